@@ -1,0 +1,3 @@
+from tellmore.cli import main
+
+main()

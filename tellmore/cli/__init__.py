@@ -1,0 +1,25 @@
+"""The `tellmore` command. Each subcommand imports its work only when it runs, so that `--help` is quick."""
+
+import typer
+
+from tellmore import __version__
+from tellmore.cli.running import run
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"tellmore {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
+) -> None:
+    """Generate text about images, and see what that text really does."""
+
+
+def main() -> None:
+    run(app)

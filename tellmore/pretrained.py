@@ -1,0 +1,65 @@
+"""What every pretrained model needs around it: a device, an identity, and a clear error when it cannot be had."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tellmore.errors import InputError
+from tellmore.storage import digest, file_digest
+
+if TYPE_CHECKING:
+    import torch
+
+_MODEL_FILES = {".json", ".safetensors", ".bin", ".jinja", ".txt", ".model"}
+
+
+def find_device(name: str | None = None) -> "torch.device":
+    """The named device, or the accelerator if there is one, or the CPU."""
+    import torch
+
+    if name in (None, "auto"):
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"the device {name!r} cannot be used: {_first_line(error)}") from error
+
+
+def has_bf16(device: "torch.device") -> bool:
+    """Whether the hardware computes in bfloat16 itself. Emulating it is slower than fp32."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def revision(name: str) -> str:
+    """The commit of a Hub model, or a digest of the files of a model's folder."""
+    folder = Path(name)
+    if folder.is_dir():
+        files = sorted(path for path in folder.iterdir() if path.suffix in _MODEL_FILES and path.is_file())
+        return digest({path.name: file_digest(path) for path in files})
+    from huggingface_hub import hf_hub_download
+
+    with loading(name):
+        return Path(hf_hub_download(name, "config.json")).parent.name
+
+
+@contextmanager
+def loading(name: str, kind: str = "model") -> Iterator[None]:
+    """Turns a failure to find or read a model into an `InputError`."""
+    from safetensors import SafetensorError
+
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        where = "" if Path(name).is_dir() else " It is not a folder here, so it was looked for on the Hub."
+        raise InputError(f"{name}: cannot load this {kind}.{where} {_first_line(error)}") from error
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300]

@@ -1,0 +1,40 @@
+"""Progress on standard error: a bar on a terminal, and an occasional line in a log file."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import MofNCompleteColumn, Progress
+
+console = Console(stderr=True)
+_log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_LINES = 30
+
+
+@contextmanager
+def progress(description: str, total: int, *, show: bool = True) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with the number of items just finished."""
+    if not show or total == 0:
+        yield lambda _: None
+    elif console.is_terminal:
+        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True) as bar:
+            task = bar.add_task(escape(description), total=total)
+            yield lambda count: bar.advance(task, count)
+    else:
+        yield _line_reporter(description, total)
+
+
+def _line_reporter(description: str, total: int) -> Callable[[int], None]:
+    done, reported = 0, time.monotonic()
+
+    def advance(count: int) -> None:
+        nonlocal done, reported
+        done += count
+        if time.monotonic() - reported >= _SECONDS_BETWEEN_LINES:
+            reported = time.monotonic()
+            _log.info("%s: %d of %d", description, done, total)
+
+    return advance

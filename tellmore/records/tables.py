@@ -1,0 +1,66 @@
+"""CSV and TSV files. Every cell stays text, `NA` and `null` included."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+from tellmore.errors import InputError, some_of
+from tellmore.records.text_files import Row, open_text
+
+_DELIMITERS = "\t,;|"
+_HEADER_WITHIN_LINES = 20
+_LONGEST_CELL = 1 << 26
+
+
+def column_key(name: str) -> str:
+    """The form in which headers are compared: `Image ID` and `image_id` are one column."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def read_table(path: Path, any_of: Collection[str]) -> Iterator[Row]:
+    """The rows under the header, keyed by `column_key`.
+
+    The header is the first line with a column named in `any_of`; a title above it and empty rows are passed over.
+    """
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    with open_text(path, newline="") as file:
+        skipped, delimiter = _find_header(path, list(islice(file, _HEADER_WITHIN_LINES)), any_of)
+        file.seek(0)
+        reader = csv.reader(islice(file, skipped, None), delimiter=delimiter, strict=True)
+        line = skipped + 1
+        try:
+            header = [column_key(cell) for cell in next(reader)]
+            if repeated := {name for name in header if name and header.count(name) > 1}:
+                raise InputError(f"{path}, line {line}: the header repeats {some_of(sorted(repeated))}")
+            needed = max(index for index, name in enumerate(header) if name) + 1
+            line = skipped + reader.line_num + 1
+            for cells in reader:
+                origin, line = f"{path}, line {line}", skipped + reader.line_num + 1
+                if not any(cell.strip() for cell in cells):
+                    continue
+                if len(cells) < needed or any(cell.strip() for cell in cells[len(header) :]):
+                    raise InputError(
+                        f"{origin}: {len(cells)} cells under a header of {len(header)}. "
+                        f"A cell that holds {delimiter!r} or a line break needs double quotes around it"
+                    )
+                yield Row({name: cell for name, cell in zip(header, cells, strict=False) if name}, origin)
+        except csv.Error as error:
+            raise InputError(
+                f"{path}, line {line}: unbalanced quotes ({error}). Quote the whole cell and double the quotes in it"
+            ) from error
+
+
+def _find_header(path: Path, lines: list[str], any_of: Collection[str]) -> tuple[int, str]:
+    """How many lines lie above the header, and the delimiter."""
+    wanted = {column_key(name) for name in any_of}
+    for index, line in enumerate(lines):
+        splits = {mark: next(csv.reader([line.rstrip("\r\n")], delimiter=mark), []) for mark in _DELIMITERS}
+        fitting = [mark for mark, cells in splits.items() if wanted & {column_key(cell) for cell in cells}]
+        if fitting:
+            usual = "\t" if path.suffix.lower() == ".tsv" else ","
+            return index, max(fitting, key=lambda mark: (len(splits[mark]), mark == usual))
+    first = next((line.strip() for line in lines if line.strip()), None)
+    found = f"its first line is {first[:120]!r}" if first else "it is empty"
+    raise InputError(f"{path}: no header has a column named {some_of(any_of, 8)}; {found}")

@@ -1,0 +1,88 @@
+"""The values that every stage passes on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from tellmore.records.sentences import sentence_spans
+
+Box = tuple[float, float, float, float]
+"""x1, y1, x2, y2, each in 0..1."""
+
+
+@dataclass(frozen=True)
+class Text:
+    """A text and its sentences. One that came as sentences is never split again."""
+
+    string: str
+    given_spans: tuple[tuple[int, int], ...] | None = None
+
+    @classmethod
+    def of(cls, value: "str | Sequence[str] | Text") -> "Text":
+        """From a string, or from sentences, which are joined by one space."""
+        if isinstance(value, Text):
+            return value
+        if isinstance(value, str):
+            return cls(value)
+        spans, start = [], 0
+        for sentence in value:
+            spans.append((start, start + len(sentence)))
+            start += len(sentence) + 1
+        return cls(" ".join(value), tuple(spans))
+
+    @cached_property
+    def spans(self) -> tuple[tuple[int, int], ...]:
+        """Where each sentence starts and ends in `string`."""
+        return sentence_spans(self.string) if self.given_spans is None else self.given_spans
+
+    @property
+    def sentences(self) -> list[str]:
+        return [self.string[start:end] for start, end in self.spans]
+
+    def to_json(self) -> str | list[str]:
+        return self.string if self.given_spans is None else self.sentences
+
+
+@dataclass(frozen=True)
+class ImageObject:
+    """Something in an image, found by a detector or marked by a person."""
+
+    label: str
+    box: Box
+    score: float = 1.0
+    attribute: str | None = None
+    attribute_score: float = 1.0
+
+    def to_json(self) -> dict[str, object]:
+        attribute = {"attribute": self.attribute, "attribute_score": self.attribute_score} if self.attribute else {}
+        return {"label": self.label, **attribute, "score": self.score, "box": list(self.box)}
+
+
+@dataclass(frozen=True)
+class Example:
+    """An image and what is known about it. `objects` is None where nobody has looked, and empty where none exist."""
+
+    id: str
+    image: Path | None = None
+    split: str | None = None
+    context: str | None = None
+    references: tuple[Text, ...] = ()
+    objects: tuple[ImageObject, ...] | None = None
+    synthetic: bool = False
+    origin: str = field(default="", compare=False)  # file and row, for messages
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What one system wrote about one image. `cut_off` marks a text that reached the length limit."""
+
+    id: str
+    text: Text
+    system: str = "default"
+    references: tuple[Text, ...] = ()
+    objects: tuple[ImageObject, ...] | None = None
+    image: Path | None = None
+    context: str | None = None
+    cut_off: bool = False
+    origin: str = field(default="", compare=False)
