@@ -1,0 +1,73 @@
+"""Sentence embeddings, and the similarity of a prediction to its references."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tellmore import pretrained
+from tellmore.scoring.measurement import Measurement, Statistics
+from tellmore.scoring.texts import References, Texts, as_list
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+_BATCH = 64
+
+
+class SentenceEncoder:
+    """A sentence-transformers model, by Hub name or folder. It loads on first use and embeds each string once."""
+
+    def __init__(self, name: str = DEFAULT_ENCODER, device: str | None = None) -> None:
+        self.name, self._device = str(name), device
+        self._vectors: dict[str, np.ndarray] = {}
+
+    @cached_property
+    def revision(self) -> str:
+        return pretrained.revision(self.name)
+
+    def encode(self, texts: Iterable[str]) -> np.ndarray:
+        """Unit vectors: float32 [N, D]."""
+        texts = as_list(texts, "texts", 'as in ["a text"]')
+        if not texts:
+            return np.empty((0, self.encode([""]).shape[1]), np.float32)
+        if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
+            vectors = self._model.encode(new, batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
+            self._vectors.update(zip(new, np.asarray(vectors, np.float32), strict=True))
+        return np.stack([self._vectors[text] for text in texts])
+
+    def _too_long(self, texts: list[str]) -> np.ndarray:
+        """Which texts the model reads only the start of."""
+        limit = self._model.max_seq_length
+        if not limit or not np.isfinite(limit):
+            return np.zeros(len(texts), np.bool_)
+        return np.array([len(ids) > limit for ids in self._model.tokenizer(texts, verbose=False)["input_ids"]])
+
+    @cached_property
+    def _model(self) -> Any:
+        from sentence_transformers import SentenceTransformer
+
+        device = pretrained.find_device(self._device)
+        with pretrained.loading(self.name, "sentence encoder"):
+            return SentenceTransformer(self.name, device=str(device))
+
+
+class EmbeddingSimilarity:
+    """The mean cosine between a prediction and each of its references, on the texts as written."""
+
+    def __init__(self, references: References, encoder: SentenceEncoder) -> None:
+        self._references, self._encoder = references, encoder
+        self._means = np.add.reduceat(encoder.encode(references.strings), references.starts, dtype=np.float64)
+        self._means /= references.per_row[:, None]
+        self._cut = np.logical_or.reduceat(encoder._too_long(references.strings), references.starts)
+
+    def __call__(self, predictions: Texts) -> Measurement:
+        encoder = self._encoder
+        values = np.einsum("rd,rd->r", encoder.encode(predictions.strings), self._means)
+        values[[not text.strip() for text in predictions.strings]] = 0
+        cut = np.flatnonzero(self._cut | encoder._too_long(predictions.strings))
+        notes = [f"{encoder.name} read only the start of a long text in {self._references.named(cut)}."]
+        return Measurement(
+            {"embedding_similarity": Statistics.mean(values)},
+            {"tok": "model", "model": f"{encoder.name}@{encoder.revision[:8]}"},
+            tuple(notes if len(cut) else ()),
+        )

@@ -1,0 +1,64 @@
+"""The scores of one system."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tellmore.errors import InputError
+from tellmore.scoring.measurement import Statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """`corpus`, `rows` and `signatures` have the same keys. Numbers are unscaled, as `pycocoevalcap` returns them.
+
+    The corpus value of BLEU and METEOR comes from summed counts, so it is not the mean of the rows.
+    """
+
+    corpus: dict[str, float]
+    rows: dict[str, np.ndarray] = field(repr=False)
+    signatures: dict[str, str]
+    notes: tuple[str, ...]
+    _runs: tuple[Mapping[str, Statistics], ...] = field(repr=False)
+    _references: str = field(repr=False)  # a digest that also depends on the order of the rows
+
+
+def summarize(
+    runs: Sequence[Mapping[str, Statistics]], signatures: dict[str, str], notes: Sequence[str], references: str
+) -> Scores:
+    def mean(key: str, *, summed: bool) -> np.ndarray:
+        parts = [run[key] for run in runs]
+        return np.mean([part.score(part.table.sum(axis=0) if summed else part.table) for part in parts], axis=0)
+
+    return Scores(
+        corpus={key: float(mean(key, summed=True)) for key in signatures},
+        rows={key: mean(key, summed=False) for key in signatures},
+        signatures=signatures,
+        notes=tuple(dict.fromkeys(notes)),
+        _runs=tuple(runs),
+        _references=references,
+    )
+
+
+def average(runs: Sequence[Scores]) -> Scores:
+    """One system that was run with several seeds: the mean of its runs.
+
+    `intervals` and `compare` then resample images, and average the runs on each sample.
+    """
+    if not runs:
+        raise InputError("there are no runs to average")
+    check_alike({f"run {place}": scores for place, scores in enumerate(runs, 1)})
+    notes = [note for scores in runs for note in scores.notes]
+    return summarize([run for scores in runs for run in scores._runs], runs[0].signatures, notes, runs[0]._references)
+
+
+def check_alike(named: Mapping[str, Scores]) -> None:
+    (first, expected), *others = named.items()
+    for name, scores in others:
+        if scores._references != expected._references:
+            raise InputError(f"{first!r} and {name!r} were not scored on the same references in the same order")
+        for key in dict.fromkeys([*expected.signatures, *scores.signatures]):
+            theirs, ours = (each.signatures.get(key, f"no {key}") for each in (expected, scores))
+            if theirs != ours:
+                raise InputError(f"{first!r} and {name!r} were not scored alike: {theirs} against {ours}")
