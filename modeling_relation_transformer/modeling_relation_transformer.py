@@ -1,0 +1,346 @@
+"""The object relation transformer of Herdade et al. (2019), "Image Captioning: Transforming Objects into Words".
+
+Shapes: B images, N regions, R texts (B, unless `image_index` is given), T tokens, D width, H heads.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from transformers import DynamicCache, EncoderDecoderCache, PreTrainedModel
+from transformers import initialization as init
+from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
+
+from .configuration_relation_transformer import RelationTransformerConfig
+from .generation import ImageTextGenerationMixin
+from .geometry import GEOMETRY_SIZE, relative_geometry
+
+IGNORED_LABEL = -100
+_HIDDEN = -1e4  # an attention bias that leaves no weight, and stays finite in float16
+
+
+class Attention(nn.Module):
+    def __init__(self, config: RelationTransformerConfig) -> None:
+        super().__init__()
+        self.heads, self.dropout = config.num_attention_heads, config.dropout
+        self.query = nn.Linear(config.hidden_size, config.hidden_size)
+        self.key = nn.Linear(config.hidden_size, config.hidden_size)
+        self.value = nn.Linear(config.hidden_size, config.hidden_size)
+        self.output = nn.Linear(config.hidden_size, config.hidden_size)
+
+    def keys_and_values(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        return self._split_heads(self.key(states)), self._split_heads(self.value(states))
+
+    def forward(
+        self, states: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None, need_weights: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        queries = self._split_heads(self.query(states))
+        bias = None if bias is None else bias.to(queries.dtype)
+        dropout = self.dropout if self.training else 0.0
+        if need_weights:
+            scores = queries @ keys.transpose(-1, -2) * queries.shape[-1] ** -0.5
+            weights = (scores if bias is None else scores + bias).softmax(-1)
+            mixed = F.dropout(weights, dropout) @ values
+        else:
+            weights, mixed = None, F.scaled_dot_product_attention(queries, keys, values, bias, dropout)
+        return self.output(mixed.transpose(1, 2).flatten(2)), weights
+
+    def _split_heads(self, states: Tensor) -> Tensor:
+        return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # [B, H, T, D / H]
+
+
+class FeedForward(nn.Module):
+    def __init__(self, config: RelationTransformerConfig) -> None:
+        super().__init__()
+        self.widen = nn.Linear(config.hidden_size, config.intermediate_size)
+        self.dropout = nn.Dropout(config.dropout)
+        self.narrow = nn.Linear(config.intermediate_size, config.hidden_size)
+
+    def forward(self, states: Tensor) -> Tensor:
+        return self.narrow(self.dropout(self.widen(states).relu()))
+
+
+def _norm(config: RelationTransformerConfig) -> nn.LayerNorm:
+    return nn.LayerNorm(config.hidden_size, eps=config.layer_norm_eps)
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, config: RelationTransformerConfig) -> None:
+        super().__init__()
+        self.geometry = nn.Linear(GEOMETRY_SIZE, config.num_attention_heads) if config.use_geometry else None
+        self.self_attention_norm, self.self_attention = _norm(config), Attention(config)
+        self.feed_forward_norm, self.feed_forward = _norm(config), FeedForward(config)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(
+        self, states: Tensor, geometry: Tensor | None, bias: Tensor | None, need_weights: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        if self.geometry is not None:
+            # The clamp is the paper's ReLU and its floor in one. In fp32, where the floor's gradient cannot overflow.
+            closeness = self.geometry(geometry).float().clamp(min=1e-6).log().permute(0, 3, 1, 2)  # [B, H, N, N]
+            bias = closeness if bias is None else closeness + bias
+        normed = self.self_attention_norm(states)
+        mixed, weights = self.self_attention(normed, *self.self_attention.keys_and_values(normed), bias, need_weights)
+        states = states + self.dropout(mixed)
+        return states + self.dropout(self.feed_forward(self.feed_forward_norm(states))), weights
+
+
+class RegionEncoder(nn.Module):
+    main_input_name = "region_features"
+
+    def __init__(self, config: RelationTransformerConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.projection = nn.Linear(config.feature_size, config.hidden_size)
+        self.dropout = nn.Dropout(config.feature_dropout)
+        self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
+        self.norm = _norm(config)
+
+    def forward(
+        self,
+        region_features: Tensor,
+        boxes: Tensor | None = None,
+        region_mask: Tensor | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        return_dict: bool | None = None,
+    ) -> BaseModelOutput:
+        boxes = self._checked_boxes(region_features, boxes, region_mask)
+        if region_mask is not None:  # whatever fills the padding, NaN included, must not reach the sums
+            padding = (region_mask == 0)[..., None]
+            region_features, boxes = region_features.masked_fill(padding, 0), boxes.masked_fill(padding, 0)
+        dtype = self.norm.weight.dtype
+        geometry = relative_geometry(boxes, self.config.box_size_offset).to(dtype) if self.config.use_geometry else None
+        bias = _padding_bias(region_mask)
+        states = self.dropout(self.projection(region_features.to(dtype)).relu()).to(dtype)
+        layer_inputs, attentions = [], []
+        for layer in self.layers:
+            layer_inputs.append(states)
+            states, weights = layer(states, geometry, bias, bool(output_attentions))
+            attentions.append(weights)
+        states = self.norm(states)
+        return BaseModelOutput(
+            last_hidden_state=states,
+            hidden_states=(*layer_inputs, states) if output_hidden_states else None,
+            attentions=tuple(attentions) if output_attentions else None,
+        )
+
+    def _checked_boxes(self, features: Tensor, boxes: Tensor | None, mask: Tensor | None) -> Tensor:
+        if features.ndim != 3 or features.shape[1] == 0 or features.shape[2] != self.config.feature_size:
+            raise ValueError(
+                f"region_features must be [images, regions, {self.config.feature_size}] with at least one region, "
+                f"not {list(features.shape)}. Make them with the checkpoint's own processor"
+            )
+        if boxes is None or boxes.shape != (*features.shape[:2], 4):
+            found = None if boxes is None else list(boxes.shape)
+            raise ValueError(f"boxes must be {[*features.shape[:2], 4]}, one for each region, not {found}")
+        if mask is not None and mask.shape != features.shape[:2]:
+            raise ValueError(f"region_mask must be {list(features.shape[:2])}, not {list(mask.shape)}")
+        return boxes
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, config: RelationTransformerConfig, index: int) -> None:
+        super().__init__()
+        self.index = index
+        self.self_attention_norm, self.self_attention = _norm(config), Attention(config)
+        self.cross_attention_norm, self.cross_attention = _norm(config), Attention(config)
+        self.feed_forward_norm, self.feed_forward = _norm(config), FeedForward(config)
+        self.dropout = nn.Dropout(config.dropout)
+
+    def forward(
+        self,
+        states: Tensor,
+        text_bias: Tensor | None,
+        regions: Tensor,
+        region_bias: Tensor | None,
+        image_index: Tensor | None,
+        cache: EncoderDecoderCache | None,
+        need_weights: bool,
+    ) -> tuple[Tensor, Tensor | None, Tensor | None]:
+        normed = self.self_attention_norm(states)
+        keys, values = self.self_attention.keys_and_values(normed)
+        if cache is not None:
+            keys, values = cache.self_attention_cache.update(keys, values, self.index)
+        mixed, text_weights = self.self_attention(normed, keys, values, text_bias, need_weights)
+        states = states + self.dropout(mixed)
+
+        keys, values = self._region_keys_and_values(regions, image_index, cache)
+        normed = self.cross_attention_norm(states)
+        mixed, region_weights = self.cross_attention(normed, keys, values, region_bias, need_weights)
+        states = states + self.dropout(mixed)
+        return states + self.dropout(self.feed_forward(self.feed_forward_norm(states))), text_weights, region_weights
+
+    def _region_keys_and_values(
+        self, regions: Tensor, image_index: Tensor | None, cache: EncoderDecoderCache | None
+    ) -> tuple[Tensor, Tensor]:
+        if cache is not None and cache.is_updated.get(self.index):
+            stored = cache.cross_attention_cache.layers[self.index]
+            return stored.keys, stored.values
+        keys, values = self.cross_attention.keys_and_values(regions)
+        if image_index is not None:
+            keys, values = keys.index_select(0, image_index), values.index_select(0, image_index)
+        if cache is not None:
+            keys, values = cache.cross_attention_cache.update(keys, values, self.index)
+            cache.is_updated[self.index] = True
+        return keys, values
+
+
+class TextDecoder(nn.Module):
+    def __init__(self, config: RelationTransformerConfig) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(config.vocab_size, config.hidden_size)
+        self.dropout = nn.Dropout(config.dropout)
+        self.layers = nn.ModuleList(DecoderLayer(config, index) for index in range(config.decoder_layers))
+        self.norm = _norm(config)
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None,
+        regions: Tensor,
+        region_mask: Tensor | None,
+        image_index: Tensor | None,
+        cache: EncoderDecoderCache | None,
+        need_weights: bool,
+    ) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...], tuple[Tensor, ...]]:
+        """The states before each layer and after the last, and each layer's attention over text and regions."""
+        past, length = 0 if cache is None else cache.get_seq_length(), input_ids.shape[1]
+        slots = torch.arange(past + length, device=input_ids.device)
+        positions = slots[None] if attention_mask is None else (attention_mask.long().cumsum(1) - 1).clamp(min=0)
+        words = self.embedding(input_ids)
+        width = words.shape[-1]
+        states = self.dropout(words * width**0.5 + _sinusoids(positions[:, past:], width).to(words.dtype))
+
+        text_bias = _padding_bias(attention_mask)
+        if length > 1:
+            future = (slots > slots[past:, None]) * _HIDDEN  # [T, past + T]
+            text_bias = future if text_bias is None else text_bias + future
+        if region_mask is not None and image_index is not None:
+            region_mask = region_mask[image_index]
+        region_bias = _padding_bias(region_mask)
+
+        layer_inputs, over_text, over_regions = [], [], []
+        for layer in self.layers:
+            layer_inputs.append(states)
+            states, text, image = layer(states, text_bias, regions, region_bias, image_index, cache, need_weights)
+            over_text.append(text)
+            over_regions.append(image)
+        return (*layer_inputs, self.norm(states)), tuple(over_text), tuple(over_regions)
+
+
+def _padding_bias(mask: Tensor | None) -> Tensor | None:
+    return None if mask is None else (mask == 0)[:, None, None] * _HIDDEN  # [B, 1, 1, keys]
+
+
+def _sinusoids(positions: Tensor, width: int) -> Tensor:
+    angles = positions[..., None] * 10_000.0 ** (-torch.arange(0, width, 2, device=positions.device) / width)
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)  # interleaved, [R, T, D]
+
+
+class RelationTransformerForConditionalGeneration(PreTrainedModel, ImageTextGenerationMixin):
+    """Writes text from an image's regions, whose attention to each other depends on where their boxes lie.
+
+    ```python
+    model = RelationTransformerForConditionalGeneration(RelationTransformerConfig(vocab_size=3000)).eval()
+    boxes = torch.tensor([[[0.0, 0.0, 1.0, 1.0], [0.1, 0.4, 0.7, 0.9]]])
+    model.generate(region_features=torch.rand(1, 2, 2048), boxes=boxes, do_sample=True, top_p=0.5)
+    ```
+    """
+
+    config: RelationTransformerConfig
+    config_class = RelationTransformerConfig
+    main_input_name = "region_features"
+    input_modalities = ("image", "text")
+    _no_split_modules = ["EncoderLayer", "DecoderLayer"]  # noqa: RUF012
+    _supports_sdpa = True
+
+    def __init__(self, config: RelationTransformerConfig) -> None:
+        super().__init__(config)
+        self.encoder = RegionEncoder(config)
+        self.decoder = TextDecoder(config)
+        self.lm_head = nn.Linear(config.hidden_size, config.vocab_size)
+        self.post_init()
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, nn.Linear | nn.Embedding):
+            init.xavier_uniform_(module.weight)
+        if isinstance(module, nn.LayerNorm):
+            init.ones_(module.weight)
+        if isinstance(module, nn.Linear | nn.LayerNorm):
+            init.zeros_(module.bias)
+
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.decoder.embedding
+
+    def set_input_embeddings(self, embedding: nn.Embedding) -> None:
+        self.decoder.embedding = embedding
+
+    def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
+        start = torch.full_like(labels[:, :1], self.config.decoder_start_token_id or 0)
+        shifted = torch.cat([start, labels[:, :-1]], dim=1)
+        return shifted.masked_fill(shifted == IGNORED_LABEL, self.config.pad_token_id)
+
+    def forward(
+        self,
+        region_features: Tensor | None = None,
+        boxes: Tensor | None = None,
+        region_mask: Tensor | None = None,
+        decoder_input_ids: Tensor | None = None,
+        decoder_attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        image_index: Tensor | None = None,
+        encoder_outputs: BaseModelOutput | None = None,
+        cache: EncoderDecoderCache | None = None,
+        use_cache: bool | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        return_dict: bool | None = None,
+    ) -> Seq2SeqLMOutput | tuple[Any, ...]:
+        """Logits for the token after each of `decoder_input_ids`.
+
+        Args:
+            region_features: [B, N, feature_size].
+            boxes: [B, N, 4], as x1, y1, x2, y2 in 0..1.
+            region_mask: [B, N], 0 for padding.
+            decoder_input_ids: [R, T], beginning with the start token. Without them, `labels` are shifted right.
+            decoder_attention_mask: [R, cached + T], 0 for padding. Needed only for padding on the left.
+            labels: [R, T], the token to predict at each place, or -100. The loss is the mean cross-entropy.
+            image_index: [R], the image that each text describes. An image with five texts is then encoded once.
+        """
+        output_attentions = self.config.output_attentions if output_attentions is None else output_attentions
+        output_hidden_states = (
+            self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        )
+        if decoder_input_ids is None:
+            if labels is None:
+                raise ValueError("pass decoder_input_ids or labels")
+            decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
+        if encoder_outputs is None:
+            if region_features is None:
+                raise ValueError("pass region_features and boxes, as the processor returns them")
+            encoder_outputs = self.encoder(region_features, boxes, region_mask, output_attentions, output_hidden_states)
+        if use_cache is None:
+            use_cache = self.config.use_cache and labels is None and not self.training
+        if use_cache and cache is None:
+            cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
+
+        regions = encoder_outputs.last_hidden_state
+        states, over_text, over_regions = self.decoder(
+            decoder_input_ids, decoder_attention_mask, regions, region_mask, image_index, cache, bool(output_attentions)
+        )
+        logits = self.lm_head(states[-1])  # [R, T, vocabulary]
+        output = Seq2SeqLMOutput(
+            loss=None if labels is None else F.cross_entropy(logits.flatten(0, 1).float(), labels.flatten()),
+            logits=logits,
+            cache=cache,
+            decoder_hidden_states=states if output_hidden_states else None,
+            decoder_attentions=over_text if output_attentions else None,
+            cross_attentions=over_regions if output_attentions else None,
+            encoder_last_hidden_state=regions,
+            encoder_hidden_states=encoder_outputs.hidden_states,
+            encoder_attentions=encoder_outputs.attentions,
+        )
+        return output.to_tuple() if return_dict is False else output

@@ -1,0 +1,81 @@
+"""Which examples have an image that can be used."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from modeling_relation_transformer.images import UnreadableImageError, open_image
+from tellmore.errors import InputError, some_of
+from tellmore.progress import progress
+from tellmore.records import Example
+from tellmore.storage import file_digest
+
+_log = logging.getLogger(__name__)
+_WARNINGS = 10
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An example whose image opens. `digest` names the file's content, so a moved image keeps its cached work."""
+
+    example: Example
+    path: Path
+    digest: str
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """An example without a usable image. `reason` is `missing` or `unreadable`."""
+
+    id: str
+    reason: str
+    detail: str
+
+
+def check_images(examples: Sequence[Example], limit: int | None = None) -> tuple[list[Picture], list[Skipped]]:
+    """The first `limit` examples whose image opens, and those passed over on the way, which are reported."""
+    pictures: list[Picture] = []
+    skipped: list[Skipped] = []
+    with progress("Checking images", len(examples)) as advance:
+        for example in examples:
+            if len(pictures) == limit:
+                break
+            result = _check(example)
+            if isinstance(result, Picture):
+                pictures.append(result)
+            else:
+                skipped.append(result)
+            advance(1)
+    _report(skipped, len(pictures) + len(skipped))
+    return pictures, skipped
+
+
+def require_images(examples: Sequence[Example], limit: int | None = None) -> tuple[list[Picture], list[Skipped]]:
+    """`check_images`, for work that cannot go on without any."""
+    pictures, skipped = check_images(examples, limit)
+    if not pictures:
+        raise InputError(f"none of the {len(examples):,} rows has an image that can be read. {skipped[0].detail}")
+    return pictures, skipped
+
+
+def _check(example: Example) -> Picture | Skipped:
+    if example.image is None:
+        return Skipped(example.id, "missing", f"{example.origin}: 'image' is missing")
+    try:
+        open_image(example.image)
+    except UnreadableImageError as error:
+        reason = "missing" if isinstance(error.__cause__, FileNotFoundError) else "unreadable"
+        return Skipped(example.id, reason, f"{example.origin}: {error}")
+    return Picture(example, example.image, file_digest(example.image))
+
+
+def _report(skipped: Sequence[Skipped], rows: int) -> None:
+    missing = [row.id for row in skipped if row.reason == "missing"]
+    if missing:
+        _log.warning("the image is missing for %d of %d rows: ids %s", len(missing), rows, some_of(missing, 3))
+    unreadable = [row for row in skipped if row.reason == "unreadable"]
+    for row in unreadable[:_WARNINGS]:
+        _log.warning("unreadable image: %s", row.detail)
+    if len(unreadable) > _WARNINGS:
+        _log.warning("%d more images are unreadable", len(unreadable) - _WARNINGS)
