@@ -15,11 +15,12 @@ from tellmore.scoring.bleu import Bleu
 from tellmore.scoring.cider import Cider, DocumentFrequencies
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, EmbeddingSimilarity, SentenceEncoder
 from tellmore.scoring.measurement import Measurement, Statistics
+from tellmore.scoring.meteor import Meteor
 from tellmore.scoring.rouge import RougeL
 from tellmore.scoring.scores import Scores, summarize
 from tellmore.scoring.texts import References, Texts, as_list
 
-DEFAULT_METRICS = ("bleu", "rouge_l", "cider")
+DEFAULT_METRICS = ("bleu", "meteor", "rouge_l", "cider")
 _Metric = Callable[[Texts], Measurement]
 
 
@@ -110,6 +111,7 @@ class Scorer:
 
 _BUILDERS: dict[str, Callable[[Scorer], _Metric]] = {
     "bleu": lambda scorer: Bleu(scorer._references),
+    "meteor": lambda scorer: Meteor(scorer._references),
     "rouge_l": lambda scorer: RougeL(scorer._references),
     "cider": lambda scorer: Cider(scorer._references, scorer._frequencies),
     "embedding_similarity": Scorer._embedding_similarity,

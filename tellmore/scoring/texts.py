@@ -12,7 +12,7 @@ from tellmore.records.types import Text
 from tellmore.scoring import ptb
 from tellmore.scoring.ngrams import Ngrams, RowNgrams
 
-TOKENIZERS: dict[str, Callable[[str], str]] = {"ptb": ptb.tokenize, "none": str}
+TOKENIZERS: dict[str, Callable[[str], str]] = {"ptb": ptb.tokenize, "none": str.strip}
 
 
 class Texts:
