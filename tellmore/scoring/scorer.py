@@ -13,12 +13,15 @@ from tellmore.records.types import Text
 from tellmore.scoring import diversity
 from tellmore.scoring.bleu import Bleu
 from tellmore.scoring.cider import Cider, DocumentFrequencies
+from tellmore.scoring.clip import DEFAULT_CLIP, LONG_TEXTS, ClipScore, ImageTextEncoder
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, EmbeddingSimilarity, SentenceEncoder
 from tellmore.scoring.measurement import Measurement, Statistics
 from tellmore.scoring.meteor import Meteor
 from tellmore.scoring.rouge import RougeL
 from tellmore.scoring.scores import Scores, summarize
 from tellmore.scoring.texts import References, Texts, as_list
+from tellmore.scoring.wmd import WordMovers
+from tellmore.scoring.word_vectors import open_word_vectors
 
 DEFAULT_METRICS = ("bleu", "meteor", "rouge_l", "cider")
 _Metric = Callable[[Texts], Measurement]
@@ -46,6 +49,8 @@ class Scorer:
         document_frequencies: DocumentFrequencies | None = None,
         word_vectors: str | Path | None = None,
         sentence_model: str | SentenceEncoder = DEFAULT_ENCODER,
+        clip_model: str = DEFAULT_CLIP,
+        long_texts: str = "split",
     ) -> None:
         self.metrics = check_metrics(metrics)
         corpus = document_frequencies._corpus if document_frequencies else None
@@ -53,7 +58,11 @@ class Scorer:
             raise InputError(f"the document frequencies use the tokenizer {corpus.tokenizer!r}, not {tokenizer!r}")
         self._references = References(references, tokenizer, ids, known=corpus)
         self._frequencies, self._word_vectors, self._device = document_frequencies, word_vectors, device
-        self._sentence_model = sentence_model
+        self._sentence_model, self._clip_model, self._long_texts = sentence_model, str(clip_model), long_texts
+        if long_texts not in LONG_TEXTS:
+            raise InputError(f"long_texts must be one of {some_of(LONG_TEXTS)}, not {long_texts!r}")
+        if visual := [name for name in self.metrics if name in ("clip_score", "ref_clip_score")]:
+            self._images = self._needed(images, "images", visual[0])
         if "copied" in self.metrics:
             self._contexts = self._references.texts_for_rows(self._needed(contexts, "contexts", "copied"), "contexts")
 
@@ -108,13 +117,21 @@ class Scorer:
         encoder = model if isinstance(model, SentenceEncoder) else SentenceEncoder(model, self._device)
         return EmbeddingSimilarity(self._references, encoder)
 
+    @cached_property
+    def _clip(self) -> ClipScore:
+        encoder = ImageTextEncoder(self._clip_model, self._device)
+        return ClipScore(self._references, self._images, encoder, self._long_texts)
+
 
 _BUILDERS: dict[str, Callable[[Scorer], _Metric]] = {
     "bleu": lambda scorer: Bleu(scorer._references),
     "meteor": lambda scorer: Meteor(scorer._references),
     "rouge_l": lambda scorer: RougeL(scorer._references),
     "cider": lambda scorer: Cider(scorer._references, scorer._frequencies),
+    "wmd": lambda scorer: WordMovers(scorer._references, open_word_vectors(scorer._word_vectors)),
     "embedding_similarity": Scorer._embedding_similarity,
+    "clip_score": lambda scorer: partial(scorer._clip, with_references=False),
+    "ref_clip_score": lambda scorer: partial(scorer._clip, with_references=True),
     "length_ratio": lambda scorer: partial(diversity.length_ratio, scorer._references),
     "distinct": lambda _: diversity.distinct,
     "self_bleu": lambda _: diversity.self_bleu,

@@ -1,0 +1,108 @@
+"""Word Mover's similarity: exp(-distance) of Kusner et al. (2015), from the best reference."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tellmore.scoring.measurement import Measurement, Statistics, divide
+from tellmore.scoring.texts import References, Texts
+from tellmore.scoring.word_vectors import WordVectors
+
+# Function words only. The usual lists also drop words that describe a picture, such as "two", "top" and "empty".
+STOP_WORDS = frozenset(
+    """
+    a an the this that these those some any each all both such other own same more most no nor not n't
+    i me my we us our you your he him his she her it its they them their myself ourselves yourself himself herself
+    itself themselves what which who whom whose when where why how there here
+    am is are was were be been being have has had having do does did doing can could will would shall should may
+    might must 's 'm 're 've 'd 'll ca wo
+    and or but if because as until while than so then too very just only also again
+    of at by for with about against between into onto through during before after above below to from up down in out
+    on off over under -lrb- -rrb- -lsb- -rsb- -lcb- -rcb-
+    """.split()  # noqa: SIM905
+)
+_MOST_STEPS = 100_000_000  # POT's default stops the solver early on long texts
+
+
+@dataclass(frozen=True, eq=False)
+class _Bag:
+    words: np.ndarray  # rows of the table of vectors
+    weights: np.ndarray  # add up to 1
+
+
+class WordMovers:
+    """Vectors are scaled to length 1, and moving a word costs the Euclidean distance.
+
+    Stop words, punctuation and unknown words are left out. Where that leaves one of two texts with no word, their
+    similarity is 0, unless they are the same text.
+    """
+
+    def __init__(self, references: References, source: WordVectors) -> None:
+        self._references, self._source = references, source
+        self._rows: dict[str, int] = {}  # -1 for an unknown word
+        self._table = source.vectors([])
+        self._bags = self._bags_of(references)
+
+    def __call__(self, predictions: Texts) -> Measurement:
+        references = self._references
+        values, wordless = np.zeros(len(predictions)), []
+        rows = zip(
+            self._bags_of(predictions),
+            references.by_row(references.tokenized),
+            references.by_row(self._bags),
+            strict=True,
+        )
+        for row, (bag, texts, bags) in enumerate(rows):
+            usable = [other for other in bags if len(other.words)]
+            if predictions.tokenized[row] and predictions.tokenized[row] in texts:
+                values[row] = 1
+            elif usable and len(bag.words):
+                values[row] = math.exp(-self._least_distance(bag, usable))
+            elif predictions.strings[row].strip():
+                wordless.append(row)
+        note = f"Word Mover's similarity is 0 in {references.named(wordless)}: one side has no known content word."
+        return Measurement(
+            {"wmd": Statistics.mean(values)}, {"vectors": self._source.identity}, (note,) if wordless else ()
+        )
+
+    def _bags_of(self, texts: Texts) -> list[_Bag]:
+        counts = [Counter(text.split()) for text in texts.tokenized]
+        self._learn(
+            [word for word in dict.fromkeys(word for text in counts for word in text) if word not in self._rows]
+        )
+        bags = []
+        for text in counts:
+            known = [word for word in text if self._rows[word] >= 0]
+            weights = np.array([text[word] for word in known], np.float64)
+            bags.append(_Bag(np.array([self._rows[word] for word in known], np.int64), weights / weights.sum()))
+        return bags
+
+    def _learn(self, words: Sequence[str]) -> None:
+        self._rows |= dict.fromkeys(words, -1)
+        content = [word for word in words if word.lower() not in STOP_WORDS and any(map(str.isalnum, word))]
+        vectors = self._source.vectors(content).astype(np.float64)
+        norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+        self._rows |= {word: row for row, word in enumerate(content, len(self._table)) if norms[row - len(self._table)]}
+        self._table = np.concatenate([self._table, divide(vectors, norms)])
+
+    def _least_distance(self, bag: _Bag, others: Sequence[_Bag]) -> float:
+        from ot import emd2
+        from scipy.spatial.distance import cdist
+
+        ours = self._table[bag.words]
+        costs = [cdist(ours, self._table[other.words]) for other in others]
+        # Moving every word to its nearest costs no more than the true transport, which rules out most references.
+        bounds = [
+            max(cost.min(axis=1) @ bag.weights, cost.min(axis=0) @ other.weights)
+            for cost, other in zip(costs, others, strict=True)
+        ]
+        least = math.inf
+        for place in np.argsort(bounds):
+            if bounds[place] < least:
+                weights = bag.weights, others[place].weights
+                exact = emd2(*weights, costs[place], numItermax=_MOST_STEPS, center_dual=False, check_marginals=False)
+                least = min(least, float(exact))
+        return least
