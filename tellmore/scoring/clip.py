@@ -117,11 +117,16 @@ class ClipScore:
         return np.concatenate(vectors)[np.unique(same_as, return_inverse=True)[1]]
 
     def _open(self, row: int) -> Any:
-        from modeling_relation_transformer.images import open_image
+        from PIL.Image import Image
 
+        from modeling_relation_transformer.images import as_viewed, open_image
+
+        image = self._images[row]
+        if not isinstance(image, str | PathLike | Image):
+            raise InputError(f"{self._references.named([row])}: an image is a path or a PIL image, not {image!r:.60}")
         try:
-            return open_image(self._images[row])
-        except (ValueError, TypeError) as error:
+            return as_viewed(image) if isinstance(image, Image) else open_image(image)
+        except ValueError as error:
             raise InputError(f"{self._references.named([row])}: {error}") from error
 
     def _embed(self, texts: Texts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
