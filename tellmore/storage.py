@@ -56,7 +56,7 @@ def new_folder(path: Path) -> Iterator[Path]:
     Folders cannot be swapped in one step, so the old one is set aside first. `recover_folder` brings it back if the
     process died in between.
     """
-    draft, previous = path.with_name(f".{path.name}.tmp"), _set_aside(path)
+    draft, previous = folder_draft(path), _set_aside(path)
     recover_folder(path)
     for stale in (draft, previous):
         shutil.rmtree(stale, ignore_errors=True)
@@ -69,6 +69,11 @@ def new_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(previous, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def folder_draft(path: Path) -> Path:
+    """Where `new_folder` builds `path`, for other processes that add files to it."""
+    return path.with_name(f".{path.name}.tmp")
 
 
 def recover_folder(path: Path) -> None:

@@ -1,5 +1,6 @@
 """What every command shares: messages on standard error, and exit status 2 for bad input."""
 
+import ctypes
 import logging
 import os
 import sys
@@ -22,14 +23,28 @@ class _Messages(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr)  # looked up now: a progress bar may have replaced it
 
 
+def is_first_process() -> bool:
+    """Under `accelerate launch`, only one process speaks."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor's memory back at once, and faulting it in again is a third of a CNN's time."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 512 << 20)
+
+
 def run(app: typer.Typer) -> None:
+    _keep_freed_memory()
     for variable, value in _QUIET_LIBRARIES.items():
         os.environ.setdefault(variable, value)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     log = logging.getLogger("tellmore")
     log.handlers, log.propagate = [_Messages()], False
-    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    log.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     try:
         app()
     except InputError as error:

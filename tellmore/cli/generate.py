@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tellmore.cli import options
+
+
+def generate(
+    data: options.Data,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets predictions.jsonl.")],
+    data_dir: options.DataDir = None,
+    model: options.Model = None,
+    decoders: options.Decoders = None,
+    split: options.Split = None,
+    limit: options.Limit = None,
+    seeds: options.Seeds = "0",
+    prompt: options.Prompt = None,
+    sentences: options.Sentences = None,
+    max_new_tokens: options.MaxNewTokens = None,
+    precision: options.Precision = "auto",
+    batch_size: options.BatchSize = None,
+    device: options.Device = None,
+) -> None:
+    """Write texts with each decoder, and judge nothing."""
+    from tellmore import study
+
+    decoding = options.decoding(decoders, seeds, prompt, sentences, max_new_tokens, precision, batch_size)
+    print(
+        study.generate(
+            data, out, model=model, data_dir=data_dir, split=split, limit=limit, decoding=decoding, device=device
+        )
+    )

@@ -1,0 +1,20 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tellmore.cli import options
+
+
+def link(
+    file: Annotated[Path, typer.Argument(help="Prediction rows that carry their objects.")],
+    linker: options.Linker = "paper",
+    embedding_model: options.EmbeddingModel = None,
+    device: options.Device = None,
+) -> None:
+    """Print each text's noun phrases and their objects, as JSON Lines."""
+    from tellmore.study import link_file
+
+    for row in link_file(file, linker=linker, embedding_model=embedding_model, device=device):
+        print(json.dumps(row))

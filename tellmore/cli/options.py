@@ -1,0 +1,64 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tellmore.errors import InputError
+
+if TYPE_CHECKING:
+    from tellmore.study import Decoding
+
+DATA_HELP = "A JSON Lines file of examples, a data set's folder, or tell_me_more or flickr8k with --data-dir."
+
+Data = Annotated[str, typer.Option(metavar="NAME|PATH", help=DATA_HELP)]
+DataDir = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of a named data set, or of its images.")]
+Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps and so on. Found by itself if not given.")]
+Model = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="A checkpoint's folder, or a model on the Hub.")]
+Split = Annotated[str | None, typer.Option(help="The split to use, or all. Default: test, if the data has splits.")]
+Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N usable rows.")]
+Decoders = Annotated[str | None, typer.Option(metavar="g,b2,...", help="Default: the paper's 11 decoders.")]
+Seeds = Annotated[str, typer.Option(metavar="0,1,...", help="Each sampling decoder runs once for each seed.")]
+Prompt = Annotated[str | None, typer.Option(help="What a pretrained model is asked.")]
+Sentences = Annotated[
+    int | None,
+    typer.Option(
+        min=0, metavar="N", help="Sentences that a chat model must write; 0 for any. Default: as the references."
+    ),
+]
+MaxNewTokens = Annotated[int | None, typer.Option(min=1, metavar="N", help="Where a text is cut off.")]
+Precision = Annotated[str, typer.Option(metavar="auto|fp32|bf16", help="Of the model's weights.")]
+BatchSize = Annotated[int | None, typer.Option(min=1, metavar="N", help="Images decoded at once.")]
+Linker = Annotated[str, typer.Option(metavar="paper", help="How phrases are linked to objects.")]
+EmbeddingModel = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="The linker's sentence transformer.")]
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def decoding(
+    decoders: str | None,
+    seeds: str,
+    prompt: str | None,
+    sentences: int | None,
+    max_new_tokens: int | None,
+    precision: str,
+    batch_size: int | None,
+) -> "Decoding":
+    from tellmore.study import Decoding
+
+    try:
+        numbers = tuple(int(seed) for seed in names(seeds))
+    except ValueError as error:
+        raise InputError(f"--seeds takes whole numbers with commas between them, not {seeds!r}") from error
+    return Decoding(
+        decoders=Decoding.decoders if decoders is None else names(decoders),
+        seeds=numbers,
+        prompt=prompt,
+        sentences=sentences,
+        max_new_tokens=max_new_tokens,
+        precision=precision,
+        batch_size=batch_size,
+    )

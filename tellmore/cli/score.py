@@ -1,0 +1,76 @@
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from tellmore.cli.options import Device, names
+
+_METRICS_HELP = (
+    "Of bleu, meteor, rouge_l, cider, wmd, embedding_similarity, clip_score, ref_clip_score, length_ratio, distinct, "
+    "self_bleu, repeated_sentences and copied."
+)
+
+
+def _columns(purpose: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="COLUMN", help=purpose)
+
+
+def score(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Predictions: JSON Lines, COCO results, CSV, TSV or one text a line."),
+    ],
+    references: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="In the same formats, COCO annotations or a data set's folder. Repeatable."),
+    ] = None,
+    prediction_column: Annotated[list[str] | None, _columns("Repeat it to compare columns as systems.")] = None,
+    reference_column: Annotated[list[str] | None, _columns("Repeat it for several references.")] = None,
+    id_column: Annotated[str | None, _columns("What matches a prediction with its references.")] = None,
+    system_column: Annotated[str | None, _columns("What tells systems apart.")] = None,
+    context_column: Annotated[str | None, _columns("The context, for the metric copied.")] = None,
+    metrics: Annotated[str, typer.Option(metavar="A,B,...", help=_METRICS_HELP)] = "bleu,meteor,rouge_l,cider",
+    tokenizer: Annotated[Literal["ptb", "none"], typer.Option(help="none keeps case and splits at spaces.")] = "ptb",
+    format: Annotated[Literal["table", "json", "markdown", "latex"], typer.Option(help="Of the output.")] = "table",
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    per_row: Annotated[Path | None, typer.Option(metavar="FILE", help="Write each row's scores as JSON Lines.")] = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Of the intervals and tests.")] = 0,
+    document_frequencies: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A larger file of references, for CIDEr's weights.")
+    ] = None,
+    word_vectors: Annotated[Path | None, typer.Option(metavar="FILE", help="word2vec or GloVe, for wmd.")] = None,
+    sentence_model: Annotated[
+        str, typer.Option(metavar="NAME|PATH", help="For embedding_similarity.")
+    ] = "sentence-transformers/all-MiniLM-L6-v2",
+    clip_model: Annotated[
+        str, typer.Option(metavar="NAME|PATH", help="For the CLIP scores.")
+    ] = "openai/clip-vit-base-patch32",
+    long_texts: Annotated[
+        Literal["split", "truncate"], typer.Option(help="What happens to a text that CLIP cannot read whole.")
+    ] = "split",
+    image_dir: Annotated[Path | None, typer.Option(metavar="DIR", help="Where image paths start.")] = None,
+    device: Device = None,
+) -> None:
+    """Score texts against references, with intervals and tests between systems."""
+    os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # POT would import torch, which wmd has no use for
+    from tellmore import scoring
+
+    result = scoring.score_files(
+        files,
+        references or (),
+        metrics=names(metrics.lower()),
+        tokenizer=tokenizer,
+        columns=scoring.Columns(prediction_column or (), reference_column or (), id_column, system_column, context_column),
+        image_dir=image_dir,
+        document_frequencies=document_frequencies,
+        seed=seed,
+        word_vectors=word_vectors,
+        sentence_model=sentence_model,
+        clip_model=clip_model,
+        long_texts=long_texts,
+        device=device,
+    )
+    if per_row:
+        result.write_rows(per_row)
+    print(scoring.render(result, "json" if as_json else format))

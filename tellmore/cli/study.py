@@ -1,0 +1,57 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tellmore.cli import options
+
+
+def study(
+    data: Annotated[
+        str | None, typer.Option(metavar="NAME|PATH", help=f"{options.DATA_HELP} Default: a synthetic sample.")
+    ] = None,
+    data_dir: options.DataDir = None,
+    model: options.Model = None,
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Texts to study, in place of a model.")
+    ] = None,
+    decoders: options.Decoders = None,
+    linker: options.Linker = "paper",
+    split: options.Split = None,
+    limit: options.Limit = None,
+    seeds: options.Seeds = "0",
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the report and its files.")] = Path("tellmore-study"),
+    metrics: Annotated[str | None, typer.Option(metavar="a,b", help="Default: those of the paper's Table 1.")] = None,
+    detector: Annotated[
+        str | None, typer.Option(metavar="NAME|none", help="Finds objects where the data has none. Default: DETR.")
+    ] = None,
+    embedding_model: options.EmbeddingModel = None,
+    examples: Annotated[int, typer.Option(min=0, metavar="N", help="Images shown in the report.")] = 12,
+    prompt: options.Prompt = None,
+    sentences: options.Sentences = None,
+    max_new_tokens: options.MaxNewTokens = None,
+    precision: options.Precision = "auto",
+    batch_size: options.BatchSize = None,
+    device: options.Device = None,
+) -> None:
+    """Compare decoders, and report their scores and discourse."""
+    from tellmore.report import summary
+    from tellmore.study import job
+
+    done = job.study(
+        data,
+        model=model,
+        predictions=predictions,
+        out=out,
+        data_dir=data_dir,
+        split=split,
+        limit=limit,
+        decoding=options.decoding(decoders, seeds, prompt, sentences, max_new_tokens, precision, batch_size),
+        metrics=job.METRICS if metrics is None else options.names(metrics),
+        linker=linker,
+        embedding_model=embedding_model,
+        detector=detector,
+        examples=examples,
+        device=device,
+    )
+    print(f"{summary(done.results)}\n\nReport: {done.report}")

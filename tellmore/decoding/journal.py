@@ -1,0 +1,34 @@
+"""Texts that are finished, kept so that an interrupted job goes on where it stopped."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+from tellmore.decoding.writer import Written
+from tellmore.errors import InputError
+from tellmore.records.text_files import read_json
+from tellmore.storage import digest, write_json
+
+FORMAT = 1
+_log = logging.getLogger(__name__)
+
+
+class Journal:
+    """One small file a batch, in a folder named by `settings`, so that only work made with them is found again."""
+
+    def __init__(self, root: Path, settings: Mapping[str, object]) -> None:
+        description = {"format": FORMAT, "settings": dict(settings)}
+        self.folder = root / digest(description)
+        write_json(self.folder / "settings.json", description)
+        self.texts: dict[str, Written] = {}
+        for part in sorted(self.folder.glob("texts-*.json")):
+            try:
+                self.texts |= {key: Written(**value) for key, value in read_json(part).items()}
+            except (InputError, TypeError, AttributeError):
+                _log.warning("%s is damaged, so its texts are written again", part)
+                part.unlink()
+
+    def add(self, texts: Mapping[str, Written]) -> None:
+        new = {key: text for key, text in texts.items() if key not in self.texts}
+        write_json(self.folder / f"texts-{digest(sorted(new))}.json", {key: vars(text) for key, text in new.items()})
+        self.texts |= new

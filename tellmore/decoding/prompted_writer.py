@@ -1,0 +1,97 @@
+"""Writing with any `AutoModelForImageTextToText` model, from pixels and a prompt."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from transformers import LogitsProcessor
+
+from modeling_relation_transformer.images import open_image
+from tellmore.decoding.length import SentenceCount, TextStart
+from tellmore.decoding.writer import Writer
+from tellmore.features import Picture
+
+_TOKENS_A_SENTENCE = 40
+_PAPER_LIMIT = 100
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
+
+def default_prompt(sentences: int) -> str:
+    if sentences == 0:
+        return "Describe this image."
+    number = _NUMBERS[sentences - 1] if sentences <= len(_NUMBERS) else sentences
+    return f"Describe this image in {number} sentence{'s' * (sentences > 1)}."
+
+
+class PromptedWriter(Writer):
+    """A chat model is asked for `sentences` sentences and held to them; 0 leaves the length to the model.
+
+    A model without a chat template is a plain captioner: it gets only the prompt that the user gives, and stops when
+    it will.
+    """
+
+    batch_size = 16
+
+    def __init__(
+        self, model: Any, processor: Any, prompt: str | None, sentences: int, max_new_tokens: int | None = None
+    ) -> None:
+        self.processor, self.chats = processor, bool(getattr(processor, "chat_template", None))
+        self.sentences = sentences if self.chats else 0
+        self.prompt = default_prompt(sentences) if prompt is None and self.chats else prompt
+        limit = max_new_tokens or max(_PAPER_LIMIT, _TOKENS_A_SENTENCE * self.sentences)
+        super().__init__(model, processor.tokenizer, limit)
+        if not model.config.is_encoder_decoder:
+            self.tokenizer.padding_side = "left"
+        if self.tokenizer.pad_token is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+        # Splitting makes up to 17 tiles of each image, which a CPU cannot afford.
+        if model.device.type == "cpu" and getattr(processor.image_processor, "do_image_splitting", False):
+            processor.image_processor.do_image_splitting = False
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "prompt": self.prompt,
+            "sentences": self.sentences or None,
+            "max_new_tokens": self.max_new_tokens,
+            "image_splitting": getattr(self.processor.image_processor, "do_image_splitting", None),
+        }
+
+    def prepare(self, pictures: Sequence[Picture]) -> list[str]:
+        return [picture.digest for picture in pictures]
+
+    def constraints(self, start: TextStart) -> list[LogitsProcessor]:
+        if not self.sentences or not self.end_tokens:
+            return []
+        return [SentenceCount(self.sentences, self.tokenizer, self.end_tokens, start)]
+
+    @torch.no_grad()
+    def encode(self, pictures: Sequence[Picture]) -> dict[str, Any]:
+        inputs = self._inputs([open_image(picture.path) for picture in pictures])
+        inputs = dict(inputs.to(self.model.device, dtype=self.model.dtype))
+        encode_images = getattr(self.model.base_model, "get_image_features", None)
+        reusable = "mm_encoder_outputs" in inspect.signature(self.model.forward).parameters
+        if encode_images and reusable and "pixel_values" in inputs and not self.model.config.is_encoder_decoder:
+            wanted = {name: inputs[name] for name in inspect.signature(encode_images).parameters if name in inputs}
+            inputs["mm_encoder_outputs"] = {"image": encode_images(**wanted, return_dict=True)}
+            del inputs["pixel_values"]
+        return inputs
+
+    def _inputs(self, images: list[Any]) -> Any:
+        if self.chats:
+            request = {"type": "text", "text": self.prompt}
+            chats = [[{"role": "user", "content": [{"type": "image", "image": image}, request]}] for image in images]
+            return self.processor.apply_chat_template(
+                chats,
+                add_generation_prompt=True,
+                tokenize=True,
+                return_dict=True,
+                return_tensors="pt",
+                processor_kwargs={"padding": True},
+            )
+        text, placeholder = self.prompt or "", str(getattr(self.processor, "image_token", None) or "")
+        if placeholder not in text:
+            text = placeholder + text
+        if not text:
+            return self.processor(images=images, return_tensors="pt")
+        return self.processor(images=images, text=[text] * len(images), padding=True, return_tensors="pt")

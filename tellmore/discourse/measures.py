@@ -1,0 +1,89 @@
+"""Tables 4 to 8 of Ilinykh and Dobnik (2022): one value for each of the first five sentences.
+
+A missing sentence has no phrases. Where an image has several references, or a system several seeds, every text
+counts once, and every pair of a generated text and a reference of the same image counts once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from tellmore.discourse.heatmaps import correlation, heatmap
+from tellmore.discourse.links import LinkedText
+
+POSITIONS = range(5)
+ByImage = Sequence[Sequence[LinkedText]]
+"""For each image, its texts."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What one system's texts, or the references, are like by themselves."""
+
+    texts: int
+    present: list[int]  # texts that have this sentence
+    noun_phrases: list[float | None]
+    linkable: list[int]  # phrases about images whose objects are known
+    linked: list[float | None]  # percent of those
+    heatmaps: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How one system's texts compare with the references."""
+
+    over: list[float | None]
+    under: list[float | None]
+    more: list[int]
+    fewer: list[int]
+    same: list[int]
+    dice: list[float | None]
+    dice_pairs: list[int]
+    dice_left_out: list[int]  # pairs in which neither sentence has a linked object
+    heatmap_r: list[float | None]
+
+
+def dice(generated: frozenset[int], reference: frozenset[int]) -> float | None:
+    """Sørensen-Dice overlap, which two empty sets do not have."""
+    return 2 * len(generated & reference) / (len(generated) + len(reference)) if generated or reference else None
+
+
+def profile(by_image: ByImage) -> Profile:
+    texts = [text for some in by_image for text in some]
+    grounded = [text for text in texts if text.objects is not None]
+    links = [[link for text in grounded for link in text.links_in(position)] for position in POSITIONS]
+    return Profile(
+        texts=len(texts),
+        present=[sum(len(text.text.spans) > position for text in texts) for position in POSITIONS],
+        noun_phrases=[_mean([len(text.links_in(position)) for text in texts]) for position in POSITIONS],
+        linkable=[len(some) for some in links],
+        linked=[_mean([100 * bool(link.objects) for link in some]) for some in links],
+        heatmaps=[heatmap(texts, position) for position in POSITIONS],
+    )
+
+
+def agreement(generated: ByImage, references: ByImage, own: Profile, people: Profile) -> Agreement:
+    """`own` and `people` are the profiles of `generated` and `references`."""
+    pairs = [
+        (ours, theirs) for some, others in zip(generated, references, strict=True) for ours in some for theirs in others
+    ]
+    grounded = [pair for pair in pairs if pair[0].objects is not None]
+    counts = [[(len(ours.links_in(at)), len(theirs.links_in(at))) for ours, theirs in pairs] for at in POSITIONS]
+    overlaps = [[dice(ours.objects_in(at), theirs.objects_in(at)) for ours, theirs in grounded] for at in POSITIONS]
+    return Agreement(
+        over=[_mean([100 * ours / theirs for ours, theirs in some if ours > theirs > 0]) for some in counts],
+        under=[_mean([100 * ours / theirs for ours, theirs in some if ours < theirs]) for some in counts],
+        more=[sum(ours > theirs for ours, theirs in some) for some in counts],
+        fewer=[sum(ours < theirs for ours, theirs in some) for some in counts],
+        same=[sum(ours == theirs for ours, theirs in some) for some in counts],
+        dice=[_mean([value for value in some if value is not None]) for some in overlaps],
+        dice_pairs=[len(some) - some.count(None) for some in overlaps],
+        dice_left_out=[some.count(None) for some in overlaps],
+        heatmap_r=[correlation(ours, theirs) for ours, theirs in zip(own.heatmaps, people.heatmaps, strict=True)],
+    )
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None

@@ -1,0 +1,198 @@
+"""What a study found, in sentences. Each one is worked out from the results, and claims no more than they show."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+from tellmore.report.tables import METRIC_NAMES, Results, best_system, really_differ, shown_positions
+
+
+@dataclass(frozen=True)
+class Finding:
+    headline: str
+    detail: str
+
+
+def findings(results: Results) -> list[Finding]:
+    finders: tuple[Callable[[Results], Finding | None], ...] = (
+        _ranking,
+        _search_against_sampling,
+        _use_of_the_image,
+        _length,
+        _noun_phrases,
+        _linking,
+        _shared_objects,
+        _attention,
+    )
+    return [finding for finder in finders if (finding := finder(results))]
+
+
+def caveats(results: Results) -> list[str]:
+    """What a reader must know before the findings."""
+    images, notes = results["images"], []
+    if results["synthetic"]:
+        notes.append(
+            "This data is synthetic: a program drew the pictures and wrote their descriptions. "
+            "The figures show how a study works, and say nothing about real images or real writers."
+        )
+    absent = [f"{images[cause]:,} {cause}" for cause in ("missing", "unreadable") if images[cause]]
+    if absent:
+        fate = "Their rows are left out" if images["studied"] < images["rows"] else "Their texts are still scored"
+        notes.append(f"Of {images['rows']:,} rows' images, {_listed(absent)}. {fate}.")
+    if (grounded := images["objects_given"] + images["objects_detected"]) < images["studied"]:
+        notes.append(
+            f"Objects are known for {grounded:,} of {images['studied']:,} images, and only those count in the "
+            "measures that need them."
+        )
+    if cut := [f"{name} ({system['cut_off']:,})" for name, system in results["systems"].items() if system["cut_off"]]:
+        notes.append(f"Some texts were cut off at the length limit: {_listed(cut)}.")
+    return notes + list(results["notes"])
+
+
+def _listed(items: Iterable[str]) -> str:
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _spread(values: Mapping[str, float], form: str) -> str:
+    low, high = min(values, key=values.__getitem__), max(values, key=values.__getitem__)
+    lowest, highest = form.format(values[low]), form.format(values[high])
+    return lowest if lowest == highest else f"{lowest} ({low}) to {highest} ({high})"
+
+
+def _ranking(results: Results) -> Finding | None:
+    systems, keys = results["systems"], results["signatures"]
+    metric = next((key for key in ("cider", "meteor", "bleu_4", "rouge_l", "wmd") if key in keys), None)
+    if metric is None:
+        return None
+    best, label = best_system(results, metric), METRIC_NAMES[metric]
+    value, (low, high) = systems[best]["scores"][metric], systems[best]["intervals"][metric]
+    interval = f"Its 95% interval is {low:.3f} to {high:.3f}."
+    if len(systems) == 1:
+        return Finding(f"{best} has a {label} of {value:.3f}.", interval)
+    worse = [name for name in systems if name != best and really_differ(results, metric, best, name)]
+    level = [name for name in systems if name != best and name not in worse]
+    if not worse:
+        detail = f"{best} has the highest, {value:.3f}, but its lead over each of the others is within chance."
+        return Finding(f"No system is really ahead on {label}.", f"{detail} {interval}")
+    detail = f"It is really ahead of {_listed(worse)}" + (f", but not of {_listed(level)}." if level else ".")
+    return Finding(f"{best} has the highest {label}, {value:.3f}.", f"{detail} {interval}")
+
+
+def _search_against_sampling(results: Results) -> Finding | None:
+    decoders = results["settings"].get("decoders", {})
+    searches, samplers = ([name for name in decoders if decoders[name]["do_sample"] == kind] for kind in (False, True))
+    if not searches or not samplers or "cider" not in results["signatures"]:
+        return None
+    cider = {name: system["scores"]["cider"] for name, system in results["systems"].items()}
+    searched, sampled = ({name: cider[name] for name in names} for names in (searches, samplers))
+    if min(searched.values()) > max(sampled.values()):
+        headline = "Every search scores above every sampling decoder."
+    elif max(searched.values()) < min(sampled.values()):
+        headline = "Every sampling decoder scores above every search."
+    else:
+        headline = "The scores of search and sampling overlap."
+    real = sum(really_differ(results, "cider", first, second) for first in searches for second in samplers)
+    return Finding(
+        headline,
+        f"CIDEr is {_spread(searched, '{:.3f}')} for search, and {_spread(sampled, '{:.3f}')} for sampling. "
+        f"The difference is real in {real} of the {len(searches) * len(samplers)} pairs.",
+    )
+
+
+def _use_of_the_image(results: Results) -> Finding | None:
+    if "cider" not in results["signatures"]:
+        return None
+    best = best_system(results, "cider")
+    system = results["systems"][best]
+    if "shuffled_images" not in system:
+        return None
+    shuffled = system["shuffled_images"]["cider"]
+    follows = system["intervals"]["cider"][0] > shuffled
+    return Finding(
+        "The texts depend on their images."
+        if follows
+        else "The scores do not show that the texts depend on their images.",
+        f"With the images shuffled, the CIDEr of {best} is {shuffled:.3f}, against {system['scores']['cider']:.3f}.",
+    )
+
+
+def _length(results: Results) -> Finding | None:
+    if "length_ratio" not in results["signatures"]:
+        return None
+    systems = results["systems"]
+    ratios = {name: system["scores"]["length_ratio"] for name, system in systems.items()}
+    sentences = {name: system["mean_sentences"] for name, system in systems.items()}
+    detail = (
+        f"They have {_spread(sentences, '{:.1f}')} sentences, and the references "
+        f"{results['references']['mean_sentences']:.1f}."
+    )
+    if max(ratios.values()) > 1.3 or min(ratios.values()) < 0.7:
+        detail += " CIDEr punishes a gap in length hard, whatever the text says."
+    return Finding(f"Texts are {_spread(ratios, '{:.2f}')} times as long as the references.", detail)
+
+
+def _noun_phrases(results: Results) -> Finding | None:
+    if not results["references"]:
+        return None
+    positions, people = shown_positions(results), results["references"]["sentences"]["noun_phrases"]
+    counts = {name: system["sentences"]["noun_phrases"] for name, system in results["systems"].items()}
+    gaps = {name: fmean(abs(values[at] - people[at]) for at in positions) for name, values in counts.items()}
+    closest = min(gaps, key=gaps.__getitem__)
+    theirs, ours = (", ".join(f"{values[at]:.1f}" for at in positions) for values in (people, counts[closest]))
+    more, fewer, same = (
+        sum(system["counts"][key][at] for system in results["systems"].values() for at in positions)
+        for key in ("more", "fewer", "same")
+    )
+    total = more + fewer + same
+    return Finding(
+        f"Sentences have more noun phrases than the reference in {more / total:.0%} of cases, "
+        f"and fewer in {fewer / total:.0%}.",
+        f"By position, the references average {theirs}. "
+        f"{closest} {'comes closest, with' if len(gaps) > 1 else 'has'} {ours}.",
+    )
+
+
+def _linking(results: Results) -> Finding | None:
+    rates = {name: system["linked"] for name, system in results["systems"].items() if system["linked"] is not None}
+    if not rates:
+        return None
+    people = (results["references"] or {}).get("linked")
+    detail = "" if people is None else f"For the references it is {people:.0f}%. "
+    detail += (
+        "A phrase without a link need not be wrong: the objects may not include its kind, or the linker may miss it."
+    )
+    return Finding(f"{_spread(rates, '{:.0f}%')} of noun phrases link to an object in the image.", detail)
+
+
+def _mean_by_system(results: Results, key: str) -> dict[str, float]:
+    positions = shown_positions(results)
+    rows = {name: [system["sentences"][key][at] for at in positions] for name, system in results["systems"].items()}
+    defined = {name: [value for value in values if value is not None] for name, values in rows.items()}
+    return {name: fmean(values) for name, values in defined.items() if values}
+
+
+def _shared_objects(results: Results) -> Finding | None:
+    means = _mean_by_system(results, "dice")
+    if not means:
+        return None
+    return Finding(
+        f"Overlap with the objects of the reference's sentence is {_spread(means, '{:.2f}')}.",
+        "This is Dice's coefficient, averaged over positions: 1 means the same objects at the same point in the text.",
+    )
+
+
+def _attention(results: Results) -> Finding | None:
+    means = _mean_by_system(results, "heatmap_r")
+    if not means:
+        return None
+    by_position = {
+        at: [r for system in results["systems"].values() if (r := system["sentences"]["heatmap_r"][at]) is not None]
+        for at in shown_positions(results)
+    }
+    averages = {at: fmean(values) for at, values in by_position.items() if values}
+    weakest = min(averages, key=averages.__getitem__)
+    detail = "Objects tend to lie in the same parts of any image, so a high r is easy to reach."
+    if len(averages) > 1:
+        detail = f"It is lowest in sentence {weakest + 1}, at {averages[weakest]:.2f} over all systems. {detail}"
+    return Finding(f"Where the texts look correlates with the references at r = {_spread(means, '{:.2f}')}.", detail)

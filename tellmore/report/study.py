@@ -1,0 +1,93 @@
+"""The report of a decoder study."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tellmore.report import pictures
+from tellmore.report.exhibits import Exhibit, pieces
+from tellmore.report.findings import caveats, findings
+from tellmore.report.page import render_page
+from tellmore.report.tables import METRIC_NAMES, Results, number, score_table, sentence_tables, shown_positions
+
+_THIRDS = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
+_CURVES = (
+    ("heatmap_r", "Figure 2. Correlation with the references' heatmap", "Pearson's r"),
+    ("noun_phrases", "Noun phrases per sentence (Table 4)", "Noun phrases"),
+    ("dice", "Objects shared with the reference (Table 7)", "Dice's coefficient"),
+    ("linked", "Noun phrases linked to an object (Table 8)", "Percent"),
+)
+
+
+@dataclass(frozen=True)
+class _Image:
+    address: str
+    text: str
+
+
+def render_study(
+    results: Results,
+    reference_maps: Sequence[np.ndarray],
+    system_maps: Mapping[str, Sequence[np.ndarray]],
+    exhibits: Sequence[Exhibit],
+) -> str:
+    """The HTML page. The maps are each source's heatmaps by sentence position."""
+    positions, tables = shown_positions(results), sentence_tables(results)
+    sources = [*([("references", reference_maps)] if results["references"] else []), *system_maps.items()]
+    darkest = max(float(maps[at].max()) for _, maps in sources for at in positions)
+    return render_page(
+        "study.html",
+        results=results,
+        subject=results["settings"].get("model", {}).get("name") or results["settings"]["predictions"],
+        caveats=caveats(results),
+        findings=findings(results),
+        scores=score_table(results),
+        tables=tables,
+        positions=positions,
+        heatmaps=[(name, [_heatmap(maps[at], darkest) for at in positions]) for name, maps in sources]
+        if darkest
+        else [],
+        darkest=darkest,
+        scale=pictures.shaded(np.linspace(0, 1, 64)[None], 1),
+        curves=[_curve(results, positions, *curve) for curve in _CURVES if curve[0] in tables and len(positions) > 1],
+        exhibits=[(exhibit, exhibit.image and pictures.photograph(exhibit.image)) for exhibit in exhibits],
+        pieces=pieces,
+        settings=list(_flat({key: value for key, value in results["settings"].items() if key != "decoders"})),
+    )
+
+
+def _heatmap(values: np.ndarray, darkest: float) -> _Image:
+    peak = np.argwhere(values == values.max()).mean(axis=0)
+    row, column = (peak * 3 // values.shape).astype(int)
+    text = f"Highest at the {_THIRDS[row][column]}: {values.max():.0%} of texts" if values.any() else "No linked object"
+    return _Image(pictures.shaded(values, darkest), text)
+
+
+def _curve(results: Results, positions: Sequence[int], key: str, title: str, label: str) -> _Image:
+    lines = {name: system["sentences"][key] for name, system in results["systems"].items()}
+    people = results["references"] and results["references"]["sentences"].get(key)
+    return _Image(pictures.curves(lines, positions, label, people), title)
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield prefix + key, value
+
+
+def summary(results: Results) -> str:
+    """The main scores, the caveats and the findings, for a terminal."""
+    metrics = [key for key in ("bleu_1", "bleu_4", "meteor", "rouge_l", "cider", "wmd") if key in results["signatures"]]
+    rows = [["", *(METRIC_NAMES[key] for key in metrics), "Linked %"]]
+    for name, system in results["systems"].items():
+        rows.append([name, *(number(system["scores"][key], 3) for key in metrics), number(system["linked"], 1)])
+    width = max(len(row[0]) for row in rows)
+    lines = [name.ljust(width) + "".join(cell.rjust(10) for cell in cells) for name, *cells in rows]
+    lines += ["", *(f"Note: {note}" for note in caveats(results))]
+    lines += [f"- {finding.headline} {finding.detail}" for finding in findings(results)]
+    # A system's name must not be able to send the terminal a control sequence.
+    return "\n".join("".join(mark if mark.isprintable() else "\ufffd" for mark in line) for line in lines)

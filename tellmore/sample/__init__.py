@@ -1,0 +1,40 @@
+"""The built-in sample: synthetic rooms, with known objects and five-sentence descriptions."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from random import Random
+
+from tellmore.progress import progress
+from tellmore.records import Example, Text, write_examples
+from tellmore.sample.descriptions import describe
+from tellmore.sample.drawing import draw
+from tellmore.sample.scenes import random_scene
+from tellmore.storage import digest, new_file
+
+__all__ = ["write_sample"]
+
+_SIZES = {"train": 1200, "validation": 60, "test": 100}
+_DESCRIPTIONS = 2
+
+
+def write_sample(folder: str | Path, sizes: Mapping[str, int] | None = None) -> Path:
+    """Draws the rooms into `folder`, the same ones every time, and returns the path of their examples file.
+
+    `sizes` gives the number of rooms in each split.
+    """
+    folder = Path(folder)
+    rooms = [(f"{split}-{number}", split) for split, size in (sizes or _SIZES).items() for number in range(size)]
+    examples = []
+    with progress("Drawing rooms", len(rooms)) as advance:
+        for name, split in rooms:
+            random = Random(name)
+            scene = random_scene(random)
+            image = folder / "images" / f"{name}-{digest(repr(scene))[:8]}.png"
+            if not image.exists():
+                with new_file(image) as draft:
+                    draw(scene).save(draft, "PNG", compress_level=3)
+            references = tuple(Text.of(describe(scene, random)) for _ in range(_DESCRIPTIONS))
+            examples.append(Example(name, image, split, references=references, objects=scene.objects, synthetic=True))
+            advance(1)
+    write_examples(folder / "examples.jsonl", examples)
+    return folder / "examples.jsonl"

@@ -1,0 +1,162 @@
+"""The decoder study, from data to report."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tellmore.decoding.presets import without_seed
+from tellmore.discourse import Linker, load_linker
+from tellmore.discourse.measures import profile
+from tellmore.errors import InputError
+from tellmore.pretrained import revision
+from tellmore.records import write_predictions
+from tellmore.report import Exhibit, render_study
+from tellmore.sample import write_sample
+from tellmore.scoring.scorer import check_metrics
+from tellmore.storage import write_json, write_text
+from tellmore.study.grounding import Grounding, ground
+from tellmore.study.material import Material, from_predictions
+from tellmore.study.results import assemble
+from tellmore.study.text_scores import score_systems
+from tellmore.study.writing import Decoding, from_model
+from tellmore.training import train
+
+METRICS = ("bleu", "meteor", "rouge_l", "cider", "wmd", "length_ratio", "repeated_sentences")
+_SAMPLE_RECIPE = "relation-transformer-tiny"
+_SAMPLE_OVERRIDES = ("epochs=10", "batch_size=16")
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Study:
+    """`results` is what `results.json` holds, and `report` the path of `report.html`."""
+
+    results: dict[str, Any]
+    report: Path
+
+
+def study(
+    data: str | Path | None = None,
+    *,
+    model: str | Path | None = None,
+    predictions: str | Path | None = None,
+    out: str | Path = "tellmore-study",
+    data_dir: str | Path | None = None,
+    split: str | None = None,
+    limit: int | None = None,
+    decoding: Decoding | None = None,
+    metrics: Sequence[str] = METRICS,
+    linker: str = "paper",
+    embedding_model: str | None = None,
+    detector: str | None = None,
+    examples: int = 12,
+    device: str | None = None,
+) -> Study:
+    """Compares decoders, or the systems of a predictions file, by their scores and their discourse.
+
+    Writes `predictions.jsonl`, `results.json` and `report.html` into `out`. Called again, it reuses the texts that
+    were made with the same settings.
+
+    Args:
+        data: Examples, as `read_examples` takes them. Without data or predictions, the built-in synthetic sample.
+        model: A checkpoint or a Hub name. Without one, a small model is trained for the sample, and other data gets
+            SmolVLM-256M.
+        predictions: A file of texts to study in place of a model's.
+        detector: Finds objects where the data has none; `"none"` does without. By default the checkpoint's own
+            detector, or DETR.
+        examples: How many images the report shows.
+    """
+    out, metrics, chosen_linker = Path(out), check_metrics(metrics), load_linker(linker, embedding_model, device)
+    _check_request(data, model, predictions, data_dir, decoding)
+    decoding = decoding or Decoding()
+    out.mkdir(parents=True, exist_ok=True)
+    for name in (embedding_model, detector):
+        if name not in (None, "none"):
+            revision(str(name))  # a misspelt name should fail now, and not after the texts are written
+
+    if predictions is not None:
+        material = from_predictions(Path(predictions), data, data_dir, split, limit)
+        if (out / "predictions.jsonl").resolve() != Path(predictions).resolve():
+            write_predictions(out / "predictions.jsonl", (row for rows in material.texts.values() for row in rows))
+    else:
+        if data is None:
+            data, model = _prepare_sample(out, model, device)
+        material = from_model(model, data, data_dir, split, limit, decoding, device, out, judged=True)
+    return _judge(material, metrics, chosen_linker, detector, examples, device, out)
+
+
+def _check_request(
+    data: object, model: object, predictions: object, data_dir: object, decoding: Decoding | None
+) -> None:
+    if predictions is not None and model is not None:
+        raise InputError("give --model or --predictions, not both")
+    if predictions is not None and decoding not in (None, Decoding()):
+        raise InputError("--decoders, --seeds and the other settings for writing need a model, not --predictions")
+    if data is None and data_dir is not None:
+        raise InputError("--data-dir needs --data")
+    if decoding is not None:
+        decoding.runs()
+
+
+def _prepare_sample(out: Path, model: str | Path | None, device: str | None) -> tuple[Path, str | Path]:
+    _log.info("No --data was given, so this study uses the built-in synthetic rooms")
+    data = write_sample(out / "sample")
+    return data, model or train(
+        _SAMPLE_RECIPE, data, out / "model", overrides=_SAMPLE_OVERRIDES, device=device
+    ).checkpoint
+
+
+def _judge(
+    material: Material,
+    metrics: Sequence[str],
+    linker: Linker,
+    detector: str | None,
+    examples: int,
+    device: str | None,
+    out: Path,
+) -> Study:
+    runs_of = _runs_by_system(material.texts)
+    scored = score_systems(material, runs_of, metrics, device)
+    grounding = ground(material, runs_of, linker, detector, device)
+    people, profiles = (
+        profile(grounding.references),
+        {name: profile(texts) for name, texts in grounding.systems.items()},
+    )
+    results = assemble(material, runs_of, scored, grounding, people, profiles, linker.record())
+    write_json(out / "results.json", results)
+
+    heatmaps = {name: own.heatmaps for name, own in profiles.items()}
+    page = render_study(results, people.heatmaps, heatmaps, _exhibits(material, runs_of, grounding, examples))
+    write_text(out / "report.html", page)
+    return Study(results, out / "report.html")
+
+
+def _runs_by_system(names: Iterable[str]) -> dict[str, list[str]]:
+    """`n50@0` and `n50@1` are two runs of `n50`. A lone `x@1`, or one beside a plain `x`, is a system of its own."""
+    names = list(names)
+    runs: dict[str, list[str]] = {}
+    for name in names:
+        base = without_seed(name)
+        seeded = base not in names and sum(without_seed(other) == base for other in names) > 1
+        runs.setdefault(base if seeded else name, []).append(name)
+    return runs
+
+
+def _exhibits(material: Material, runs_of: dict[str, list[str]], grounding: Grounding, count: int) -> list[Exhibit]:
+    """Evenly spaced through the data and not picked for their texts. Those with an image come first."""
+    images = {picture.example.id: picture.path for picture in material.pictures}
+    places = [place for place, example in enumerate(material.examples) if example.id in images]
+    places = places or list(range(len(material.examples)))
+    count = min(count, len(places))
+    return [
+        Exhibit(
+            id=material.examples[place].id,
+            image=images.get(material.examples[place].id),
+            references=grounding.references[place],
+            texts={name: texts[place][0] for name, texts in grounding.systems.items()},
+            cut_off=frozenset(name for name, runs in runs_of.items() if material.texts[runs[0]][place].cut_off),
+        )
+        for place in (places[step * len(places) // count] for step in range(count))
+    ]

@@ -1,0 +1,115 @@
+"""The stage that makes predictions: a model writes about a split's images with each decoder."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median_low
+
+from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, generate_texts, load_model, plan_runs
+from tellmore.decoding.presets import Run
+from tellmore.errors import InputError
+from tellmore.features import require_images
+from tellmore.records import Example, Prediction, in_split, read_examples, write_predictions
+from tellmore.study.material import Material, check_references, chosen_split
+
+_SENTENCES_WITHOUT_REFERENCES = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoding:
+    """How a model writes.
+
+    Args:
+        decoders: Names such as `g`, `b5` and `n90`.
+        seeds: Each sampling decoder runs once for each.
+        prompt: What a pretrained model is asked.
+        sentences: How many a chat model must write, or 0 for any number. By default, as many as a typical reference.
+        max_new_tokens: Where a text is cut off.
+        precision: `auto`, `fp32` or `bf16`.
+        batch_size: Images decoded at once.
+    """
+
+    decoders: Sequence[str] = PAPER_DECODERS
+    seeds: Sequence[int] = (0,)
+    prompt: str | None = None
+    sentences: int | None = None
+    max_new_tokens: int | None = None
+    precision: str = "auto"
+    batch_size: int | None = None
+
+    def runs(self) -> list[Run]:
+        return plan_runs(self.decoders, self.seeds)
+
+
+def generate(
+    data: str | Path,
+    out: str | Path,
+    *,
+    model: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    split: str | None = None,
+    limit: int | None = None,
+    decoding: Decoding | None = None,
+    device: str | None = None,
+) -> Path:
+    """Writes `out/predictions.jsonl` and returns its path. A study with these settings and `out` reuses the texts."""
+    from_model(model, data, data_dir, split, limit, decoding or Decoding(), device, Path(out), judged=False)
+    return Path(out) / "predictions.jsonl"
+
+
+def from_model(
+    model: str | Path | None,
+    data: str | Path,
+    data_dir: str | Path | None,
+    split: str | None,
+    limit: int | None,
+    decoding: Decoding,
+    device: str | None,
+    out: Path,
+    *,
+    judged: bool,
+) -> Material:
+    runs = decoding.runs()
+    if limit is not None and limit < 1:
+        raise InputError(f"the limit must be 1 or more, not {limit}")
+    everything = read_examples(data, data_dir)
+    split = chosen_split(everything, split)
+    candidates = in_split(everything, split, data)
+    pictures, skipped = require_images(candidates, limit)
+    examples = [picture.example for picture in pictures]
+    if judged:
+        check_references(examples)
+
+    loaded = load_model(
+        model or DEFAULT_MODEL,
+        prompt=decoding.prompt,
+        sentences=_typical_sentences(candidates) if decoding.sentences is None else decoding.sentences,
+        max_new_tokens=decoding.max_new_tokens,
+        precision=decoding.precision,
+        device=device,
+    )
+    predictions = generate_texts(loaded, pictures, runs, out / "work", decoding.batch_size)
+    write_predictions(out / "predictions.jsonl", predictions)
+
+    texts: dict[str, list[Prediction]] = defaultdict(list)
+    for prediction in predictions:
+        texts[prediction.system].append(prediction)
+    settings = {
+        "data": str(data),
+        "split": split,
+        "limit": limit,
+        "model": {"name": loaded.name, **loaded.record},
+        "device": str(loaded.writer.model.device),
+        "batch_size": decoding.batch_size or loaded.writer.batch_size,
+        "decoders": {
+            run.decoder.name: {"description": run.decoder.description, **run.decoder.settings} for run in runs
+        },
+        "seeds": list(dict.fromkeys(decoding.seeds)),
+    }
+    return Material(examples, dict(texts), pictures, skipped, len(pictures) + len(skipped), settings)
+
+
+def _typical_sentences(examples: Sequence[Example]) -> int:
+    counts = [len(text.spans) for example in examples for text in example.references]
+    return median_low(counts) if counts else _SENTENCES_WITHOUT_REFERENCES

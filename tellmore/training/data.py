@@ -1,0 +1,99 @@
+"""What a run trains and validates on, and its batches."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from modeling_relation_transformer import RegionSettings
+from tellmore.errors import InputError
+from tellmore.features import Picture, Regions, require_images
+from tellmore.records import Example, Text, in_split
+from tellmore.storage import digest
+
+_log = logging.getLogger(__name__)
+_HELD_OUT = 0.1
+_CLOSED = re.compile(r"""[.!?…]["'”’)\]]*$""")
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: list[Picture]
+    validation: list[Picture]
+
+    @property
+    def digest(self) -> str:
+        """Changes with any image, text or given box."""
+        return digest([[_content(picture) for picture in part] for part in (self.train, self.validation)])
+
+    def region_settings(self, asked: RegionSettings) -> RegionSettings:
+        """A model that has only ever seen grid cells must not be handed objects' boxes later."""
+        only_cells = asked.detector is None and all(picture.example.objects is None for picture in self.train)
+        return replace(asked, given_boxes=False) if only_cells else asked
+
+
+def _content(picture: Picture) -> object:
+    example = picture.example
+    boxes = None if example.objects is None else [item.box for item in example.objects]
+    return [example.id, picture.digest, [text.to_json() for text in example.references], boxes]
+
+
+def choose_splits(examples: Sequence[Example], source: object, validation_images: int | None) -> Splits:
+    """The train and validation splits. Without the latter, a tenth of the former is held out, chosen by id."""
+    has_splits = any(example.split for example in examples)
+    if has_splits and (unassigned := sum(example.split is None for example in examples)):
+        _log.warning("%d rows have no split, and are not used", unassigned)
+    train = in_split(examples, "train" if has_splits else "all", source)
+    validation = [example for example in examples if example.split == "validation"]
+    for example in (*train, *validation):
+        if not example.references:
+            raise InputError(f"{example.origin}: 'references' is missing, so there is no text to learn")
+    pictures = require_images(train)[0]
+    if validation:
+        return Splits(pictures, require_images(validation, validation_images)[0])
+    if len(pictures) < 3:
+        raise InputError(f"{source}: training needs at least 3 images, since 2 are held out for validation")
+    count = min(max(2, round(len(pictures) * _HELD_OUT)), validation_images or len(pictures))
+    held = set(sorted((picture.example.id for picture in pictures), key=digest)[:count])
+    _log.info("There is no validation split, so %d of the %d training images are held out", count, len(pictures))
+    return Splits(
+        [picture for picture in pictures if picture.example.id not in held],
+        [picture for picture in pictures if picture.example.id in held],
+    )
+
+
+def training_text(text: Text) -> str:
+    """Sentences that came apart get a final stop if they lack one, so that the model learns where they end."""
+    if text.given_spans is None:
+        return text.string
+    sentences = (sentence.strip() for sentence in text.sentences)
+    return " ".join(sentence if _CLOSED.search(sentence) else sentence + "." for sentence in sentences if sentence)
+
+
+class Batches:
+    """Each image comes with all its texts. The order follows from the seed and the epoch alone."""
+
+    def __init__(self, pictures: Sequence[Picture], regions: Sequence[Regions], processor: Any, size: int, seed: int):
+        self.texts = [[training_text(text) for text in picture.example.references] for picture in pictures]
+        self.regions, self.processor, self.size, self.seed = regions, processor, size, seed
+
+    def __len__(self) -> int:
+        return -(-len(self.regions) // self.size)
+
+    def of_epoch(self, epoch: int) -> list[list[int]]:
+        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.regions)).tolist()
+        return [order[start : start + self.size] for start in range(0, len(order), self.size)]
+
+    def tensors(self, images: Sequence[int]) -> dict[str, Tensor]:
+        regions = [self.regions[image] for image in images]
+        inputs = self.processor(region_features=[one.features for one in regions], boxes=[one.boxes for one in regions])
+        return {
+            **{name: inputs[name] for name in ("region_features", "boxes", "region_mask")},
+            "labels": self.processor.labels([text for image in images for text in self.texts[image]]),
+            "image_index": torch.tensor([row for row, image in enumerate(images) for _ in self.texts[image]]),
+        }

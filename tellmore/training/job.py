@@ -1,0 +1,119 @@
+"""A whole training run, from data to checkpoints."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+from accelerate.utils import set_seed
+
+from modeling_relation_transformer import (
+    RelationTransformerForConditionalGeneration,
+    RelationTransformerProcessor,
+    train_word_tokenizer,
+)
+from tellmore.decoding.region_writer import RegionWriter
+from tellmore.errors import InputError
+from tellmore.features import extract_regions
+from tellmore.pretrained import find_device, has_bf16
+from tellmore.records import read_examples
+from tellmore.training.data import Batches, Splits, choose_splits, training_text
+from tellmore.training.loop import Loop
+from tellmore.training.recipe import Recipe, load_recipe
+from tellmore.training.run_folder import Epoch, RunFolder
+from tellmore.training.validation import Validation
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`checkpoint` holds the model and processor of the `best` epoch."""
+
+    checkpoint: Path
+    best: Epoch
+    history: tuple[Epoch, ...]
+
+
+def train(
+    recipe: str | Path,
+    data: str | Path,
+    out: str | Path,
+    *,
+    data_dir: str | Path | None = None,
+    overrides: Sequence[str] = (),
+    resume: bool = False,
+    device: str | None = None,
+) -> Trained:
+    """Trains a model, and leaves it with its processor in `out/best`.
+
+    Called again with the same recipe and data, it continues from `out/last`. `resume=True` insists on that: a folder
+    without a checkpoint is then an error, not a fresh start.
+    """
+    settings = load_recipe(recipe, overrides)
+    examples = read_examples(data, data_dir)
+    with _accelerator(settings, device) as accelerator, (folder := RunFolder(Path(out), accelerator)).claimed():
+        if resume and not folder.last.exists():
+            raise InputError(f"{out}: there is no checkpoint to resume from")
+        splits = choose_splits(examples, data, settings.validation_images)
+        folder.begin(settings, splits.digest)
+        position = _build_loop(settings, splits, accelerator, folder).run()
+    return Trained(folder.best, position.best, tuple(position.history))
+
+
+def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder: RunFolder) -> Loop:
+    region_settings, device = splits.region_settings(recipe.regions), str(accelerator.device)
+    if accelerator.num_processes > 1:  # each fills a part of the cache
+        extract_regions(splits.train[accelerator.process_index :: accelerator.num_processes], region_settings, device)
+        accelerator.wait_for_everyone()
+    regions = extract_regions(splits.train, region_settings, device)
+
+    texts = (training_text(text) for picture in splits.train for text in picture.example.references)
+    tokenizer = train_word_tokenizer(texts, recipe.min_word_count)
+    processor = RelationTransformerProcessor(tokenizer, region_settings, recipe.model.max_text_length)
+    batches = Batches(splits.train, regions, processor, recipe.batch_size, recipe.seed)
+    _report_cut_texts(batches)
+
+    set_seed(recipe.seed)
+    config = recipe.model.config(vocab_size=len(tokenizer), feature_size=regions[0].features.shape[1])
+    model = RelationTransformerForConditionalGeneration(config).to(accelerator.device)
+    validation = Validation(RegionWriter(model, processor), splits.validation, accelerator)
+    set_seed(recipe.seed, device_specific=True)  # dropout must not depend on whether a backbone had to be built
+    _log.info(
+        "Training %.1f million weights on %d images with %d words (processes: %d, mixed precision: %s)",
+        *(model.num_parameters() / 1e6, len(regions), len(tokenizer)),
+        *(accelerator.num_processes, accelerator.mixed_precision),
+    )
+    return Loop(recipe, accelerator, model, batches, validation, folder)
+
+
+def _report_cut_texts(batches: Batches) -> None:
+    tokenizer, limit = batches.processor.tokenizer, batches.processor.max_text_length
+    if cut := sum(len(ids) >= limit for texts in batches.texts for ids in tokenizer(texts)["input_ids"]):
+        _log.warning("%d training texts are cut at %d tokens. model.max_text_length sets the limit", cut, limit)
+
+
+@contextmanager
+def _accelerator(recipe: Recipe, device: str | None) -> Iterator[Accelerator]:
+    place, precision = find_device(device), str(recipe.mixed_precision)
+    if precision == "auto":
+        launched = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
+        supported = "bf16" if has_bf16(place) else "fp16" if place.type == "cuda" else "no"
+        precision = supported if launched == "no" else launched
+    if precision == "fp16" and place.type == "cpu":
+        raise InputError("mixed_precision=fp16 needs a GPU: choose bf16 or no")
+    if place.index is not None:
+        os.environ["ACCELERATE_TORCH_DEVICE"] = str(place)
+    accelerator = Accelerator(mixed_precision=precision, cpu=place.type == "cpu")
+    try:
+        yield accelerator
+        accelerator.end_training()
+    finally:
+        # Accelerate keeps one state for a process, and would refuse a later run with another precision.
+        AcceleratorState._reset_state(reset_partial_state=True)
+        if place.index is not None:
+            del os.environ["ACCELERATE_TORCH_DEVICE"]

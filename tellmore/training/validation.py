@@ -1,0 +1,37 @@
+"""Scoring a model in training on the texts that it really writes. Teacher forcing would flatter it."""
+
+from collections.abc import Sequence
+
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+
+from tellmore.decoding import plan_runs
+from tellmore.decoding.writer import Writer
+from tellmore.features import Picture
+from tellmore.progress import progress
+from tellmore.scoring import Scorer
+
+
+class Validation:
+    """Each process writes greedy texts for its share of the images, and each image is scored once."""
+
+    def __init__(self, writer: Writer, pictures: Sequence[Picture], accelerator: Accelerator) -> None:
+        self.writer, self.shows_progress = writer, accelerator.is_main_process
+        self.ids = [picture.example.id for picture in pictures]
+        self.share = pictures[accelerator.process_index :: accelerator.num_processes]
+        references = [[text.string for text in picture.example.references] for picture in pictures]
+        self.scorer = Scorer(references, metrics=("bleu", "rouge_l", "cider"), ids=self.ids)
+        writer.prepare(self.share)
+
+    def __call__(self) -> dict[str, float]:
+        (greedy,) = plan_runs(["g"], [0])
+        written: list[tuple[str, str]] = []
+        with progress("Validating", len(self.share), show=self.shows_progress) as advance:
+            for start in range(0, len(self.share), self.writer.batch_size):
+                batch = self.share[start : start + self.writer.batch_size]
+                ids = [picture.example.id for picture in batch]
+                texts = self.writer.write(self.writer.encode(batch), greedy, ids)
+                written += zip(ids, (one.text for one in texts), strict=True)
+                advance(len(batch))
+        by_id = dict(gather_object(written))
+        return dict(self.scorer.score([by_id[identity] for identity in self.ids]).corpus)
