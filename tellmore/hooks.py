@@ -3,17 +3,38 @@
 import importlib
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
+from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from wrapt import register_post_import_hook
+
+from tellmore.metric_modules import metric_scripts
 
 
 def _register_models(_: ModuleType) -> None:
     importlib.import_module("modeling_relation_transformer")  # registers its classes
 
 
-_HOOKS: dict[str, Callable[[ModuleType], None]] = {"transformers": _register_models}
+def _register_metrics(loading: ModuleType) -> None:
+    """`evaluate` has no way to add a name, so its look-up is handed our script's path in place of our name."""
+    look_up = loading.evaluation_module_factory
+
+    @wraps(look_up)
+    def with_our_names(path: Any, *arguments: Any, **options: Any) -> Any:
+        script = metric_scripts().get(path)
+        if script and not Path(path, script.name).is_file():  # the user's own ./cider/cider.py comes first
+            path = str(script)
+        return look_up(path, *arguments, **options)
+
+    vars(loading)["evaluation_module_factory"] = with_our_names
+
+
+_HOOKS: dict[str, Callable[[ModuleType], None]] = {
+    "transformers": _register_models,
+    "evaluate.loading": _register_metrics,
+}
 
 
 def _run(hook: Callable[[ModuleType], None], library: ModuleType) -> None:

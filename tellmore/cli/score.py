@@ -61,7 +61,9 @@ def score(
         references or (),
         metrics=names(metrics.lower()),
         tokenizer=tokenizer,
-        columns=scoring.Columns(prediction_column or (), reference_column or (), id_column, system_column, context_column),
+        columns=scoring.Columns(
+            prediction_column or (), reference_column or (), id_column, system_column, context_column
+        ),
         image_dir=image_dir,
         document_frequencies=document_frequencies,
         seed=seed,

@@ -1,45 +1,81 @@
 """Prediction files."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tellmore.errors import InputError
 from tellmore.records import fields
-from tellmore.records.text_files import Row, read_json_rows, write_json_lines
+from tellmore.records.text_files import write_json_lines
+from tellmore.records.text_rows import TEXT_COLUMNS, Columns, TextRows, row_id
 from tellmore.records.types import Prediction
 
+DEFAULT_SYSTEM = "default"
+_PREDICTION_COLUMNS = ("prediction", "predictions", "pred", "generated", "hypothesis", "hyp", "candidate", "output")
 
-def read_predictions(path: str | Path) -> list[Prediction]:
-    """The rows of a prediction file. An id repeated within a system is an error."""
-    path = Path(path)
-    seen: dict[tuple[str, str], Prediction] = {}
-    for row in read_json_rows(path):
-        prediction = _prediction(row, path.parent)
-        first = seen.setdefault((prediction.system, prediction.id), prediction)
-        if first is not prediction:
-            raise row.error(f"the id {first.id!r} is repeated in the system {first.system!r} (first at {first.origin})")
-    if not seen:
+
+def read_predictions(
+    path: str | Path, columns: Columns | None = None, image_dir: Path | None = None
+) -> list[Prediction]:
+    """The rows of JSON Lines, COCO results, a CSV or TSV table, or a file of one text a line.
+
+    An id repeated within a system is an error. Rows of a file without ids are `#1`, `#2`... within each system.
+    Image paths start from `image_dir`, or else from the file's folder.
+    """
+    path, columns = Path(path), columns or Columns()
+    file = TextRows.read(path, [*columns.prediction, *_PREDICTION_COLUMNS, *TEXT_COLUMNS, *columns.reference])
+    if not file.rows:
         raise InputError(f"{path}: the file has no predictions")
+    seen: dict[tuple[str, str], Prediction] = {}
+    for row in _predictions(file, columns, image_dir or path.parent):
+        if (first := seen.setdefault((row.system, row.id), row)) is not row:
+            raise InputError(
+                f"{row.origin}: the id {row.id!r} is repeated in the system {row.system!r} (first at {first.origin})"
+            )
     return list(seen.values())
 
 
-def _prediction(row: Row, folder: Path) -> Prediction:
-    identity = fields.name_field(row, "id")
-    if identity is None:
-        raise row.error("'id' is missing")
-    if "text" not in row.values:
-        raise row.error("'text' is missing")
-    return Prediction(
-        id=identity,
-        text=fields.text_value(row, "text", row.values["text"]),
-        system=fields.name_field(row, "system") or "default",
-        references=fields.references_field(row),
-        objects=fields.objects_field(row),
-        image=fields.path_field(row, "image", folder),
-        context=fields.string_field(row, "context"),
-        cut_off=row.values.get("cut_off") is True,
-        origin=row.origin,
-    )
+def _predictions(file: TextRows, columns: Columns, folder: Path) -> Iterator[Prediction]:
+    texts = _text_columns(file, columns)
+    references = file.reference_columns(columns.reference)
+    if not columns.reference:
+        references = [column for column in references if column not in texts]
+    identity, system = file.id_column(columns.id), file.system_column(columns.system)
+    image, context = file.image_column(), file.column(columns.context, ["context"])
+    positions: Counter[str] = Counter()
+    for row in file.rows:
+        named = fields.name_field(row, system) if system else None
+        for text in texts:
+            if text not in row.values:
+                raise row.error(f"{text!r} is missing")
+            name = "/".join(filter(None, [named, text if len(texts) > 1 else None])) or DEFAULT_SYSTEM
+            positions[name] += 1
+            yield Prediction(
+                id=row_id(row, identity, positions[name]),
+                text=fields.text_value(row, text, row.values[text]),
+                system=name,
+                references=file.references(row, references),
+                objects=fields.objects_field(row) if file.format == "json" else None,
+                image=fields.path_field(row, image, folder) if image else None,
+                context=fields.string_field(row, context) if context else None,
+                cut_off=row.values.get("cut_off") is True,
+                origin=row.origin,
+            )
+
+
+def _text_columns(file: TextRows, columns: Columns) -> list[str]:
+    if columns.prediction:
+        return [column for name in columns.prediction if (column := file.column(name))]
+    if file.format == "json" and "text" in file.names:
+        return [file.names["text"]]
+    taken = [file.column(name) for name in columns.reference]
+    for names in (_PREDICTION_COLUMNS, *([name] for name in TEXT_COLUMNS)):
+        found = [file.names[name] for name in names if name in file.names and file.names[name] not in taken]
+        if len(found) > 1:
+            raise file.lacks("several columns could be the predictions. Choose with --prediction-column")
+        if found:
+            return found
+    raise file.lacks("found no column 'text' or 'prediction'. Name the predictions' column with --prediction-column")
 
 
 def write_predictions(path: Path, predictions: Iterable[Prediction]) -> None:

@@ -1,6 +1,7 @@
 """What counts as one token for the Stanford tokenizer that the COCO caption evaluation uses (CoreNLP 3.4.1).
 
-The word lists and character ranges were found by running that program on every short string and every character.
+The abbreviations, sentence starts and character ranges were found by running that program on short strings, on
+dictionary words and on single characters.
 """
 
 import re
@@ -30,6 +31,10 @@ _ABBREVIATION = _any_of("""
     reps rev sen sens sfc sgt spc st ste supt supts treas vs wm
 """)
 _BEFORE_NUMBER = _any_of("art ca fig figs no nos op pp prop")
+_FILE_TYPE = _any_of("""
+    bat bmp c class cpp dll doc docx exe gif gz h htm html jar java jpeg jpg mov mp3 pdf php pl png ppt ps py sql tar
+    txt wav x xml zip
+""")
 # After a single letter, these words show that its stop ends a sentence and not an initial.
 SENTENCE_START = _any_of("""
     A About According Additionally After An As At But Earlier He Her Here However If In It Last Many More Mr. Ms. Now
@@ -159,7 +164,7 @@ def rules() -> list[Rule]:
             spell=_kept_whole,
         ),
         _rule(
-            rf"(?:[A-Za-z0-9]++\.)+{_any_of('bat bmp c class cpp dll doc docx exe gif gz h htm html jar java jpeg jpg mov mp3 pdf php pl png ppt ps py sql tar txt wav x xml zip')}",
+            rf"(?:[A-Za-z0-9]++\.)+{_FILE_TYPE}",
             r"[\s.?!,]",
         ),
         # Smileys, compounds, and runs of marks.

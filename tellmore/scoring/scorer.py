@@ -5,8 +5,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tellmore import __version__
 from tellmore.errors import InputError, some_of
 from tellmore.records.types import Text
@@ -24,6 +22,7 @@ from tellmore.scoring.wmd import WordMovers
 from tellmore.scoring.word_vectors import open_word_vectors
 
 DEFAULT_METRICS = ("bleu", "meteor", "rouge_l", "cider")
+WITHOUT_REFERENCES = frozenset(["clip_score", "distinct", "self_bleu", "repeated_sentences", "copied"])
 _Metric = Callable[[Texts], Measurement]
 
 
@@ -33,7 +32,9 @@ class Scorer:
         scorer = Scorer([["A dog runs.", "A brown dog."], ["Two cats sleep."]], metrics=["bleu", "rouge_l"])
         scorer.score(["a dog runs", "two cats"]).corpus["rouge_l"]
 
-    `ids` name rows in messages. `copied` needs `contexts`, one for each row. Models are loaded by the first `score`.
+    `ids` name rows in messages. `copied` needs `contexts`, and the CLIP scores need `images` (paths or PIL images), one
+    for each row. A row's references may be an empty list if no chosen metric uses them. `word_vectors` is a word2vec or
+    GloVe file. Models are loaded by the first call of `score`.
     """
 
     def __init__(
@@ -56,7 +57,9 @@ class Scorer:
         corpus = document_frequencies._corpus if document_frequencies else None
         if corpus is not None and corpus.tokenizer != tokenizer:
             raise InputError(f"the document frequencies use the tokenizer {corpus.tokenizer!r}, not {tokenizer!r}")
-        self._references = References(references, tokenizer, ids, known=corpus)
+        self._references = References(
+            references, tokenizer, ids, corpus, not WITHOUT_REFERENCES.issuperset(self.metrics)
+        )
         self._frequencies, self._word_vectors, self._device = document_frequencies, word_vectors, device
         self._sentence_model, self._clip_model, self._long_texts = sentence_model, str(clip_model), long_texts
         if long_texts not in LONG_TEXTS:
@@ -75,10 +78,10 @@ class Scorer:
         notes = list(self._reference_notes)
         if empty := [row for row, text in enumerate(texts.strings) if not text.strip()]:
             notes.append(f"The prediction is empty in {references.named(empty)}. It scores 0 and stays counted.")
-        for metric in self._prepared:
+        for name, metric in zip(self.metrics, self._prepared, strict=True):
             measurement = metric(texts)
             statistics |= measurement.statistics
-            signatures |= {key: self._signature(key, measurement) for key in measurement.statistics}
+            signatures |= {key: self._signature(name, key, measurement) for key in measurement.statistics}
             notes += measurement.notes
         return summarize([statistics], signatures, notes, references.ordered_digest)
 
@@ -89,10 +92,10 @@ class Scorer:
     @cached_property
     def _reference_notes(self) -> list[str]:
         references = self._references
-        rows = np.unique(references.row[[not text for text in references.tokenized]])
-        return [f"A reference in {references.named(rows)} is only punctuation, and matches nothing."] * bool(len(rows))
+        rows = dict.fromkeys(references.row[place] for place, text in enumerate(references.tokenized) if not text)
+        return [f"A reference in {references.named(rows)} has no words once it is tokenized."] if rows else []
 
-    def _signature(self, key: str, measurement: Measurement) -> str:
+    def _signature(self, metric: str, key: str, measurement: Measurement) -> str:
         references = self._references
         fewest, most = references.per_row.min(), references.per_row.max()
         fields = {
@@ -102,6 +105,8 @@ class Scorer:
             "refs": f"{fewest if fewest == most else f'{fewest}-{most}'}@{references.digest}",
             "tellmore": __version__,
         }
+        if metric in WITHOUT_REFERENCES:
+            del fields["refs"]
         return "|".join([key, *(f"{name}:{value}" for name, value in fields.items())])
 
     def _needed(self, values: Iterable[Any] | None, name: str, metric: str) -> list[Any]:

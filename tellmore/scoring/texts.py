@@ -37,7 +37,7 @@ class Texts:
 
 
 class References(Texts):
-    """All references, row after row."""
+    """All references, row after row. Unless they are `required`, a row may have none."""
 
     def __init__(
         self,
@@ -45,6 +45,7 @@ class References(Texts):
         tokenizer: str,
         ids: Iterable[object] | None = None,
         known: Texts | None = None,
+        required: bool = True,
     ) -> None:
         groups = as_list(rows, "references", "one list of texts for each row")
         if not groups:
@@ -53,6 +54,8 @@ class References(Texts):
         groups = [self._checked(row, group) for row, group in enumerate(groups)]
         super().__init__([text for group in groups for text in group], tokenizer, known)
         self.per_row = np.array([len(group) for group in groups])
+        if required and not self.per_row.all():
+            raise InputError(f"there is no reference for {self.named(np.flatnonzero(self.per_row == 0))}")
         self.starts = np.cumsum(self.per_row) - self.per_row  # [rows], each row's first reference
         self.row = np.repeat(np.arange(len(groups)), self.per_row)  # [references]
 
@@ -98,15 +101,13 @@ class References(Texts):
 
     @cached_property
     def _joined_rows(self) -> list[str]:
-        if len(self) == self.row_count:
+        if (self.per_row == 1).all():
             return self.strings
         return ["\x1f".join(sorted(group)) for group in self.by_row(self.strings)]
 
     def _checked(self, row: int, group: Any) -> Sequence[str | Text]:
         if not isinstance(group, list | tuple):
             group = as_list(group, f"{self.named([row])}: the references", 'as in ["a text"]')
-        if not group:
-            raise InputError(f"{self.named([row])} has no reference")
         for place, text in enumerate(group, 1):
             string = text.string if isinstance(text, Text) else text
             if not isinstance(string, str):

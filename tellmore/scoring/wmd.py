@@ -22,7 +22,7 @@ STOP_WORDS = frozenset(
     and or but if because as until while than so then too very just only also again
     of at by for with about against between into onto through during before after above below to from up down in out
     on off over under -lrb- -rrb- -lsb- -rsb- -lcb- -rcb-
-    """.split()  # noqa: SIM905
+    """.split()
 )
 _MOST_STEPS = 100_000_000  # POT's default stops the solver early on long texts
 

@@ -1,0 +1,117 @@
+"""Predictions of one or more systems, lined up with their references by id."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tellmore.errors import InputError, some_of
+from tellmore.records.predictions import DEFAULT_SYSTEM, read_predictions
+from tellmore.records.references import read_references
+from tellmore.records.text_rows import Columns, are_positions
+from tellmore.records.types import Example, Prediction, Text
+
+_log = logging.getLogger(__name__)
+_Systems = dict[str, dict[str, Prediction]]
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Sorted by id, so that nothing computed from it depends on the order of a file."""
+
+    examples: list[Example]
+    systems: dict[str, list[Text]]
+
+
+def read_joined(
+    files: Sequence[Path], reference_files: Sequence[Path], columns: Columns, image_dir: Path | None = None
+) -> Joined:
+    """Reference files take the place of any references in the predictions' rows, and `columns.reference` is theirs."""
+    systems = _read_systems(files, replace(columns, reference=()) if reference_files else columns, image_dir)
+    given = read_reference_files(reference_files, columns, image_dir)
+    if reference_files:
+        systems = {name: _matched(rows, given, reference_files[0]) for name, rows in systems.items()}
+    ids = sorted({identity for rows in systems.values() for identity in rows}, key=lambda name: (len(name), name))
+    for name, rows in systems.items():
+        if missing := [identity for identity in ids if identity not in rows]:
+            other = next(rows[missing[0]] for rows in systems.values() if missing[0] in rows)
+            raise InputError(
+                f"{other.origin}: the system {other.system!r} has the id {other.id!r}, but {name!r} lacks "
+                f"{some_of(missing)}. Systems are compared on the same rows"
+            )
+    if unscored := [identity for identity in given if identity not in next(iter(systems.values()))]:
+        _log.warning("%s: left out, since they have no prediction: the ids %s", reference_files[0], some_of(unscored))
+    examples = [_example([rows[identity] for rows in systems.values()], given.get(identity)) for identity in ids]
+    return Joined(examples, {name: [rows[identity].text for identity in ids] for name, rows in systems.items()})
+
+
+def read_reference_files(files: Sequence[Path], columns: Columns, image_dir: Path | None = None) -> dict[str, Example]:
+    """Each file adds its references to those of the same id, or of the same line."""
+    merged: dict[str, Example] = {}
+    sizes = {}
+    for path in files:
+        examples = read_references(path, columns, image_dir)
+        sizes[path] = len(examples) if are_positions(example.id for example in examples) else None
+        for example in examples:
+            if (first := merged.setdefault(example.id, example)) is not example:
+                merged[example.id] = replace(first, references=first.references + example.references)
+    if any(sizes.values()):
+        while merged and not next(reversed(merged.values())).references:  # blank lines at the end
+            merged.popitem()
+        for path, size in sizes.items():
+            if size is None or size < len(merged):
+                found = "ids" if size is None else f"{size:,} rows"
+                raise InputError(f"{path}: it has {found}, but another file of references is matched line by line")
+    return merged
+
+
+def _read_systems(files: Sequence[Path], columns: Columns, image_dir: Path | None) -> _Systems:
+    systems: _Systems = {}
+    stems_differ = len({path.stem for path in files}) == len(files)
+    for path in files:
+        label, earlier = path.stem if stems_differ else str(path), set(systems)
+        for row in read_predictions(path, columns, image_dir):
+            if len(files) > 1 and row.system == DEFAULT_SYSTEM:
+                row = replace(row, system=label)
+            if row.system in earlier:
+                raise InputError(f"{row.origin}: the system {row.system!r} is in an earlier file too")
+            systems.setdefault(row.system, {})[row.id] = row
+    return systems
+
+
+def _matched(rows: dict[str, Prediction], given: dict[str, Example], source: Path) -> dict[str, Prediction]:
+    """The rows under the references' ids. Where either side has none, rows are paired in order."""
+    if not are_positions(rows) and not are_positions(given):
+        if unknown := [row for identity, row in rows.items() if identity not in given]:
+            raise InputError(
+                f"{unknown[0].origin}: {source} has no references for the ids {some_of(row.id for row in unknown)}. "
+                f"Its ids are {some_of(given, 3)}"
+            )
+        return rows
+    ordered = list(rows.values())
+    while are_positions(rows) and len(ordered) > len(given) and not ordered[-1].text.string.strip():
+        ordered.pop()
+    if len(ordered) != len(given) or not given:
+        raise InputError(
+            f"{next(reversed(rows.values())).origin}: the predictions end after {len(ordered):,} rows, and {source} "
+            f"has {len(given):,}. Without ids on both sides, they are paired in order and must be equally many"
+        )
+    if are_positions(rows) != are_positions(given):
+        _log.warning("only one of the predictions and %s has ids, so their rows are paired in order", source)
+    return dict(zip(given, ordered, strict=True))
+
+
+def _example(rows: Sequence[Prediction], given: Example | None) -> Example:
+    """What the systems' rows about one image, and its row in a reference file, say together."""
+    carrying = [] if given else [row for row in rows if row.references]
+    for row in carrying[1:]:
+        if sorted(text.string for text in row.references) != sorted(text.string for text in carrying[0].references):
+            raise InputError(f"{row.origin}: the id {row.id!r} has other references at {carrying[0].origin}")
+    sources: list[Prediction | Example] = [given, *rows] if given else [*carrying, *rows]
+    return Example(
+        id=sources[0].id,
+        image=next((source.image for source in sources if source.image), None),
+        context=next((source.context for source in sources if source.context is not None), None),
+        references=sources[0].references,
+        origin=sources[0].origin,
+    )

@@ -1,0 +1,188 @@
+"""Files of texts in any of the usual formats, as rows, and the columns in them that play each part."""
+
+import ast
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tellmore.errors import InputError, some_of
+from tellmore.records import fields
+from tellmore.records.tables import column_key, read_table
+from tellmore.records.text_files import Row, open_text, read_json, read_json_rows
+from tellmore.records.types import Text
+
+TEXT_COLUMNS = ("text", "caption")
+_IDS = ("id", "image_id", "img_id", "imgid", "seg_id", "image", "img", "file_name", "filename")
+_IMAGES = ("image", "image_path", "img", "file_name", "filename")
+_SYSTEMS = ("system", "sys")
+_REFERENCES = re.compile(r"(?:references?|refs?)(?:_?\d+)?|caption_?\d+")
+_OTHER_REFERENCES = ("captions", "gold", "ground_truth", "target")
+REFERENCE_HEADERS = (
+    *("reference", "references", "ref", "refs", *_OTHER_REFERENCES),
+    *(f"{stem}{gap}1" for stem in ("reference", "ref", "caption") for gap in ("_", "")),
+)
+_POSITION = "#"  # no data set's ids look like "#1", so a row's number is never taken for one
+_QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
+_LIST_IN_CELL = re.compile(rf"\s*\[(?:\s*{_QUOTED}\s*,?)*\s*\]\s*")
+_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*\{)')
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Names of columns, or of JSON keys, where they are not the usual ones. Each of `prediction` is one system."""
+
+    prediction: Sequence[str] = ()
+    reference: Sequence[str] = ()
+    id: str | None = None
+    system: str | None = None
+    context: str | None = None
+
+    def __post_init__(self) -> None:
+        for part in ("prediction", "reference"):
+            names = getattr(self, part)
+            object.__setattr__(self, part, (names,) if isinstance(names, str) else tuple(dict.fromkeys(names)))
+
+
+@dataclass(frozen=True)
+class TextRows:
+    path: Path
+    format: Literal["json", "coco", "table", "lines"]
+    rows: list[Row]
+    names: dict[str, str]  # from each `column_key` to the key in the rows
+
+    @classmethod
+    def read(cls, path: Path, headers: Collection[str]) -> "TextRows":
+        """`headers` are names by which a table's header can be told from a title."""
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: expected a file, not a folder or a pipe")
+        with open_text(path) as file:
+            start = file.read(1 << 16)
+        suffix, first_line = path.suffix.lower(), start.lstrip().partition("\n")[0]
+        kind: Literal["json", "coco", "table", "lines"]
+        if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
+            rows = _json_rows(path, first_line)
+            kind = "coco" if len(rows) == 1 and isinstance(rows[0].values.get("annotations"), list) else "json"
+            rows = list(_coco_captions(rows[0], path)) if kind == "coco" else rows
+        elif suffix in (".csv", ".tsv") or _is_header(first_line, headers):
+            kind, rows = "table", list(read_table(path, headers))
+        else:
+            with open_text(path) as file:
+                lines = enumerate(file, 1)
+                kind, rows = "lines", [Row({"text": line.rstrip("\n")}, f"{path}, line {n}") for n, line in lines]
+        keys = dict.fromkeys(key for row in rows for key in row.values)
+        return cls(path, kind, rows, {column_key(key): key for key in keys} | {key: key for key in keys})
+
+    def column(self, chosen: str | None, usual: Iterable[str] = ()) -> str | None:
+        """The column that the user chose, which must exist, or else the first usual one that does."""
+        if chosen is None:
+            return next((self.names[name] for name in usual if name in self.names), None)
+        if found := self.names.get(chosen) or self.names.get(column_key(chosen)):
+            return found
+        raise self.lacks(f"no column is named {chosen!r}")
+
+    def lacks(self, cause: str) -> InputError:
+        found = "It is read as one text a line" if self.format == "lines" else f"It has {some_of(self._keys, 12)}"
+        return InputError(f"{self.path}: {cause}. {found}")
+
+    @property
+    def _keys(self) -> list[str]:
+        return list(dict.fromkeys(self.names.values()))
+
+    def id_column(self, chosen: str | None) -> str | None:
+        if self.format == "coco":
+            return "image_id"
+        # In COCO's results, `id` numbers the captions.
+        is_coco = {"image_id", "caption"} <= self.names.keys() and "text" not in self.names
+        return self.column(None if self.format == "lines" else chosen, ("image_id",) if is_coco else _IDS)
+
+    def system_column(self, chosen: str | None) -> str | None:
+        return self.column(chosen, _SYSTEMS)
+
+    def image_column(self) -> str | None:
+        column = self.column(None, _IMAGES)
+        if (
+            column is None
+            or column == "image"
+            or all(isinstance(row.values.get(column), str | None) for row in self.rows)
+        ):
+            return column
+        return None  # a key such as `img` may hold anything
+
+    def reference_columns(self, chosen: Sequence[str]) -> list[str]:
+        if chosen:
+            return [column for name in chosen if (column := self.column(name))]
+        if self.format == "json" and "references" in self.names:
+            return [self.names["references"]]
+        found = [key for key in self._keys if _REFERENCES.fullmatch(column_key(key))]
+        if found or self.format != "table":  # in JSON, other keys may hold anything
+            return found
+        found = [name for name in _OTHER_REFERENCES if name in self.names]
+        if len(found) > 1:
+            raise self.lacks("several columns could be the references. Choose with --reference-column")
+        return found
+
+    def references(self, row: Row, columns: Sequence[str]) -> tuple[Text, ...]:
+        """An empty cell gives none, so that rows can have different numbers of them."""
+        texts: list[Text] = []
+        for column in columns:
+            value = row.values.get(column)
+            if self.format == "table" and _LIST_IN_CELL.fullmatch(value or ""):
+                texts += fields.references_field(Row({column: _list_in_cell(row, column)}, row.origin), column)
+            elif isinstance(value, list) or (self.format == "json" and column in ("references", "refs", "captions")):
+                texts += fields.references_field(row, column)
+            elif value is not None and (text := fields.text_value(row, column, value)).string.strip():
+                texts.append(text)
+        return tuple(texts)
+
+
+def row_id(row: Row, column: str | None, position: int) -> str:
+    """The row's id, or where the file has none, its position from 1: `#1`."""
+    if column is None:
+        return f"{_POSITION}{position}"
+    identity = fields.name_field(row, column)
+    if identity is None:
+        raise row.error(f"{column!r} is missing")
+    return identity
+
+
+def are_positions(ids: Iterable[str]) -> bool:
+    return all(identity == f"{_POSITION}{position}" for position, identity in enumerate(ids, 1))
+
+
+def _is_header(line: str, headers: Collection[str]) -> bool:
+    cells = {column_key(cell.strip('" ')) for cell in re.split(r"[\t,;]", line)}
+    return len(cells & {*map(column_key, headers), *_IDS, *_SYSTEMS}) > 1
+
+
+def _json_rows(path: Path, first_line: str) -> list[Row]:
+    spans_lines = first_line.startswith("{") and not first_line.rstrip().endswith("}")
+    if spans_lines and (path.suffix.lower() == ".json" or first_line.rstrip() == "{") and len(first_line) < 1 << 15:
+        return [Row(read_json(path), str(path))]
+    return list(read_json_rows(path))
+
+
+def _coco_captions(document: Row, path: Path) -> Iterator[Row]:
+    images = document.values.get("images")
+    listed = (
+        [Row(image, f"{path}, images") for image in images if isinstance(image, dict)]
+        if isinstance(images, list)
+        else []
+    )
+    files = {fields.name_field(image, "id"): image.values.get("file_name") for image in listed}
+    for number, values in enumerate(document.values["annotations"], 1):
+        row = Row(values if isinstance(values, dict) else {}, f"{path}, annotation {number}")
+        if "caption" not in row.values:
+            raise row.error("'caption' is missing. Of COCO's annotation files, use captions_*.json")
+        image = row_id(row, "image_id", number)
+        yield Row({"image_id": image, "caption": values["caption"], "image": files.get(image)}, row.origin)
+
+
+def _list_in_cell(row: Row, column: str) -> list[str]:
+    """A list as JSON, pandas or NumPy writes it into one cell. NumPy leaves out the commas."""
+    try:
+        items = [ast.literal_eval(item) for item in re.findall(_QUOTED, row.values[column])]
+        return [item.encode("utf-16", "surrogatepass").decode("utf-16") for item in items]  # joins JSON's \u pairs
+    except (SyntaxError, ValueError) as error:
+        raise row.error(f"{column!r} looks like a list of texts, but cannot be read as one: {error}") from error

@@ -1,0 +1,81 @@
+"""What the scripts under `metrics/` share: checked batches in, and the scores of one `Scorer` metric out."""
+
+import io
+import warnings
+from typing import Any, ClassVar
+
+import datasets
+import evaluate
+from PIL import Image
+
+from tellmore.errors import InputError
+from tellmore.scoring.scorer import Scorer
+from tellmore.scoring.texts import References, as_list
+
+_TEXT = datasets.Value("string")
+_FEATURES = {
+    "predictions": _TEXT,
+    "references": datasets.List(_TEXT),
+    "contexts": _TEXT,
+    "images": datasets.Image(decode=False),  # decoded a batch at a time, by the metric
+}
+_USAGE = """
+Inputs, one for each row: {inputs}. A row's references are a list of strings, or in every row one string.
+Options of `compute`: `per_row=True`, and those of `tellmore.scoring.Scorer`, such as `tokenizer="none"`.
+Returns the corpus scores, `signatures`, and on request `rows`.
+"""
+
+
+class ScorerMetric(evaluate.Metric):
+    """`evaluate` loads the first class of its own kind that a script names, so import this module, not this class."""
+
+    metric: ClassVar[str]
+    inputs: ClassVar[tuple[str, ...]] = ("predictions", "references")
+    citation_text: ClassVar[str] = ""
+
+    def _info(self) -> evaluate.MetricInfo:
+        return evaluate.MetricInfo(
+            description=type(self).__doc__,
+            citation=self.citation_text,
+            inputs_description=_USAGE.format(inputs=", ".join(self.inputs)),
+            features=datasets.Features({name: _FEATURES[name] for name in self.inputs}),
+            license="MIT",
+        )
+
+    def add_batch(self, *, predictions: Any = None, references: Any = None, **others: Any) -> None:
+        """Adds rows. All of them are checked: Arrow would turn a number into a text, and a text into its letters."""
+        given = {"predictions": predictions, "references": references, **others}
+        batch = {name: as_list(given.get(name), name, "one for each row") for name in self.inputs}
+        for name, values in batch.items():
+            if len(values) != len(batch["predictions"]):
+                raise InputError(f"there are {len(batch['predictions']):,} predictions and {len(values):,} {name}")
+            if _FEATURES[name] is _TEXT and (wrong := [value for value in values if not isinstance(value, str)]):
+                raise InputError(f"each of the {name} must be a string, not {wrong[0]!r:.60}")
+        if rows := batch.get("references"):
+            rows = [[row] for row in rows] if all(isinstance(row, str) for row in rows) else rows
+            checked = References(rows, "none")
+            batch["references"] = checked.by_row(checked.strings)
+        super().add_batch(**(others | batch))
+
+    def add(self, *, prediction: Any = None, reference: Any = None, **others: Any) -> None:
+        """Adds one row."""
+        row = {"predictions": prediction, "references": reference, **others}
+        self.add_batch(**{name: [value] for name, value in row.items()})
+
+    def _compute(
+        self, predictions: list[str], references: Any = None, per_row: bool = False, **options: Any
+    ) -> dict[str, Any]:
+        options.pop("objects", None)  # `evaluate.combine` passes every module the inputs of all
+        if "images" in self.inputs:
+            options["images"] = [_image(stored) for stored in options["images"]]
+        scores = Scorer(references or [()] * len(predictions), [self.metric], **options).score(predictions)
+        for note in scores.notes:
+            warnings.warn(note, stacklevel=3)
+        rows = {"rows": {key: values.tolist() for key, values in scores.rows.items()}} if per_row else {}
+        return {**scores.corpus, "signatures": scores.signatures, **rows}
+
+
+def _image(stored: dict[str, Any] | None) -> Any:
+    if stored is None:
+        return None
+    return Image.open(io.BytesIO(stored["bytes"])) if stored["bytes"] else stored["path"]

@@ -1,0 +1,125 @@
+"""Scoring files of predictions: what `tellmore score` does."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from tellmore.errors import InputError, some_of
+from tellmore.records.joined import read_joined, read_reference_files
+from tellmore.records.text_files import write_json_lines
+from tellmore.records.text_rows import Columns
+from tellmore.records.types import Example
+from tellmore.scoring.cider import DocumentFrequencies
+from tellmore.scoring.scorer import DEFAULT_METRICS, WITHOUT_REFERENCES, Scorer, check_metrics
+from tellmore.scoring.scores import Scores
+from tellmore.scoring.significance import Comparison, compare, intervals
+
+_log = logging.getLogger(__name__)
+_Paths = str | Path | Iterable[str | Path]
+
+
+@dataclass(frozen=True)
+class FileScores:
+    """`ids` give the order of every system's `rows`."""
+
+    ids: list[str]
+    systems: dict[str, Scores]
+    intervals: dict[str, dict[str, tuple[float, float]]]
+    comparisons: list[Comparison]
+    seed: int
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        return next(iter(self.systems.values())).signatures
+
+    def to_json(self) -> dict[str, Any]:
+        systems = {
+            name: {"scores": scores.corpus, "intervals": self.intervals[name], "notes": scores.notes}
+            for name, scores in self.systems.items()
+        }
+        comparisons = [asdict(comparison) for comparison in self.comparisons]
+        return {
+            "format": 1,
+            "signatures": self.signatures,
+            "rows": len(self.ids),
+            "seed": self.seed,
+            "systems": systems,
+            "comparisons": comparisons,
+        }
+
+    def write_rows(self, path: str | Path) -> None:
+        """The scores of each row, as JSON Lines."""
+        write_json_lines(Path(path), self._rows())
+
+    def _rows(self) -> Iterator[dict[str, object]]:
+        for name, scores in self.systems.items():
+            for row, identity in enumerate(self.ids):
+                yield {"id": identity, "system": name, **{key: float(rows[row]) for key, rows in scores.rows.items()}}
+
+
+def score_files(
+    predictions: _Paths,
+    references: _Paths = (),
+    *,
+    metrics: Iterable[str] = DEFAULT_METRICS,
+    tokenizer: str = "ptb",
+    columns: Columns | None = None,
+    image_dir: str | Path | None = None,
+    document_frequencies: str | Path | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> FileScores:
+    """Scores every system in the files, with intervals and paired tests. `options` are those of `Scorer`.
+
+    Without `references`, the predictions' rows must carry their own. `document_frequencies` is a larger file of
+    references, for CIDEr's weights.
+    """
+    metrics, columns = check_metrics(metrics), columns or Columns()
+    if not (files := _paths(predictions)):
+        raise InputError("no file of predictions is given")
+    joined = read_joined(files, _paths(references), columns, Path(image_dir) if image_dir else None)
+    examples = joined.examples
+    _check_inputs(examples, metrics)
+    frequencies = None
+    if document_frequencies:
+        corpus = read_reference_files([Path(document_frequencies)], columns).values()
+        frequencies = DocumentFrequencies([row.references for row in corpus if row.references], tokenizer)
+    ids = [example.id for example in examples]
+    scorer = Scorer(
+        [example.references for example in examples],
+        metrics,
+        tokenizer,
+        ids,
+        contexts=[example.context for example in examples],
+        images=[example.image for example in examples],
+        document_frequencies=frequencies,
+        **options,
+    )
+    systems = {name: scorer.score(texts) for name, texts in joined.systems.items()}
+    for note in dict.fromkeys(note for scores in systems.values() for note in scores.notes):
+        about = [name for name, scores in systems.items() if note in scores.notes]
+        _log.warning("%s%s", "" if len(about) == len(systems) else f"{some_of(about)}: ", note)
+    bounds = {name: intervals(scores, seed) for name, scores in systems.items()}
+    return FileScores(ids, systems, bounds, compare(systems, seed), seed)
+
+
+def _paths(paths: _Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+
+
+def _check_inputs(examples: Sequence[Example], metrics: Sequence[str]) -> None:
+    """`Scorer` checks the same, but knows neither the file and line nor the options that would help."""
+    needs = (
+        ("references", set(metrics) - WITHOUT_REFERENCES, "Give --references FILE or --reference-column NAME"),
+        ("context", {"copied"} & set(metrics), "Name its column with --context-column"),
+        ("image", {"clip_score", "ref_clip_score"} & set(metrics), "Add a column 'image' with its path"),
+    )
+    for field, needing, advice in needs:
+        if needing and (lacking := [example for example in examples if getattr(example, field) in (None, ())]):
+            if len(lacking) == len(examples):
+                raise InputError(f"{lacking[0].origin}: {field!r} is empty or missing in every row. {advice}")
+            raise InputError(
+                f"{lacking[0].origin}: {field!r} is empty or missing for the ids {some_of(row.id for row in lacking)}"
+            )

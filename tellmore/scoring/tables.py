@@ -1,0 +1,118 @@
+"""Scores as text: for a terminal, Markdown, LaTeX or JSON. Names from the user's files stay text in each."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+
+from rich.cells import cell_len
+
+from tellmore.errors import InputError
+from tellmore.scoring.files import FileScores
+
+_TITLES = {
+    **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
+    **{f"distinct_{order}": f"Distinct-{order}" for order in range(1, 5)},
+    **{"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr", "wmd": "WMD", "self_bleu": "Self-BLEU"},
+    **{"clip_score": "CLIPScore", "ref_clip_score": "RefCLIPScore"},
+}
+_LATEX = {
+    **{mark: "\\" + mark for mark in "#$%&_{}"},
+    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\`{}"},
+}
+_INTERVALS = "Brackets hold 95% bootstrap intervals."
+_TEST = "paired randomization test, Holm-corrected for each metric, p <= 0.05"
+_MARKS = f"Raised numbers name the systems that score significantly lower ({_TEST})."
+
+
+def render(result: FileScores, format: str = "table") -> str:
+    """`format` is table, json, markdown or latex."""
+    if format not in _FORMATS:
+        raise InputError(f"there is no format {format!r}. Choose from {', '.join(_FORMATS)}")
+    return "\n".join(_FORMATS[format](result))
+
+
+def _terminal(result: FileScores) -> Iterator[str]:
+    several = len(result.systems) > 1
+    rows = [["Metric", "System", "Score", "95% interval", "Significantly above"]]
+    for key in result.signatures:
+        for name in result.systems:
+            above = ", ".join(map(_visible, _below(result, name, key)))
+            rows.append([_title(key), _visible(name), *_numbers(result, name, key), above])
+    if not several:
+        rows = [[metric, score, interval] for metric, _, score, interval, _ in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+    if several:
+        yield f"\nSignificance: {_TEST}."
+    yield ""
+    yield from map(_visible, result.signatures.values())
+
+
+def _markdown(result: FileScores) -> Iterator[str]:
+    def escape(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$!#@:]", r"\\\g<0>", _visible(text))
+
+    header, *rows = _wide(result, escape, "<sup>{}</sup>")
+    for row in (header, ["---", *["---:"] * (len(header) - 1)], *rows):
+        yield f"| {' | '.join(row)} |"
+    yield f"\n{_legend(result)}\n"
+    yield from (f"    {_visible(signature)}" for signature in result.signatures.values())
+
+
+def _latex(result: FileScores) -> Iterator[str]:
+    def escape(text: str) -> str:
+        return _visible(text).translate(str.maketrans(_LATEX))
+
+    header, *rows = _wide(result, escape, "$^{{{}}}$")
+    yield rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}"
+    for part in ([header], rows):
+        yield r"\hline"
+        yield from (" & ".join(row) + r" \\" for row in part)
+    yield from (r"\hline", r"\end{tabular}")
+    yield from (f"% {_visible(line)}" for line in (_legend(result), *result.signatures.values()))
+
+
+def _json(result: FileScores) -> Iterator[str]:
+    yield json.dumps(result.to_json(), indent=1, allow_nan=False)
+
+
+_FORMATS = {"table": _terminal, "json": _json, "markdown": _markdown, "latex": _latex}
+
+
+def _wide(result: FileScores, escape: Callable[[str], str], raised: str) -> Iterator[list[str]]:
+    """A header, and one row for each system."""
+    numbers = {name: str(number) for number, name in enumerate(result.systems, 1)}
+    yield ["System", *map(_title, result.signatures)]
+    for name in result.systems:
+        row = [f"({numbers[name]}) {escape(name)}" if len(numbers) > 1 else escape(name)]
+        for key in result.signatures:
+            score, interval = _numbers(result, name, key)
+            marks = ",".join(numbers[other] for other in _below(result, name, key))
+            row.append(f"{score}{raised.format(marks) if marks else ''} {interval}")
+        yield row
+
+
+def _legend(result: FileScores) -> str:
+    return f"{_INTERVALS} {_MARKS}" if len(result.systems) > 1 else _INTERVALS
+
+
+def _below(result: FileScores, name: str, key: str) -> list[str]:
+    real = [pair for pair in result.comparisons if pair.metric == key and pair.significant]
+    ranked = [(pair.first, pair.second) if pair.difference > 0 else (pair.second, pair.first) for pair in real]
+    return [lower for higher, lower in ranked if higher == name]
+
+
+def _numbers(result: FileScores, name: str, key: str) -> tuple[str, str]:
+    low, high = result.intervals[name][key]
+    return f"{result.systems[name].corpus[key]:.4f}", f"[{low:.4f}, {high:.4f}]"
+
+
+def _title(key: str) -> str:
+    return _TITLES.get(key) or key.replace("_", " ").capitalize()
+
+
+def _visible(text: str) -> str:
+    """Line breaks, and the control characters that a terminal would obey, spelled out."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
