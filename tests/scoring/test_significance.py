@@ -1,0 +1,93 @@
+"""On synthetic systems, whose true differences are known."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from tellmore import InputError
+from tellmore.scoring import Scorer, average, compare, intervals
+from tellmore.scoring.significance import holm
+
+WORDS = np.array(list("abcdefgh"))
+
+
+def scorer(rows, metric="rouge_l"):
+    return Scorer([[" ".join(WORDS)]] * rows, [metric], "none")
+
+
+def texts(rng, rows, quality):
+    return [" ".join(np.where(rng.random(len(WORDS)) < quality, WORDS, "x")) for _ in range(rows)]
+
+
+def test_intervals_agree_with_scipy_and_follow_their_seed():
+    scores = scorer(200).score(texts(np.random.default_rng(0), 200, 0.5))
+    expected = stats.bootstrap([scores.rows["rouge_l"]], np.mean, method="percentile", rng=0).confidence_interval
+    assert intervals(scores)["rouge_l"] == pytest.approx(expected, abs=0.003)
+    assert intervals(scores, seed=1) == intervals(scores, seed=1) != intervals(scores, seed=2)
+
+
+def test_p_is_that_of_rescoring_every_possible_swap():
+    rng, bleu = np.random.default_rng(1), scorer(7, "bleu")
+    pairs = list(zip(texts(rng, 7, 0.8), texts(rng, 7, 0.6), strict=True))
+
+    def difference(swaps):
+        first, second = ([pair[swap ^ side] for pair, swap in zip(pairs, swaps, strict=True)] for side in (0, 1))
+        return bleu.score(first).corpus["bleu_2"] - bleu.score(second).corpus["bleu_2"]
+
+    everything = np.array([difference(swaps) for swaps in product((0, 1), repeat=7)])
+    found = compare({name: bleu.score([pair[side] for pair in pairs]) for side, name in enumerate("ab")})[1]
+    assert (found.metric, found.first, found.second) == ("bleu_2", "a", "b")
+    assert found.difference == pytest.approx(everything[0])
+    assert found.p == pytest.approx(np.mean(np.abs(everything) >= abs(everything[0]) - 1e-12), abs=0.015)
+
+
+def test_holm_by_hand():
+    assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+
+
+@pytest.mark.parametrize("count", [11, 35])
+def test_among_many_systems_only_the_better_one_is_marked(count):
+    rng, rouge = np.random.default_rng(0), scorer(40)
+    systems = {f"s{number}": rouge.score(texts(rng, 40, 0.4 if number else 0.9)) for number in range(count)}
+    comparisons = compare(systems)
+    assert len(comparisons) == count * (count - 1) // 2
+    assert [pair.first for pair in comparisons if pair.significant] == ["s0"] * (count - 1)
+
+
+def test_equal_systems_differ_in_about_one_test_of_twenty_even_with_unequal_seeds():
+    rng, rouge = np.random.default_rng(0), scorer(20)
+
+    def system(runs):
+        return average([rouge.score(texts(rng, 20, 0.5)) for _ in range(runs)])
+
+    findings = sum(compare({"a": system(1), "b": system(3)})[0].significant for _ in range(200))
+    assert 3 <= findings <= 19
+
+
+def test_a_few_rows_or_the_same_texts_show_no_difference():
+    good, bad = (scorer(3).score([text] * 3) for text in ("a b c d e f g h", "x"))
+    assert compare({"good": good, "bad": bad})[0].p == pytest.approx(0.25, abs=0.02)
+    assert compare({"good": good, "again": good})[0].p == 1
+    assert compare({"good": good}) == []
+
+
+def test_an_average_is_the_mean_of_its_runs():
+    rng, bleu = np.random.default_rng(0), scorer(50, "bleu")
+    first, second = (bleu.score(texts(rng, 50, quality)) for quality in (0.5, 0.9))
+    mean = average([first, second])
+    assert mean.corpus["bleu_4"] == pytest.approx((first.corpus["bleu_4"] + second.corpus["bleu_4"]) / 2)
+    assert mean.rows["bleu_1"] == pytest.approx((first.rows["bleu_1"] + second.rows["bleu_1"]) / 2)
+    low, high = intervals(mean)["bleu_4"]
+    assert first.corpus["bleu_4"] < low < mean.corpus["bleu_4"] < high < second.corpus["bleu_4"]
+
+
+def test_scores_of_other_rows_or_settings_are_not_compared():
+    def scores(references, tokenizer="ptb"):
+        return Scorer(references, ["cider"], tokenizer).score(["a", "b"])
+
+    with pytest.raises(InputError, match="same order"):
+        compare({"a": scores([["a"], ["b"]]), "b": scores([["b"], ["a"]])})
+    with pytest.raises(InputError, match=r"tok:ptb.*against.*tok:none"):
+        average([scores([["a"], ["b"]]), scores([["a"], ["b"]], "none")])
