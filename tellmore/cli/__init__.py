@@ -3,11 +3,19 @@
 import typer
 
 from tellmore import __version__
-from tellmore.cli import convert, features, generate, link, study, train
+from tellmore.cli import convert, features, generate, link, score, study, train
 from tellmore.cli.running import run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (study.study, train.train, generate.generate, features.features, link.link, convert.convert):
+for command in (
+    study.study,
+    score.score,
+    train.train,
+    generate.generate,
+    features.features,
+    link.link,
+    convert.convert,
+):
     app.command()(command)
 
 
