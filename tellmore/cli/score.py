@@ -66,6 +66,7 @@ def score(
         ),
         image_dir=image_dir,
         document_frequencies=document_frequencies,
+        per_row=per_row,
         seed=seed,
         word_vectors=word_vectors,
         sentence_model=sentence_model,
@@ -73,6 +74,4 @@ def score(
         long_texts=long_texts,
         device=device,
     )
-    if per_row:
-        result.write_rows(per_row)
     print(scoring.render(result, "json" if as_json else format))

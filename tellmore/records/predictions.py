@@ -29,8 +29,11 @@ def read_predictions(
     seen: dict[tuple[str, str], Prediction] = {}
     for row in _predictions(file, columns, image_dir or path.parent):
         if (first := seen.setdefault((row.system, row.id), row)) is not row:
+            column = file.id_column(columns.id)
+            advice = "" if column == "id" else f". The ids come from {column!r}; see --id-column and --system-column"
             raise InputError(
                 f"{row.origin}: the id {row.id!r} is repeated in the system {row.system!r} (first at {first.origin})"
+                + advice
             )
     return list(seen.values())
 

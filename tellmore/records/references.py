@@ -40,7 +40,7 @@ def read_references(path: str | Path, columns: Columns | None = None, image_dir:
         holds_one = (
             len(sources) == 1 and len(example.references) <= 1 and not isinstance(row.values.get(sources[0]), list)
         )
-        if identity and holds_one and not example.references and row.values.get(sources[0]) is not None:
+        if identity and holds_one and not example.references and sources[0] in row.values.keys() - {"references"}:
             raise row.error(f"the reference for the id {example.id!r} is empty")
         if (first := found.setdefault(example.id, example)) is not example:
             if not holds_one:

@@ -93,8 +93,10 @@ class TextRows:
     def id_column(self, chosen: str | None) -> str | None:
         if self.format == "coco":
             return "image_id"
-        # In COCO's results, `id` numbers the captions.
-        is_coco = {"image_id", "caption"} <= self.names.keys() and "text" not in self.names
+        # In COCO's results, and in a table that has both columns, `id` numbers the captions and not the images.
+        is_coco = "image_id" in self.names and (
+            self.format == "table" or ("caption" in self.names and "text" not in self.names)
+        )
         return self.column(None if self.format == "lines" else chosen, ("image_id",) if is_coco else _IDS)
 
     def system_column(self, chosen: str | None) -> str | None:

@@ -1,10 +1,16 @@
-"""What a decoder does to a text, apart from getting it right: length, variety, repetition and copying."""
+"""What a decoder does to a text, apart from getting it right: length, variety, repetition and copying.
+
+Variety depends on all of a system's texts at once. Resampling the rows' own scores would understate how much it
+varies, so intervals and tests use what the corpus would lose without each row (the jackknife).
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tellmore.records.types import Text
 from tellmore.scoring.bleu import bleu, bleu_table
-from tellmore.scoring.measurement import Measurement, Statistics
+from tellmore.scoring.measurement import Measurement, Statistics, divide
 from tellmore.scoring.ngrams import ORDERS, Counts
 from tellmore.scoring.texts import TOKENIZERS, References, Texts
 
@@ -18,13 +24,16 @@ def length_ratio(references: References, predictions: Texts) -> Measurement:
 def distinct(predictions: Texts) -> Measurement:
     """Different n-grams over all n-grams, in all of a system's texts (Li et al. 2016).
 
-    An n-gram that occurs k times counts 1/k each time, so the rows' shares add up to the number of different ones.
+    In a row's own score, an n-gram that the system uses k times counts 1/k.
     """
     statistics = {}
     for order, counts in enumerate(predictions.ngrams.counts, 1):
         shares = counts.count / np.bincount(counts.ngram, counts.count)[counts.ngram]
-        parts, wholes = (np.bincount(counts.text, values, len(predictions)) for values in (shares, counts.count))
-        statistics[f"distinct_{order}"] = Statistics.ratio(parts, wholes)
+        parts, alone, wholes = (
+            np.bincount(counts.text, values, len(predictions)) for values in (shares, shares == 1, counts.count)
+        )
+        effects = alone + (parts.mean() - alone.mean())
+        statistics[f"distinct_{order}"] = replace(Statistics.ratio(effects, wholes), own=divide(parts, wholes))
     return Measurement(statistics)
 
 
@@ -34,20 +43,44 @@ def self_bleu(predictions: Texts) -> Measurement:
         return Measurement(
             {"self_bleu": Statistics.mean([0.0])}, notes=("Self-BLEU is 0: it needs two texts or more to compare.",)
         )
-    ngrams = predictions.ngrams
-    matches = [np.bincount(counts.text, _matched_elsewhere(counts), len(predictions)) for counts in ngrams.counts]
-    table = bleu_table(ngrams.lengths, _closest_other(ngrams.lengths), matches)
-    return Measurement({"self_bleu": Statistics.mean(bleu(table, ORDERS))})
+    lengths, shared = predictions.ngrams.lengths, [_Shared.of(counts) for counts in predictions.ngrams.counts]
+    closest = _closest_other(lengths)
+    matches = [np.bincount(order.text, order.matched, len(lengths)) for order in shared]
+    own = bleu(bleu_table(lengths, closest, matches), ORDERS)
+
+    keys = [order.text * len(lengths) + order.partner for order in shared]
+    pairs = np.unique(np.concatenate([key[order.lost > 0] for key, order in zip(keys, shared, strict=True)]))
+    text, partner = np.divmod(pairs, len(lengths))
+    without = [
+        matched[text] - np.bincount(np.searchsorted(pairs, key[order.lost > 0]), order.lost[order.lost > 0], len(pairs))
+        for matched, key, order in zip(matches, keys, shared, strict=True)
+    ]
+    losses = own[text] - bleu(bleu_table(lengths[text], closest[text], without), ORDERS)
+    lent = np.bincount(partner, losses, len(lengths))
+    return Measurement({"self_bleu": replace(Statistics.mean(own + (lent - lent.mean())), own=own)})
 
 
-def _matched_elsewhere(counts: Counts) -> np.ndarray:
-    """Each count, clipped to the highest in another text. That changes only the highest count of each n-gram."""
-    order = np.lexsort((-counts.count, counts.ngram))
-    ngram, count = counts.ngram[order], counts.count[order]
-    runner_up = np.where(np.diff(ngram, append=-1) == 0, np.roll(count, -1), 0)
-    matched = np.empty_like(count)
-    matched[order] = np.where(np.diff(ngram, prepend=-1) != 0, runner_up, count)
-    return matched
+@dataclass(frozen=True, eq=False)
+class _Shared:
+    """For each n-gram of each text: its count clipped to the highest in another text, and how much of that is `lost`
+    without the text `partner`. Both concern only the two texts that have the n-gram most often."""
+
+    text: np.ndarray
+    matched: np.ndarray
+    partner: np.ndarray
+    lost: np.ndarray
+
+    @classmethod
+    def of(cls, counts: Counts) -> "_Shared":
+        order = np.lexsort((-counts.count, counts.ngram))
+        text, ngram, count = counts.text[order], counts.ngram[order], counts.count[order]
+        next_count = np.where(np.diff(ngram, append=-1) == 0, np.roll(count, -1), 0)
+        is_first = np.diff(ngram, prepend=-1) != 0
+        second = np.flatnonzero(np.roll(is_first, 1) & ~is_first)
+        partner, lost = np.zeros_like(text), np.zeros_like(count)
+        partner[second], partner[second - 1] = text[second - 1], text[second]
+        lost[second] = lost[second - 1] = count[second] - next_count[second]
+        return cls(text, np.where(is_first, next_count, count), partner, lost)
 
 
 def _closest_other(lengths: np.ndarray) -> np.ndarray:

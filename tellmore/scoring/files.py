@@ -49,10 +49,6 @@ class FileScores:
             "comparisons": comparisons,
         }
 
-    def write_rows(self, path: str | Path) -> None:
-        """The scores of each row, as JSON Lines."""
-        write_json_lines(Path(path), self._rows())
-
     def _rows(self) -> Iterator[dict[str, object]]:
         for name, scores in self.systems.items():
             for row, identity in enumerate(self.ids):
@@ -68,18 +64,23 @@ def score_files(
     columns: Columns | None = None,
     image_dir: str | Path | None = None,
     document_frequencies: str | Path | None = None,
+    per_row: str | Path | None = None,
     seed: int = 0,
     **options: Any,
 ) -> FileScores:
     """Scores every system in the files, with intervals and paired tests. `options` are those of `Scorer`.
 
     Without `references`, the predictions' rows must carry their own. `document_frequencies` is a larger file of
-    references, for CIDEr's weights.
+    references, for CIDEr's weights. `per_row` is a JSON Lines file to write, with the scores of each row.
     """
     metrics, columns = check_metrics(metrics), columns or Columns()
     if not (files := _paths(predictions)):
         raise InputError("no file of predictions is given")
-    joined = read_joined(files, _paths(references), columns, Path(image_dir) if image_dir else None)
+    sources = _paths(references)
+    inputs = [*files, *sources, *_paths(document_frequencies or ())]
+    if per_row and Path(per_row).resolve() in {path.resolve() for path in inputs}:
+        raise InputError(f"{per_row}: the scores of the rows would replace this input. Choose another file")
+    joined = read_joined(files, sources, columns, Path(image_dir) if image_dir else None)
     examples = joined.examples
     _check_inputs(examples, metrics)
     frequencies = None
@@ -102,7 +103,10 @@ def score_files(
         about = [name for name, scores in systems.items() if note in scores.notes]
         _log.warning("%s%s", "" if len(about) == len(systems) else f"{some_of(about)}: ", note)
     bounds = {name: intervals(scores, seed) for name, scores in systems.items()}
-    return FileScores(ids, systems, bounds, compare(systems, seed), seed)
+    result = FileScores(ids, systems, bounds, compare(systems, seed), seed)
+    if per_row:
+        write_json_lines(Path(per_row), result._rows())
+    return result
 
 
 def _paths(paths: _Paths) -> list[Path]:

@@ -12,8 +12,19 @@ from numpy.typing import ArrayLike
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
+    """Where rows affect each other's scores, `table` holds each row's effect on the corpus, and `own` its score."""
+
     table: np.ndarray  # [rows, K], float64
     score: Callable[[np.ndarray], np.ndarray]  # [..., K] -> [...]
+    own: np.ndarray | None = None  # [rows]
+
+    @property
+    def corpus(self) -> np.ndarray:
+        return self.score(self.table.sum(axis=0))
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.score(self.table) if self.own is None else self.own
 
     @classmethod
     def ratio(cls, parts: ArrayLike, wholes: ArrayLike) -> "Statistics":

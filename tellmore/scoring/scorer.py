@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
+from unicodedata import is_normalized
 
 from tellmore import __version__
 from tellmore.errors import InputError, some_of
@@ -75,7 +76,7 @@ class Scorer:
         texts = references.texts_for_rows(predictions, "predictions")
         statistics: dict[str, Statistics] = {}
         signatures: dict[str, str] = {}
-        notes = list(self._reference_notes)
+        notes = [*self._reference_notes, *self._accent_notes(texts, range(len(texts)), "prediction")]
         if empty := [row for row, text in enumerate(texts.strings) if not text.strip()]:
             notes.append(f"The prediction is empty in {references.named(empty)}. It scores 0 and stays counted.")
         for name, metric in zip(self.metrics, self._prepared, strict=True):
@@ -93,7 +94,19 @@ class Scorer:
     def _reference_notes(self) -> list[str]:
         references = self._references
         rows = dict.fromkeys(references.row[place] for place, text in enumerate(references.tokenized) if not text)
-        return [f"A reference in {references.named(rows)} has no words once it is tokenized."] if rows else []
+        notes = [f"A reference in {references.named(rows)} has no words once it is tokenized."] if rows else []
+        return notes + self._accent_notes(references, references.row.tolist(), "reference")
+
+    def _accent_notes(self, texts: Texts, rows: Iterable[int], kind: str) -> list[str]:
+        """The reference tools compare code points, so such texts are named and not changed."""
+        found = dict.fromkeys(
+            row for row, text in zip(rows, texts.strings, strict=True) if not is_normalized("NFC", text)
+        )
+        note = (
+            f"A {kind} in {self._references.named(found)} is not in Unicode's form NFC, "
+            "so an accented word in it may not match the same word elsewhere."
+        )
+        return [note] if found else []
 
     def _signature(self, metric: str, key: str, measurement: Measurement) -> str:
         references = self._references

@@ -27,13 +27,9 @@ class Scores:
 def summarize(
     runs: Sequence[Mapping[str, Statistics]], signatures: dict[str, str], notes: Sequence[str], references: str
 ) -> Scores:
-    def mean(key: str, *, summed: bool) -> np.ndarray:
-        parts = [run[key] for run in runs]
-        return np.mean([part.score(part.table.sum(axis=0) if summed else part.table) for part in parts], axis=0)
-
     return Scores(
-        corpus={key: float(mean(key, summed=True)) for key in signatures},
-        rows={key: mean(key, summed=False) for key in signatures},
+        corpus={key: float(np.mean([run[key].corpus for run in runs])) for key in signatures},
+        rows={key: np.mean([run[key].rows for run in runs], axis=0) for key in signatures},
         signatures=signatures,
         notes=tuple(dict.fromkeys(notes)),
         _runs=tuple(runs),

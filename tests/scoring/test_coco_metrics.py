@@ -62,7 +62,6 @@ def test_the_command_gives_concadias_published_scores(cli, real_data, name):
     columns = "--prediction-column", "label_generated", "--reference-column", "label_true"
     done = cli("score", real_data(f"concadia/runs/{name}.csv"), *columns, "--tokenizer", "none", "--json")
     scores = json.loads(done.stdout)["systems"]["default"]["scores"]
-    assert scores.pop("meteor") == pytest.approx(published.pop("meteor"), rel=1e-4)
     assert scores == pytest.approx(published, abs=1e-12)
 
 

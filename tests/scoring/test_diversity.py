@@ -19,7 +19,9 @@ def score(metric, predictions, **options):
 def test_self_bleu_is_bleu_against_all_other_texts(texts):
     others = {row: texts[:row] + texts[row + 1 :] for row in range(len(texts))}
     _, expected = Bleu().compute_score(others, {row: [text] for row, text in enumerate(texts)}, verbose=0)
-    assert score("self_bleu", texts).rows["self_bleu"] == pytest.approx(expected[3], rel=1e-9, abs=0)
+    scores = score("self_bleu", texts)
+    assert scores.rows["self_bleu"] == pytest.approx(expected[3], rel=1e-9, abs=0)
+    assert scores.corpus["self_bleu"] == pytest.approx(sum(expected[3]) / len(texts))
 
 
 @SEEDED

@@ -11,7 +11,7 @@ from tellmore.scoring.meteor.normalize import normalize
 from tellmore.scoring.meteor.paraphrases import load_table
 
 WORDS = """a the of on in is are man men guy woman lady child children kid dog dogs run runs running ran sofa couch big
-    large small little car automobile photo picture . , U.S. Mr. it's t-shirt a-b-c (red) 1,000 No. 5
+    large small little car automobile photo picture . , U.S. Mr. it's t-shirt a-b-c x,y,z (red) 1,000 No. 5
     café ... 90's""".split()
 PHRASES = ["a lot of", "many", "in front of", "before", "next to", "beside", "a number of", "several", "there is"]
 

@@ -51,6 +51,11 @@ def test_a_reference_of_punctuation_is_named():
     assert "row 'x' has no words" in scores.notes[0]
 
 
+def test_accents_that_are_separate_characters_are_named():
+    scores = Scorer([["a dog"], ["caf\xe9"]], ["rouge_l"], ids=["x", "y"]).score(["a dog", "cafe\u0301"])
+    assert "prediction in row 'y' is not in Unicode's form NFC" in scores.notes[0]
+
+
 def test_long_answers_are_explained_by_the_length_ratio():
     scores = Scorer([["a dog runs"], ["a cat sleeps"]], ["cider"]).score(["a dog runs " * 10, "a cat sleeps " * 10])
     assert scores.corpus["cider"] < 0.001

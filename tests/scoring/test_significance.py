@@ -1,5 +1,6 @@
 """On synthetic systems, whose true differences are known."""
 
+from collections import Counter
 from itertools import product
 
 import numpy as np
@@ -64,6 +65,20 @@ def test_equal_systems_differ_in_about_one_test_of_twenty_even_with_unequal_seed
 
     findings = sum(compare({"a": system(1), "b": system(3)})[0].significant for _ in range(200))
     assert 3 <= findings <= 19
+
+
+def test_equally_varied_systems_rarely_differ_though_their_rows_depend_on_each_other():
+    rng, variety = np.random.default_rng(0), Scorer([[]] * 60, ["distinct", "self_bleu"], "none")
+
+    def system():
+        return variety.score([" ".join(rng.choice(WORDS, 5)) for _ in range(60)])
+
+    findings = Counter(
+        pair.metric for _ in range(100) for pair in compare({"a": system(), "b": system()}) if pair.significant
+    )
+    assert max(findings.values(), default=0) <= 9
+    dull = variety.score([" ".join(rng.choice(WORDS[:3], 5)) for _ in range(60)])
+    assert all(pair.significant for pair in compare({"varied": system(), "dull": dull})[1:])
 
 
 def test_a_few_rows_or_the_same_texts_show_no_difference():

@@ -7,9 +7,10 @@ from tellmore.scoring.meteor.language import English
 _LETTERS = "A-Za-zÀ-ÖØ-öø-ž\u0400-\u0527\ua640-\ua66e\ua67e-\ua697\u1d00-\u1d7f"  # Latin and Cyrillic
 _PLAIN = re.compile(f"[{_LETTERS}0-9 ]*")
 _LETTER = re.compile(f"[{_LETTERS}]")
-_SET_APART = re.compile(rf"[^{_LETTERS}0-9\s.,'`‘’-]|\.\.+|(?<![0-9]),|,(?![0-9])", re.ASCII)
+_SET_APART = re.compile(rf"[^{_LETTERS}0-9\s.,'`‘’-]|\.\.+|(?<=[0-9]),(?![0-9])|(?<![0-9]),(?=[0-9])", re.ASCII)
 _MARKS = str.maketrans({"`": "'", "‘": "'", "’": "'", "“": '"', "”": '"', "–": "-"})
-# The letters around a hyphen or an apostrophe are used up by it, so "a-b-c" keeps its second hyphen, as in METEOR.
+# The characters around a comma, hyphen or apostrophe are used up by it: "a-b-c" keeps its second hyphen, as in METEOR.
+_COMMA = re.compile("([^0-9]),([^0-9])")
 _HYPHEN = re.compile(f"([{_LETTERS}0-9.])-([{_LETTERS}0-9])")
 _QUOTE = re.compile(f"(?<![{_LETTERS}0-9])'|'(?![{_LETTERS}])")
 _CLITIC = re.compile(f"([{_LETTERS}]|[0-9](?='s))'([{_LETTERS}])")
@@ -19,8 +20,8 @@ _WORD = re.compile(r"\S+", re.ASCII)
 def normalize(text: str, language: English) -> list[str]:
     if _PLAIN.fullmatch(text):
         return text.lower().split()
-    text = _SET_APART.sub(r" \g<0> ", text).translate(_MARKS).replace("''", ' " ').replace("--", "-")
-    text = _HYPHEN.sub(r"\1 \2", text)
+    text = _COMMA.sub(r"\1 , \2", _SET_APART.sub(r" \g<0> ", f" {text} "))
+    text = _HYPHEN.sub(r"\1 \2", text.translate(_MARKS).replace("''", ' " ').replace("--", "-"))
     if "'" in text:
         text = _CLITIC.sub(r"\1 '\2", _QUOTE.sub(" ' ", text))
     words = _WORD.findall(text)
