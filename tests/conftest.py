@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
+os.environ.setdefault("TELLMORE_CACHE", str(ROOT / ".pytest_cache" / "tellmore"))  # not the user's own
 
 
 @pytest.fixture(scope="session")
@@ -35,3 +37,30 @@ def cli(capsys, monkeypatch):
         return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def rooms(tmp_path_factory):
+    """The examples file of a small synthetic sample."""
+    from tellmore.sample import write_sample
+
+    return write_sample(tmp_path_factory.mktemp("rooms"), {"train": 160, "validation": 9, "test": 24})
+
+
+@pytest.fixture(scope="session")
+def trained(rooms, tmp_path_factory):
+    """A tiny relation transformer, trained on those rooms."""
+    from tellmore.training import train
+
+    return train("relation-transformer-tiny", rooms, tmp_path_factory.mktemp("run"), overrides=["epochs=10"])
+
+
+@pytest.fixture
+def jsonl(tmp_path):
+    """Writes rows to a JSON Lines file."""
+
+    def write(rows, name="rows.jsonl"):
+        (tmp_path / name).write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+        return tmp_path / name
+
+    return write

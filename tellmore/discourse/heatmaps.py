@@ -8,19 +8,16 @@ from tellmore.discourse.links import LinkedText
 from tellmore.records import Box
 
 SIDE = 64
-_EDGES = np.linspace(0, 1, SIDE + 1)
+_CENTRES = (np.arange(SIDE) + 0.5) / SIDE
 
 
 def coverage(boxes: Iterable[Box]) -> np.ndarray:
-    """[SIDE, SIDE]: 1 inside any of the boxes on the unit square, and a share in the cells that an edge crosses."""
-    covered = np.zeros((SIDE, SIDE))
+    """[SIDE, SIDE]: which cells of the unit square have their centre inside any of the boxes."""
+    covered = np.zeros((SIDE, SIDE), dtype=bool)
     for x1, y1, x2, y2 in boxes:
-        np.maximum(covered, np.outer(_inside(y1, y2), _inside(x1, x2)), out=covered)
+        (left, right), (top, bottom) = _CENTRES.searchsorted((x1, x2)), _CENTRES.searchsorted((y1, y2))
+        covered[top:bottom, left:right] = True
     return covered
-
-
-def _inside(start: float, end: float) -> np.ndarray:
-    return (np.minimum(end, _EDGES[1:]) - np.maximum(start, _EDGES[:-1])).clip(0) * SIDE
 
 
 def heatmap(texts: Sequence[LinkedText], sentence: int) -> np.ndarray:

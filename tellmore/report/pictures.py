@@ -31,11 +31,12 @@ def _address(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def photograph(path: Path) -> str:
+def photograph(path: Path) -> tuple[str, float]:
+    """The address, and the ratio of width to height."""
     image, stream = open_image(path), io.BytesIO()
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     Image.fromarray(np.asarray(image)).save(stream, "JPEG", quality=82)  # pixels only: a report is passed around
-    return _address(stream.getvalue(), "jpeg")
+    return _address(stream.getvalue(), "jpeg"), image.width / image.height
 
 
 def shaded(values: np.ndarray, darkest: float) -> str:

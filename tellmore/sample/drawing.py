@@ -78,6 +78,10 @@ _PARTS: dict[str, list[_Part]] = {
         ("box", _INK, (48, 26, 52, 52)),
         ("box", _INK, (48, 48, 70, 52)),
     ],
+    "rug": [
+        ("outline", _OWN, (10, 0, 90, 0, 100, 100, 0, 100)),
+        *(("outline", _WHITE, (x - 8, 50, x, 22, x + 8, 50, x, 78)) for x in (28, 50, 72)),
+    ],
     "mirror": [
         ("oval", _OWN, (0, 0, 100, 100)),
         ("oval", _GLASS, (18, 12, 82, 88)),
@@ -95,7 +99,7 @@ def draw(scene: Scene) -> Image.Image:
     if scene.floor == "tiled":
         for x in range(0, _WIDTH, 50):
             pen.line((x, horizon, x, _HEIGHT), "#7d7166", 2)
-    for thing in scene.hangings + scene.furniture:
+    for thing in scene.things:
         _draw_thing(pen, thing)
     return image.reduce(2)
 

@@ -13,6 +13,7 @@ PAINTS = {
     "green": "#2e9e44",
     "yellow": "#f4d21f",
     "purple": "#8e3bbf",
+    "orange": "#f57c14",
     "black": "#26262b",
 }
 WALLS = {"white": "#f7f7f5", "pink": "#f6c9d6", "beige": "#e6d3ac"}
@@ -41,6 +42,7 @@ _SIZES = {
     "painting": (0.22, 0.21),
     "clock": (0.15, 0.20),
     "mirror": (0.14, 0.27),
+    "rug": (0.31, 0.10),
 }
 
 
@@ -61,11 +63,17 @@ class Scene:
     floor: str
     furniture: tuple[Thing, ...]
     hangings: tuple[Thing, ...]
+    rugs: tuple[Thing, ...]
+
+    @property
+    def things(self) -> tuple[Thing, ...]:
+        """From back to front."""
+        return self.hangings + self.rugs + self.furniture
 
     @property
     def objects(self) -> tuple[ImageObject, ...]:
         return (
-            *(ImageObject(thing.kind, thing.box, attribute=thing.colour) for thing in self.furniture + self.hangings),
+            *(ImageObject(thing.kind, thing.box, attribute=thing.colour) for thing in self.things),
             ImageObject("wall", (0.0, 0.0, 1.0, HORIZON), attribute=self.wall),
             ImageObject("floor", (0.0, HORIZON, 1.0, 1.0), attribute=self.floor),
         )
@@ -83,8 +91,9 @@ def random_scene(random: Random) -> Scene:
         room=room,
         wall=random.choice(list(WALLS)),
         floor=random.choice(list(FLOORS)),
-        furniture=arrange([main, *random.sample(others, 2)], bottom=0.89),
-        hangings=arrange(random.sample(_HANGINGS, random.choice((1, 2))), bottom=0.34),
+        furniture=arrange([main, *random.sample(others, 2)], bottom=0.82),
+        hangings=arrange(random.sample(_HANGINGS, random.choice((1, 2))), bottom=0.32),
+        rugs=arrange(["rug"] * (random.random() < 0.7), bottom=0.965),
     )
 
 
@@ -93,6 +102,6 @@ def _thing(kind: str, place: str, bottom: float, random: Random) -> Thing:
     width, height = (side * scale for side in _SIZES[kind])
     slack = (1 / 3 - width) / 2
     centre = (PLACES.index(place) + 0.5) / 3 + random.uniform(-slack, slack) * 0.8
-    bottom += random.uniform(-0.04, 0.04)
+    bottom += random.uniform(-0.03, 0.03)
     x1, y1, x2, y2 = (round(edge, 3) for edge in (centre - width / 2, bottom - height, centre + width / 2, bottom))
     return Thing(kind, random.choice(list(PAINTS)), place, (x1, y1, x2, y2))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -13,6 +13,7 @@ from tellmore.errors import InputError
 from tellmore.records.text_files import open_text
 
 _SHIPPED = files("tellmore.training") / "recipes"
+_Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
 class _Settings(BaseModel):
@@ -53,7 +54,7 @@ class Recipe(_Settings):
     schedule: Literal["noam", "cosine"] = "noam"
     learning_rate: float = Field((512 * 10_000) ** -0.5, gt=0)
     warmup_steps: int = Field(10_000, gt=0)
-    adam_betas: tuple[float, float] = (0.9, 0.98)
+    adam_betas: tuple[_Decay, _Decay] = (0.9, 0.98)
     adam_epsilon: float = Field(1e-9, gt=0)
     weight_decay: float = Field(0.0, ge=0)
     max_grad_norm: float | None = Field(None, gt=0)

@@ -1,0 +1,103 @@
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from tellmore import InputError
+from tellmore.decoding import generate_texts, load_model, plan_runs
+from tellmore.decoding.writer import Writer
+from tellmore.features import check_images
+from tellmore.records import in_split, read_examples
+
+RUNS = plan_runs(["g", "b2", "db2", "pure"], [0, 1])
+
+
+@pytest.fixture(scope="module")
+def pictures(rooms):
+    return check_images(in_split(read_examples(rooms), "test", rooms), 6)[0]
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return load_model(trained.checkpoint)
+
+
+@pytest.fixture
+def written(monkeypatch):
+    """The ids of each batch that a model writes about."""
+    batches, original = [], Writer.write
+    monkeypatch.setattr(Writer, "write", lambda *arguments: batches.append(arguments[-1]) or original(*arguments))
+    return batches
+
+
+def by_key(predictions):
+    return {(row.system, row.id): row.text.string for row in predictions}
+
+
+def test_searches_give_what_the_models_own_generate_gives(model, pictures, tmp_path):
+    texts, processor = by_key(generate_texts(model, pictures, RUNS, tmp_path)), model.writer.processor
+    boxes = [[item.box for item in picture.example.objects] for picture in pictures]
+    inputs = processor(images=[picture.path for picture in pictures], boxes=boxes)
+    for run in RUNS[:3]:
+        sequences = model.writer.model.generate(**inputs, **run.decoder.settings)
+        expected = processor.batch_decode(sequences, skip_special_tokens=True)
+        assert [texts[run.system, picture.example.id] for picture in pictures] == expected
+
+
+def test_a_text_depends_on_its_seed_but_not_on_its_batch(model, pictures, tmp_path):
+    together = by_key(generate_texts(model, pictures, RUNS, tmp_path / "together"))
+    assert by_key(generate_texts(model, pictures[::-1], RUNS, tmp_path / "apart", batch_size=2)) == together
+    assert all(together["pure@0", picture.example.id] != together["pure@1", picture.example.id] for picture in pictures)
+
+
+def test_an_interrupted_job_keeps_its_texts_and_ends_with_the_same_ones(
+    model, pictures, tmp_path, written, monkeypatch
+):
+    counting = Writer.write
+
+    def interrupted(*arguments):
+        if len(written) == 7:
+            raise KeyboardInterrupt
+        return counting(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Writer, "write", interrupted)
+        generate_texts(model, pictures, RUNS, tmp_path / "broken", batch_size=3)
+    resumed = generate_texts(model, pictures, RUNS, tmp_path / "broken", batch_size=3)
+    assert len(written) == 2 * len(RUNS)
+    assert resumed == generate_texts(model, pictures, RUNS, tmp_path / "whole", batch_size=3)
+
+
+def test_texts_made_with_other_settings_or_weights_are_not_reused(trained, pictures, tmp_path, written):
+    checkpoint = shutil.copytree(trained.checkpoint, tmp_path / "checkpoint")
+
+    def generate(**settings):
+        return generate_texts(load_model(checkpoint, **settings), pictures, RUNS[:1], tmp_path / "work")
+
+    assert not any(row.cut_off for row in generate())
+    assert all(row.cut_off and len(row.text.string.split()) == 3 for row in generate(max_new_tokens=3))
+    generate()
+    assert len(written) == 2
+    weights = load_file(trained.checkpoint / "model.safetensors")
+    save_file(weights | {"lm_head.bias": torch.zeros_like(weights["lm_head.bias"])}, checkpoint / "model.safetensors")
+    generate()
+    assert len(written) == 3
+
+
+def test_a_beam_that_never_ends_gives_its_best_text_marked_as_cut_off(trained, pictures, tmp_path):
+    rows = generate_texts(load_model(trained.checkpoint, max_new_tokens=4), pictures, RUNS[1:3], tmp_path)
+    assert all(row.cut_off and len(row.text.string.split()) == 4 for row in rows)
+
+
+def test_a_damaged_checkpoint_is_an_input_error(trained, tmp_path):
+    weights = shutil.copytree(trained.checkpoint, tmp_path / "checkpoint") / "model.safetensors"
+    save_file(
+        {name: value for name, value in load_file(trained.checkpoint / weights.name).items() if "lm_head" not in name},
+        weights,
+    )
+    with pytest.raises(InputError, match=r"lacks the weights 'lm_head\.bias'"):
+        load_model(weights.parent)
+    weights.write_bytes(weights.read_bytes()[:1000])
+    with pytest.raises(InputError, match="cannot load this model"):
+        load_model(weights.parent)

@@ -1,0 +1,76 @@
+import pytest
+import torch
+from transformers import GenerationConfig
+
+from tellmore.decoding import PAPER_DECODERS, Decoder
+
+SEARCHES = [Decoder.named(name).settings for name in ("g", "b2", "b5", "db2")]
+SEARCHES.append({"num_beams": 6, "num_beam_groups": 2, "diversity_penalty": 1.0})
+
+
+def until_end(row):
+    tokens = row.tolist()
+    return tokens[: tokens.index(2) + 1] if 2 in tokens else tokens
+
+
+@pytest.mark.parametrize("name", PAPER_DECODERS)
+def test_cached_generation_equals_uncached(make_model, regions, name):
+    def generate(use_cache):
+        torch.manual_seed(3)
+        settings = Decoder.named(name).settings
+        return model.generate(**regions, **settings, use_cache=use_cache, min_new_tokens=6, max_new_tokens=12)
+
+    model = make_model()
+    assert torch.equal(generate(True), generate(False))
+
+
+@pytest.mark.parametrize("settings", SEARCHES)
+def test_a_batch_gives_the_texts_of_one_image_at_a_time(make_model, regions, settings):
+    model, settings = make_model(), {**settings, "min_new_tokens": 4, "max_new_tokens": 10}
+    together = [until_end(row) for row in model.generate(**regions, **settings)]
+    for image, count in enumerate((5, 2, 1)):
+        alone = {name: regions[name][image : image + 1, :count] for name in ("region_features", "boxes")}
+        assert until_end(model.generate(**alone, **settings)[0]) == together[image]
+    assert len(set(map(tuple, together))) > 1
+
+
+@pytest.mark.parametrize("through_config", [False, True])
+def test_top_p_alone_keeps_the_whole_nucleus(make_model, regions, through_config):
+    model = make_model(vocab_size=600)
+    settings = dict(do_sample=True, top_p=0.5, max_new_tokens=1, return_dict_in_generate=True, output_scores=True)  # noqa: C408
+    output = model.generate(
+        **regions, **({"generation_config": GenerationConfig(**settings)} if through_config else settings)
+    )
+    probabilities = model(**regions, decoder_input_ids=torch.ones(3, 1, dtype=torch.long)).logits[:, 0].softmax(-1)
+    nucleus = (probabilities.sort(descending=True).values.cumsum(-1) < 0.5).sum(-1) + 1
+    assert nucleus.min() > 50
+    assert torch.equal(output.scores[0].isfinite().sum(-1), nucleus)
+
+
+def test_a_top_k_that_is_asked_for_applies(make_model, regions):
+    output = make_model().generate(
+        **regions, do_sample=True, top_k=3, max_new_tokens=1, return_dict_in_generate=True, output_scores=True
+    )
+    assert output.scores[0].isfinite().sum(-1).tolist() == [3, 3, 3]
+
+
+def test_beams_are_ranked_by_summed_log_probability(make_model, regions):
+    model = make_model()
+    output = model.generate(
+        **regions, num_beams=2, min_new_tokens=5, max_new_tokens=5, return_dict_in_generate=True, output_scores=True
+    )
+    log_probs = model(**regions, decoder_input_ids=output.sequences[:, :-1]).logits.log_softmax(-1)
+    torch.testing.assert_close(output.sequences_scores, log_probs.gather(2, output.sequences[:, 1:, None]).sum((1, 2)))
+
+
+def test_texts_may_be_as_long_as_the_config_says(make_model, regions):
+    model = make_model(max_text_length=30)
+    assert model.generate(**regions, suppress_tokens=[2]).shape == (3, 31)
+    assert model.generate(**regions, suppress_tokens=[2], max_length=7).shape == (3, 7)
+
+
+def test_generate_returns_attention_for_each_step(make_model, regions):
+    output = make_model().generate(
+        **regions, min_new_tokens=3, max_new_tokens=3, output_attentions=True, return_dict_in_generate=True
+    )
+    assert [step[-1].shape for step in output.cross_attentions] == [(3, 4, 1, 5)] * 3

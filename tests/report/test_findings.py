@@ -1,0 +1,32 @@
+import pytest
+
+from tellmore.report.findings import findings
+from tellmore.report.tables import score_table
+from tellmore.study import study
+
+ANIMALS = "dog cat horse cow sheep goat duck hen fox owl bear wolf".split()
+
+
+@pytest.fixture
+def results_of(jsonl, tmp_path):
+    def run(animals):
+        rows = [
+            {"id": animal, "system": system, "text": f"a {said} sits here", "references": [f"a {animal} sits here"]}
+            for animal in animals
+            for system, said in (("blind", "rock"), ("right", animal), ("twin", animal))
+        ]
+        return study(predictions=jsonl(rows), out=tmp_path / "out", metrics=["cider"]).results
+
+    return run
+
+
+def test_a_real_lead_is_told_apart_from_a_tie(results_of):
+    results = results_of(ANIMALS)
+    assert findings(results)[0].detail.startswith("It is really ahead of blind, but not of twin.")
+    assert [cell.mark for cell in score_table(results).rows[0][1]] == ["worse", "best", "best"]
+
+
+def test_three_images_put_nobody_ahead(results_of):
+    results = results_of(ANIMALS[:3])
+    assert findings(results)[0].headline == "No system is really ahead on CIDEr."
+    assert score_table(results).rows[0][1][0].mark == ""

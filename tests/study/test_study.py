@@ -1,0 +1,147 @@
+import json
+import re
+from dataclasses import replace
+from statistics import fmean
+
+import pytest
+
+from tellmore.decoding import PAPER_DECODERS
+from tellmore.records import read_examples, read_predictions, write_examples
+from tellmore.study import Decoding, study
+
+QUICK = ("--metrics", "bleu,cider")
+
+
+@pytest.fixture(scope="module")
+def done(trained, rooms, tmp_path_factory):
+    return study(rooms, model=trained.checkpoint, out=tmp_path_factory.mktemp("study"))
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+def test_a_study_gives_every_table_for_all_11_decoders(done):
+    stored = results(done.report.parent)
+    assert (stored["format"], tuple(stored["systems"])) == (1, PAPER_DECODERS)
+    for system in stored["systems"].values():
+        assert {"bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider", "wmd"} <= set(system["scores"])
+        assert set(system["scores"]) == set(system["intervals"]) == set(stored["signatures"])
+        lengths = {key: len(values) for key, values in system["sentences"].items()}
+        assert lengths == dict.fromkeys(("noun_phrases", "over", "under", "dice", "linked", "heatmap_r"), 5)
+    assert len(read_predictions(done.report.parent / "predictions.jsonl")) == 11 * 24
+
+
+def test_the_model_really_learns_from_the_images(done):
+    greedy = done.results["systems"]["g"]
+    assert greedy["scores"]["cider"] >= 2 * greedy["shuffled_images"]["cider"] > 0
+
+
+def test_the_report_says_that_the_sample_is_synthetic(done):
+    assert "This data is synthetic" in done.report.read_text()
+
+
+def test_a_studys_predictions_in_any_order_give_the_same_figures(done, rooms, tmp_path):
+    rows = (done.report.parent / "predictions.jsonl").read_text().splitlines()
+    (tmp_path / "reversed.jsonl").write_text("\n".join(reversed(rows)))
+    again = study(rooms, predictions=tmp_path / "reversed.jsonl", out=tmp_path / "out")
+    assert again.results["systems"] == done.results["systems"]
+
+
+def test_with_no_arguments_it_draws_rooms_trains_and_reports(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tellmore.sample._SIZES", {"train": 16, "validation": 2, "test": 2})
+    monkeypatch.setattr("tellmore.study.job._SAMPLE_OVERRIDES", ("epochs=1", "model.max_text_length=8"))
+    run = cli("study")
+    assert run.returncode == 0
+    assert re.search(r"synthetic.*Report: tellmore-study.report\.html", run.stdout, re.DOTALL)
+    assert len(results(tmp_path / "tellmore-study")["systems"]) == 11
+
+
+def test_several_seeds_are_averaged_and_a_later_study_reuses_the_texts(cli, trained, rooms, tmp_path):
+    shared = ("--data", rooms, "--model", trained.checkpoint, "--limit", 6, "--out", tmp_path, "--decoders", "g,pure")
+    assert cli("generate", *shared).returncode == 0
+    assert "Writing 6 texts; 12 were finished earlier" in cli("study", *shared, "--seeds", "0,1", *QUICK).stderr
+    systems = results(tmp_path)["systems"]
+    runs = [scores["cider"] for scores in systems["pure"]["runs"].values()]
+    assert list(systems) == ["g", "pure"]
+    assert systems["pure"]["scores"]["cider"] == pytest.approx(fmean(runs))
+    assert systems["pure"]["deviation"]["cider"] == pytest.approx(abs(runs[0] - runs[1]) / 2**0.5)
+    assert systems["pure"]["deviation"]["cider"] > 0
+
+
+def test_rows_without_a_usable_image_are_counted_and_reported(cli, trained, rooms, tmp_path):
+    examples = read_examples(rooms)[-5:]
+    (tmp_path / "bad.png").write_bytes(examples[0].image.read_bytes()[:300])
+    broken = [replace(examples[0], image=tmp_path / "gone.png"), replace(examples[1], image=tmp_path / "bad.png")]
+    write_examples(tmp_path / "data.jsonl", broken + examples[2:])
+    run = cli(
+        "study",
+        "--data",
+        tmp_path / "data.jsonl",
+        "--model",
+        trained.checkpoint,
+        "--decoders",
+        "g",
+        "--out",
+        tmp_path,
+        *QUICK,
+    )
+    assert re.search(r"unreadable image: .*data\.jsonl, line 2: .*bad\.png", run.stderr)
+    assert [results(tmp_path)["images"][key] for key in ("rows", "studied", "missing", "unreadable")] == [5, 3, 1, 1]
+    assert "1 missing and 1 unreadable" in (tmp_path / "report.html").read_text()
+
+
+def test_the_detector_finds_the_objects_that_the_data_lacks(trained, rooms, tmp_path):
+    first, second = read_examples(rooms)[-2:]
+    write_examples(tmp_path / "data.jsonl", [first, replace(second, objects=None)])
+    asked = {"model": trained.checkpoint, "out": tmp_path, "decoding": Decoding(decoders=["g"]), "metrics": ["cider"]}
+    found = study(tmp_path / "data.jsonl", **asked).results
+    assert (found["images"]["objects_given"], found["images"]["objects_detected"]) == (1, 1)
+    assert found["settings"]["detector"]["name"] == "facebook/detr-resnet-50"
+    assert study(tmp_path / "data.jsonl", **asked, detector="none").results["images"]["objects_detected"] == 0
+
+
+def test_texts_without_references_get_the_measures_that_need_none(jsonl, tmp_path):
+    rows = [{"id": 1, "text": "There is a bed and a giraffe.", "objects": [{"label": "bed", "box": [0, 0, 1, 0.5]}]}]
+    system = study(predictions=jsonl(rows), out=tmp_path / "out").results["systems"]["default"]
+    assert system["scores"] == {}
+    assert [system["sentences"][key][0] for key in ("noun_phrases", "linked", "dice")] == [2, 50, None]
+
+
+def test_a_predictions_file_in_the_output_folder_is_not_rewritten(cli, jsonl, tmp_path):
+    path = jsonl([{"id": 1, "text": "", "references": ["a bed"]}], "predictions.jsonl")
+    before = path.read_text()
+    assert cli("study", "--predictions", path, "--out", tmp_path, *QUICK).returncode == 0
+    assert path.read_text() == before
+    assert results(tmp_path)["systems"]["default"]["scores"]["bleu_1"] == pytest.approx(0)
+
+
+A, B = ({"id": name, "text": "a bed", "references": ["a bed"]} for name in "ab")
+
+
+@pytest.mark.parametrize(
+    ("rows", "more", "message"),
+    [
+        ([A, A], [], r"rows\.jsonl, line 2: the id 'a' is repeated"),
+        ([A, B, A | {"system": "x"}], [], r"rows\.jsonl: the system 'x' has no text for the ids 'b'"),
+        ([A, {"id": "b", "text": "x"}], [], r"rows\.jsonl, line 2: 'references' is missing"),
+        ([A, A | {"system": "x", "references": ["no"]}], [], r"rows\.jsonl, line 2: 'references' differs"),
+        ([A], ["--data", "ROOMS"], r"rows\.jsonl, line 1: .* has no example with the id 'a'"),
+        ([A], ["--model", "x"], "not both"),
+        ([A], ["--decoders", "g"], "need a model"),
+        ([A], ["--linker", "best"], "unknown linker 'best'"),
+        ([A], ["--metrics", "spice"], "no metric 'spice'"),
+        (None, ["--decoders", "g,x9"], "unknown decoder 'x9'"),
+        (None, ["--seeds", "0,one"], "--seeds takes whole numbers"),
+        (None, ["--data", "absent.jsonl"], r"absent\.jsonl: no such file"),
+        (None, ["--data", "ROOMS", "--split", "tset"], "no example is in the split 'tset'"),
+        (None, ["--data", "ROOMS", "--model", "./absent"], "absent: no such folder"),
+        (None, ["--data", "ROOMS", "--device", "abacus"], "the device 'abacus' cannot be used"),
+    ],
+)
+def test_bad_input_exits_with_2_and_names_the_cause(cli, jsonl, rooms, tmp_path, rows, more, message):
+    arguments = [*(["--predictions", jsonl(rows)] if rows else []), *(rooms if one == "ROOMS" else one for one in more)]
+    run = cli("study", *arguments, "--out", tmp_path / "out")
+    assert (run.returncode, run.stdout) == (2, "")
+    assert re.search(message, run.stderr)
