@@ -10,6 +10,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
+from tellmore.dataset_builders import builder_module
 from tellmore.metric_modules import metric_scripts
 
 
@@ -31,9 +32,26 @@ def _register_metrics(loading: ModuleType) -> None:
     vars(loading)["evaluation_module_factory"] = with_our_names
 
 
+def _register_datasets(datasets: ModuleType) -> None:
+    """`datasets` runs no scripts and has no way to add a name, so its look-up is answered with our builder's module."""
+    look_up, describe = datasets.load.dataset_module_factory, datasets.load.DatasetModule
+
+    @wraps(look_up)
+    def with_our_names(path: Any, *arguments: Any, **options: Any) -> Any:
+        module = builder_module(path)
+        if module is None:
+            return look_up(path, *arguments, **options)
+        beside = {"data_dir": path} if Path(path).is_dir() and not options.get("data_dir") else {}
+        return describe(module, hash="", builder_kwargs={"dataset_name": path, **beside})
+
+    for user in (datasets.load, datasets.inspect):
+        vars(user)["dataset_module_factory"] = with_our_names
+
+
 _HOOKS: dict[str, Callable[[ModuleType], None]] = {
     "transformers": _register_models,
     "evaluate.loading": _register_metrics,
+    "datasets": _register_datasets,
 }
 
 

@@ -28,6 +28,11 @@ def is_tell_me_more(folder: Path) -> bool:
 
 def read_tell_me_more(folder: Path) -> Iterator[Example]:
     """One example an image, with its five sentences as one reference."""
+    return (example for example, _ in read_descriptions(folder))
+
+
+def read_descriptions(folder: Path) -> Iterator[tuple[Example, str | None]]:
+    """Each example with its room category."""
     texts = _texts_folder(folder)
     if texts is None:
         raise InputError(f"{folder}: sequences.csv is not there. {SOURCE}")
@@ -45,10 +50,11 @@ def read_tell_me_more(folder: Path) -> Iterator[Example]:
         if not any(sentences):
             raise row.error("all five sentences are empty")
         name = PureWindowsPath(row.values["image_path"].strip()).name  # splits at both kinds of slash
-        yield Example(
+        example = Example(
             id=identity,
             image=images.get(name, folder / "images" / name),
             split=fields.split_name(splits[identity]),
             references=(Text.of(sentences),),
             origin=row.origin,
         )
+        yield example, fields.name_field(row, "image_cat")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from modeling_relation_transformer import RegionSettings
 from tellmore.discourse import LinkedText, Linker
@@ -56,4 +56,4 @@ def _detector_settings(material: Material, detector: str | None) -> RegionSettin
         for key in ("detector", "detector_size", "min_score", "max_regions")
         if regions.get("detector")
     }
-    return replace(RegionSettings(**own), **({"detector": detector} if detector else {}))
+    return RegionSettings(**own | ({"detector": detector} if detector else {}))
