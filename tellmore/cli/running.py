@@ -1,6 +1,7 @@
 """What every command shares: messages on standard error, and exit status 2 for bad input."""
 
 import ctypes
+import io
 import logging
 import os
 import sys
@@ -38,6 +39,8 @@ def _keep_freed_memory() -> None:
 
 def run(app: typer.Typer) -> None:
     _keep_freed_memory()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a character must not cost the results
+        sys.stdout.reconfigure(errors="backslashreplace")
     for variable, value in _QUIET_LIBRARIES.items():
         os.environ.setdefault(variable, value)
     if not sys.stderr.isatty():

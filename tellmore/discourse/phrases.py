@@ -52,8 +52,11 @@ class PhraseFinder:
         sentences = dict.fromkeys(sentence for text in texts for sentence in text.sentences)
         new = [sentence for sentence in sentences if sentence not in self._parsed]
         with progress("Parsing sentences", len(new)) as advance:
-            for sentence, parse in zip(new, english().pipe(new, batch_size=256), strict=True):
-                self._parsed[sentence] = [_phrase(chunk) for chunk in parse.noun_chunks if _may_be_object(chunk)]
+            plain = (re.sub(r"\s", " ", sentence) for sentence in new)  # to spaCy, a no-break space is a word
+            for sentence, parse in zip(new, english().pipe(plain, batch_size=256), strict=True):
+                self._parsed[sentence] = [
+                    _phrase(chunk, sentence) for chunk in parse.noun_chunks if _may_be_object(chunk)
+                ]
                 advance(1)
         return [
             [
@@ -65,9 +68,9 @@ class PhraseFinder:
         ]
 
 
-def _phrase(chunk: Any) -> Phrase:
-    head = chunk.root
-    return Phrase(chunk.text, chunk.start_char, chunk.end_char, 0, head.lemma_.lower(), head.tag_ in ("NNS", "NNPS"))
+def _phrase(chunk: Any, sentence: str) -> Phrase:
+    head, start, end = chunk.root, chunk.start_char, chunk.end_char
+    return Phrase(sentence[start:end], start, end, 0, head.lemma_.lower(), head.tag_ in ("NNS", "NNPS"))
 
 
 def _may_be_object(chunk: Any) -> bool:

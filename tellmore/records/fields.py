@@ -83,11 +83,10 @@ def objects_field(row: Row, key: str = "objects") -> tuple[ImageObject, ...] | N
 
 
 def _object(row: Row) -> ImageObject:
-    label = string_field(row, "label")
-    if not label or not label.strip():
+    label, attribute = ((string_field(row, key) or "").strip() for key in ("label", "attribute"))
+    if not label:
         raise row.error("'label' is missing")
-    attribute = string_field(row, "attribute") or None
-    return ImageObject(label, _box(row), _score(row, "score"), attribute, _score(row, "attribute_score"))
+    return ImageObject(label, _box(row), _score(row, "score"), attribute or None, _score(row, "attribute_score"))
 
 
 def _box(row: Row) -> Box:

@@ -37,7 +37,7 @@ def read_descriptions(folder: Path) -> Iterator[tuple[Example, str | None]]:
     if texts is None:
         raise InputError(f"{folder}: sequences.csv is not there. {SOURCE}")
     splits = read_json(texts / "splits.json")  # keyed by image_id, not seq_id
-    if not isinstance(splits, dict) or not all(isinstance(name, str) for name in splits.values()):
+    if not isinstance(splits, dict) or not all(isinstance(name, str) and name for name in splits.values()):
         raise InputError(f"{texts / 'splits.json'}: expected an object that maps each image_id to its split's name")
     images = images_by_name(folder)
     for row in read_table(texts / "sequences.csv", _COLUMNS):

@@ -25,6 +25,7 @@ def links():
         ("There is a chair in the middle of the picture.", ["a chair"]),
         ("There is a picture on the wall.", ["a picture", "the wall"]),
         ("The left lamp is near the kitchen table.", ["The left lamp", "the kitchen table"]),
+        ("There\xa0is\xa0a\xa0red\xa0chair.", ["a\xa0red\xa0chair"]),
         ("", []),
     ],
 )
