@@ -81,22 +81,25 @@ class ClipScore:
         references = self._references
         vectors, long, cut = self._embed(predictions)
         values = _SCALE * np.maximum(np.einsum("rd,rd->r", vectors, self._image_vectors), 0)
+        notes = self._notes("prediction", long, cut)
         if with_references:
             theirs, their_long, their_cut = self._reference_vectors
             cosines = np.einsum("rd,rd->r", vectors[references.row], theirs)
             best = np.maximum(np.maximum.reduceat(cosines, references.starts), 0)
             values = divide(2 * values * best, values + best)
-            long = long | np.logical_or.reduceat(their_long, references.starts)
-            cut = cut | np.logical_or.reduceat(their_cut, references.starts)
-        notes = [
-            f"A text is longer than the {self._encoder.window} tokens that CLIPScore's model reads, and was {fate}, "
-            f"in {references.named(np.flatnonzero(rows))}."
-            for rows, fate in ((long & ~cut, "embedded in pieces"), (cut, "truncated"))
-            if rows.any()
-        ]
+            in_rows = (np.logical_or.reduceat(marked, references.starts) for marked in (their_long, their_cut))
+            notes += self._notes("reference", *in_rows)
         settings = {"tok": "model", "model": self._encoder.identity, "long": self._long_texts}
         key = "ref_clip_score" if with_references else "clip_score"
         return Measurement({key: Statistics.mean(values)}, settings, tuple(notes))
+
+    def _notes(self, kind: str, long: np.ndarray, cut: np.ndarray) -> list[str]:
+        return [
+            f"A {kind} is longer than the {self._encoder.window} tokens that CLIPScore's model reads, and was {fate}, "
+            f"in {self._references.named(np.flatnonzero(rows))}."
+            for rows, fate in ((long & ~cut, "embedded in pieces"), (cut, "truncated"))
+            if rows.any()
+        ]
 
     @cached_property
     def _reference_vectors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

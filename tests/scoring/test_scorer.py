@@ -1,6 +1,8 @@
 """Input on which other tools crash or go wrong in silence."""
 
+import doctest
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,3 +117,10 @@ def test_arrays_and_sentences_are_accepted_and_scores_can_be_pickled():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_the_manuals_example_runs():
+    manual = Path(__file__).parents[2] / "docs" / "metrics.md"
+    result = doctest.testfile(str(manual), module_relative=False, encoding="utf-8")
+    assert result.attempted > 0
+    assert result.failed == 0
