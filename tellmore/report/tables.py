@@ -77,6 +77,8 @@ def score_table(results: Results) -> Table | None:
         "Unscaled scores (the paper multiplies them by 100), each above its 95% bootstrap interval. The best is bold. "
         "▾ marks a score that is really below the best: p ≤ 0.05 in a paired test, corrected for all pairs of systems."
     )
+    if "wmd" in results["signatures"]:
+        explanation += " WMD uses other word vectors than the paper's, so the two cannot be compared."
     return Table("Table 1. Text metrics", explanation, list(systems), rows)
 
 
