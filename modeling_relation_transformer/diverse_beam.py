@@ -18,6 +18,7 @@ from transformers.generation import (
     EosTokenCriteria,
     GenerateBeamDecoderOnlyOutput,
     GenerateBeamEncoderDecoderOutput,
+    LogitNormalization,
 )
 
 _DEAD = -1e9  # the stock search's score for a beam that holds no text
@@ -71,6 +72,7 @@ class DiverseBeamLogitsProcessor(LogitsProcessor):
         self.ends = StoppingCriteriaList([EosTokenCriteria(end_tokens), *(stopping_criteria or [])])
         # As many candidates as the stock search takes, so that both break ties alike.
         self.candidates = max(2, 1 + len(end_tokens)) * self.width
+        self._gets_logits = self.width == 1  # from greedy search; beam search hands over log-probabilities
         self._texts: Tensor | None = None  # the last step's candidates, [B, G, candidates, L]
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
@@ -82,8 +84,7 @@ class DiverseBeamLogitsProcessor(LogitsProcessor):
         beams = input_ids.unflatten(0, (-1, self.groups, self.width))  # [B, G, K, L]
         running, plain = self._follow(beams) or self._start(beams)
         scores = scores.unflatten(0, beams.shape[:3])  # [B, G, K, V]
-        # Greedy search hands over logits, and beam search log-probabilities.
-        log_probs = scores.log_softmax(-1) if self.width == 1 else scores
+        log_probs = scores.log_softmax(-1) if self._gets_logits else scores
 
         penalised, penalties = scores.clone(), torch.zeros_like(scores[:, 0, 0])  # [B, V]
         totals, choices = [], []
@@ -116,6 +117,7 @@ class DiverseBeamLogitsProcessor(LogitsProcessor):
         return torch.tensor(found, device=sequences.device)
 
     def _start(self, beams: Tensor) -> tuple[Tensor, Tensor]:
+        self._prompts = beams.clone()
         running = torch.zeros(beams.shape[:3], device=beams.device)
         running[..., 1:] = _DEAD  # all beams of a group begin alike, so only one counts
         self._kept = torch.full_like(running, _DEAD)  # the scores of each group's best finished texts
@@ -129,7 +131,12 @@ class DiverseBeamLogitsProcessor(LogitsProcessor):
             return None
         same = (beams[:, :, :, None] == self._texts[:, :, None]).all(-1)  # [B, G, K, candidates]
         if not (same.any(-1) | self._done[..., None]).all():
-            return None
+            if not torch.equal(beams[..., : self._prompts.shape[-1]], self._prompts):
+                return None
+            raise ValueError(
+                f"the search mixed the groups, or sampled. Repeat each input {self.groups} times and pass "
+                f"num_beams={self.width}, or drop this processor and pass custom_generate=diverse_beam_search"
+            )
         candidate = same.int().argmax(-1)
         repeated = (candidate[..., None] == candidate[..., None, :]).tril(-1).any(-1)  # a dead beam's copy of a text
         return self._running.gather(2, candidate) + repeated * _DEAD, self._plain.gather(2, candidate)
@@ -182,7 +189,10 @@ def diverse_beam_search(
     per_group.num_beams = per_group.num_return_sequences = diverse.width
     per_group.length_penalty, per_group.early_stopping, per_group.return_dict_in_generate = 0.0, False, True
     search = model._sample if diverse.width == 1 else model._beam_search
-    processors = LogitsProcessorList([*logits_processor, diverse])
+    # Normalised before the other processors, as in beam search: after them, a banned token would flatter the rest.
+    normalisation = [LogitNormalization()] if diverse._gets_logits else []
+    diverse._gets_logits = False
+    processors = LogitsProcessorList([*normalisation, *logits_processor, diverse])
     output = search(input_ids, processors, stopping_criteria, per_group, **model_kwargs)
 
     log_probs = diverse.log_probabilities(output.sequences)

@@ -25,6 +25,9 @@ class ImageTextGenerationMixin(GenerationMixin):
             stated = (kwargs.get(name), getattr(generation_config, name, None), getattr(self.generation_config, name))
             return next((value for value in stated if value is not None), None)
 
+        if setting("cache_implementation") not in (None, "dynamic"):
+            raise ValueError("these models have only the default, dynamic cache_implementation")
+
         # These cannot live in the saved generation config, which refuses sampling or beam settings that are not in use.
         defaults: dict[str, Any] = {}
         beams, groups, penalty = (

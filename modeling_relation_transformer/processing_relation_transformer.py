@@ -67,9 +67,12 @@ class RelationTransformerProcessor(ProcessorMixin):
         text_target: str | Sequence[str] | None = None,
         device: torch.device | str = "cpu",
         padding: bool | str = True,
+        truncation: bool | str = True,
         return_tensors: str | None = "pt",
     ) -> BatchFeature:
         """Inputs for `model(...)` or `model.generate(...)`, always padded to the longest in the batch.
+
+        `padding` and `truncation` are taken as other processors take them, and change nothing.
 
         Args:
             images: PIL images, arrays or paths.
@@ -130,7 +133,17 @@ def _as_images(images: Any) -> list[Image.Image]:
         return [image for item in images for image in _as_images(item)]
     if isinstance(images, str | os.PathLike):
         return [open_image(images)]
-    return [as_viewed(images if isinstance(images, Image.Image) else to_pil_image(images))]
+    return [as_viewed(images if isinstance(images, Image.Image) else _from_array(images))]
+
+
+def _from_array(array: np.ndarray | Tensor) -> Image.Image:
+    """NumPy's [H, W, C] or torch's [C, H, W], as bytes, or as other numbers in 0..1 or 0..255."""
+    values = _floats(array)
+    if not ((values >= 0) & (values <= 255)).all():
+        raise ValueError("an image's values must lie in 0..1 or 0..255: pass it before any normalisation")
+    in_unit_range = "float" in str(array.dtype) and values.max() <= 1
+    pixels = (values * (255 if in_unit_range else 1)).round().byte()
+    return to_pil_image(pixels if isinstance(array, Tensor) else pixels.numpy())
 
 
 def _one_each(values: Any, count: int, name: str) -> list[Any]:
@@ -148,6 +161,8 @@ def _checked_boxes(boxes: Any) -> Tensor:
     values = _floats(boxes)
     if len(values) and (values.ndim != 2 or values.shape[1] != 4 or not ((values > -0.02) & (values < 1.02)).all()):
         raise ValueError("each image's boxes must be a list of [x1, y1, x2, y2] in 0..1, not pixels")
+    if len(values) and (values[:, 2:] < values[:, :2]).any():
+        raise ValueError("a box ends before it starts. Boxes are [x1, y1, x2, y2], not width and height")
     return values
 
 

@@ -73,8 +73,10 @@ class Detector:
     def __init__(self, settings: RegionSettings, device: torch.device | str = "cpu") -> None:
         self.settings = settings
         self.processor = AutoImageProcessor.from_pretrained(settings.detector)
-        self.model = AutoModelForObjectDetection.from_pretrained(settings.detector).to(device).eval()
-        self.model.to(memory_format=torch.channels_last)
+        model, found = AutoModelForObjectDetection.from_pretrained(settings.detector, output_loading_info=True)
+        if missing := sorted(found["missing_keys"]):
+            raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}, which would be random")
+        self.model = model.to(device, memory_format=torch.channels_last).eval()
 
     @torch.inference_mode()
     def __call__(self, image: Image.Image) -> list[Detection]:
@@ -119,7 +121,10 @@ class Backbone:
     def __init__(self, settings: RegionSettings, device: torch.device | str = "cpu") -> None:
         source = backbone_source(settings.backbone)
         prefix = "local-dir:" if Path(source).is_dir() else "hf-hub:"
-        self.model = timm.create_model(prefix + source, pretrained=True).to(device).eval()
+        try:
+            self.model = timm.create_model(prefix + source, pretrained=True).to(device).eval()
+        except KeyError as error:
+            raise ValueError(f"{source} is not a timm model: its config has no {error}") from error
         self.model.to(memory_format=torch.channels_last)
         self.device = device
         config = self.model.pretrained_cfg

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import TYPE_CHECKING
 
 from tellmore.errors import InputError
@@ -56,10 +57,11 @@ def loading(name: str, kind: str = "model") -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        where = "" if Path(name).is_dir() else " It is not a folder here, so it was looked for on the Hub."
+    except (OSError, ValueError, RuntimeError, EOFError, UnpicklingError, SafetensorError) as error:
+        unfound = isinstance(error, OSError) and not Path(name).is_dir()
+        where = " It is not a folder here, so it was looked for on the Hub." if unfound else ""
         raise InputError(f"{name}: cannot load this {kind}.{where} {_first_line(error)}") from error
 
 
 def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300]
+    return str(error).strip().partition("\n")[0][:300] or "Its files are damaged"

@@ -2,8 +2,10 @@ import ast
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
@@ -53,3 +55,20 @@ def test_the_package_and_its_commands_load_no_heavy_library():
 def test_the_auto_classes_know_the_models_in_either_order_of_import(imports):
     code = f"import {imports}; print(type(transformers.AutoConfig.for_model('relation_transformer')).__name__)"
     assert python(code) == "RelationTransformerConfig"
+
+
+def test_the_wheel_has_two_top_level_names_and_finds_its_metrics_data_sets_and_recipes(tmp_path):
+    with ZipFile(next(WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"]))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    names = {path.name for path in (tmp_path / "site").iterdir() if path.suffix != ".dist-info"}
+    assert names == {"tellmore", "modeling_relation_transformer"}
+    for name in ("training/recipes/relation-transformer.yaml", "report/templates/report.js"):
+        assert (tmp_path / "site" / "tellmore" / name).is_file()
+    found = python(
+        f"import sys; sys.path.insert(0, {str(tmp_path / 'site')!r})\n"
+        "from importlib.util import find_spec\n"
+        "from tellmore import dataset_builders, metric_modules\n"
+        "print(metric_modules.metric_scripts()['cider'])\n"
+        "print(find_spec(dataset_builders.builder_module('tell_me_more')).origin)"
+    )
+    assert [Path(line).is_relative_to(tmp_path / "site" / "tellmore") for line in found.splitlines()] == [True, True]

@@ -62,8 +62,9 @@ def load_model(
             name, dtype=_DTYPES[precision], trust_remote_code=False, output_loading_info=True
         )
         model = model.to(place).eval()
-        if ours and found["missing_keys"]:
-            raise InputError(f"{name}: the checkpoint lacks the weights {some_of(sorted(found['missing_keys']))}")
+        # The library fills these at random. Only an encoder's pooler, which generation never uses, may be absent.
+        if missing := sorted(key for key in found["missing_keys"] if ".pooler." not in key):
+            raise InputError(f"{name}: the checkpoint lacks the weights {some_of(missing)}")
         if ours and prompt is not None:
             raise InputError(f"{name}: a relation transformer takes no prompt")
         writer = (

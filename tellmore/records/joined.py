@@ -30,7 +30,7 @@ def read_joined(
     systems = _read_systems(files, replace(columns, reference=()) if reference_files else columns, image_dir)
     given = read_reference_files(reference_files, columns, image_dir)
     if reference_files:
-        systems = {name: _matched(rows, given, reference_files[0]) for name, rows in systems.items()}
+        systems = {name: match_rows(rows, given, reference_files[0]) for name, rows in systems.items()}
     ids = sorted({identity for rows in systems.values() for identity in rows}, key=lambda name: (len(name), name))
     for name, rows in systems.items():
         if missing := [identity for identity in ids if identity not in rows]:
@@ -79,7 +79,7 @@ def _read_systems(files: Sequence[Path], columns: Columns, image_dir: Path | Non
     return systems
 
 
-def _matched(rows: dict[str, Prediction], given: dict[str, Example], source: Path) -> dict[str, Prediction]:
+def match_rows(rows: dict[str, Prediction], given: dict[str, Example], source: Path) -> dict[str, Prediction]:
     """The rows under the references' ids. Where either side has none, rows are paired in order."""
     if not are_positions(rows) and not are_positions(given):
         if unknown := [row for identity, row in rows.items() if identity not in given]:

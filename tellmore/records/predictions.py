@@ -55,7 +55,7 @@ def _predictions(file: TextRows, columns: Columns, folder: Path) -> Iterator[Pre
             positions[name] += 1
             yield Prediction(
                 id=row_id(row, identity, positions[name]),
-                text=fields.text_value(row, text, row.values[text]),
+                text=file.text(row, text),
                 system=name,
                 references=file.references(row, references),
                 objects=fields.objects_field(row) if file.format == "json" else None,

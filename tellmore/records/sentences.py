@@ -27,6 +27,8 @@ def sentence_ends(text: str) -> list[int]:
     for mark in _BREAK.finditer(text):
         if mark.group() == "." and _stop_is_inside(text, start, mark.start()):
             continue
+        if mark.group() == "\n" and text[start : mark.start()].rstrip("* \r\n").endswith(":"):  # "**Bedroom:**"
+            continue
         if _WORD.search(text, start, mark.start()):
             ends.append(mark.end())
         start = mark.end()

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from tellmore.records.text_files import Row, open_text
 _DELIMITERS = "\t,;|"
 _HEADER_WITHIN_LINES = 20
 _LONGEST_CELL = 1 << 26
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 
 
 def column_key(name: str) -> str:
@@ -28,7 +29,10 @@ def read_table(path: Path, any_of: Collection[str]) -> Iterator[Row]:
     with open_text(path, newline="") as file:
         skipped, delimiter = _find_header(path, list(islice(file, _HEADER_WITHIN_LINES)), any_of)
         file.seek(0)
-        reader = csv.reader(islice(file, skipped, None), delimiter=delimiter, strict=True)
+        one_row_a_line = delimiter == "\t" and _evenly_tabbed(islice(file, skipped, None))
+        file.seek(0)
+        lines: Iterable[str] = islice(file, skipped, None)
+        reader = csv.reader(map(_requoted, lines) if one_row_a_line else lines, delimiter=delimiter, strict=True)
         line = skipped + 1
         try:
             header = [column_key(cell) for cell in next(reader)]
@@ -38,7 +42,7 @@ def read_table(path: Path, any_of: Collection[str]) -> Iterator[Row]:
             line = skipped + reader.line_num + 1
             for cells in reader:
                 origin, line = f"{path}, line {line}", skipped + reader.line_num + 1
-                if not any(cell.strip() for cell in cells):
+                if not any(cell.strip() for cell in cells) and not len(cells) == len(header) == 1:  # `""` is a text
                     continue
                 if len(cells) < needed or any(cell.strip() for cell in cells[len(header) :]):
                     raise InputError(
@@ -50,6 +54,19 @@ def read_table(path: Path, any_of: Collection[str]) -> Iterator[Row]:
             raise InputError(
                 f"{path}, line {line}: unbalanced quotes ({error}). Quote the whole cell and double the quotes in it"
             ) from error
+
+
+def _evenly_tabbed(lines: Iterable[str]) -> bool:
+    return len({line.count("\t") for line in lines if line.strip()}) == 1
+
+
+def _requoted(line: str) -> str:
+    """Most TSV files quote nothing. A quote that does not enclose a whole cell is text, and must swallow no rows."""
+    cells = line.rstrip("\r\n").split("\t")
+    plain = (cell.startswith('"') and not _QUOTED_CELL.fullmatch(cell) for cell in cells)
+    return "\t".join(
+        '"' + cell.replace('"', '""') + '"' if own else cell for cell, own in zip(cells, plain, strict=True)
+    )
 
 
 def _find_header(path: Path, lines: list[str], any_of: Collection[str]) -> tuple[int, str]:

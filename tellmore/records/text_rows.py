@@ -25,7 +25,7 @@ REFERENCE_HEADERS = (
 )
 _POSITION = "#"  # no data set's ids look like "#1", so a row's number is never taken for one
 _QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
-_LIST_IN_CELL = re.compile(rf"\s*\[(?:\s*{_QUOTED}\s*,?)*\s*\]\s*")
+_LIST_IN_CELL = re.compile(rf"\s*(?:\[(?:\s*{_QUOTED}\s*,?)*\s*\]|\((?:\s*{_QUOTED}\s*,)+(?:\s*{_QUOTED})?\s*\))\s*")
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*\{)')
 
 
@@ -71,6 +71,8 @@ class TextRows:
             with open_text(path) as file:
                 lines = enumerate(file, 1)
                 kind, rows = "lines", [Row({"text": line.rstrip("\n")}, f"{path}, line {n}") for n, line in lines]
+            if (texts := [row for row in rows if row.values["text"].strip()]) and all(map(_has_two_cells, texts)):
+                raise texts[0].error("every line has a tab, like a table. Add a header such as 'id', a tab and 'text'")
         keys = dict.fromkeys(key for row in rows for key in row.values)
         return cls(path, kind, rows, {column_key(key): key for key in keys} | {key: key for key in keys})
 
@@ -125,6 +127,12 @@ class TextRows:
             raise self.lacks("several columns could be the references. Choose with --reference-column")
         return found
 
+    def text(self, row: Row, column: str) -> Text:
+        """In a table as in JSON, a list holds the text's sentences."""
+        value = row.values[column]
+        listed = self.format == "table" and _LIST_IN_CELL.fullmatch(value)
+        return fields.text_value(row, column, _list_in_cell(row, column) if listed else value)
+
     def references(self, row: Row, columns: Sequence[str]) -> tuple[Text, ...]:
         """An empty cell gives none, so that rows can have different numbers of them."""
         texts: list[Text] = []
@@ -151,6 +159,10 @@ def row_id(row: Row, column: str | None, position: int) -> str:
 
 def are_positions(ids: Iterable[str]) -> bool:
     return all(identity == f"{_POSITION}{position}" for position, identity in enumerate(ids, 1))
+
+
+def _has_two_cells(row: Row) -> bool:
+    return "\t" in row.values["text"].strip()
 
 
 def _is_header(line: str, headers: Collection[str]) -> bool:
@@ -182,7 +194,7 @@ def _coco_captions(document: Row, path: Path) -> Iterator[Row]:
 
 
 def _list_in_cell(row: Row, column: str) -> list[str]:
-    """A list as JSON, pandas or NumPy writes it into one cell. NumPy leaves out the commas."""
+    """A list or tuple as JSON, pandas or NumPy writes it into one cell. NumPy leaves out the commas."""
     try:
         items = [ast.literal_eval(item) for item in re.findall(_QUOTED, row.values[column])]
         return [item.encode("utf-16", "surrogatepass").decode("utf-16") for item in items]  # joins JSON's \u pairs

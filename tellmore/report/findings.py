@@ -35,18 +35,32 @@ def caveats(results: Results) -> list[str]:
             "This data is synthetic: a program drew the pictures and wrote their descriptions. "
             "The figures show how a study works, and say nothing about real images or real writers."
         )
+    if not results["references"]:
+        notes.append("There are no references, so every score and measure that compares with people is left out.")
     absent = [f"{images[cause]:,} {cause}" for cause in ("missing", "unreadable") if images[cause]]
     if absent:
         fate = "Their rows are left out" if images["studied"] < images["rows"] else "Their texts are still scored"
-        notes.append(f"Of {images['rows']:,} rows' images, {_listed(absent)}. {fate}.")
+        notes.append(f"Not all {images['rows']:,} images could be used: {_listed(absent)}. {fate}.")
     if (grounded := images["objects_given"] + images["objects_detected"]) < images["studied"]:
         notes.append(
             f"Objects are known for {grounded:,} of {images['studied']:,} images, and only those count in the "
             "measures that need them."
         )
+    if images["studied"] == 1 and "cider" in results["signatures"]:
+        notes.append("CIDEr weighs words by how few images have them, so for one image alone it is always 0.")
     if cut := [f"{name} ({system['cut_off']:,})" for name, system in results["systems"].items() if system["cut_off"]]:
         notes.append(f"Some texts were cut off at the length limit: {_listed(cut)}.")
     return notes + list(results["notes"])
+
+
+def score_notes(results: Results) -> list[str]:
+    """What the metrics had to say, with the systems that it concerns unless that is all of them."""
+    about: dict[str, list[str]] = {}
+    for name, system in results["systems"].items():
+        for note in system["notes"]:
+            about.setdefault(note, []).append(name)
+    everyone = len(results["systems"])
+    return [note if len(names) == everyone else f"{', '.join(names)}: {note}" for note, names in about.items()]
 
 
 def _listed(items: Iterable[str]) -> str:
@@ -86,17 +100,19 @@ def _search_against_sampling(results: Results) -> Finding | None:
         return None
     cider = {name: system["scores"]["cider"] for name, system in results["systems"].items()}
     searched, sampled = ({name: cider[name] for name in names} for names in (searches, samplers))
-    if min(searched.values()) > max(sampled.values()):
-        headline = "Every search scores above every sampling decoder."
-    elif max(searched.values()) < min(sampled.values()):
-        headline = "Every sampling decoder scores above every search."
+    pairs = [(first, second) for first in searches for second in samplers]
+    real = [cider[first] > cider[second] for first, second in pairs if really_differ(results, "cider", first, second)]
+    ahead, behind = real.count(True), real.count(False)
+    if ahead > len(pairs) / 2:
+        headline = "Search beats sampling" + ("." if ahead == len(pairs) else " in most pairings.")
+    elif behind > len(pairs) / 2:
+        headline = "Sampling beats search" + ("." if behind == len(pairs) else " in most pairings.")
     else:
-        headline = "The scores of search and sampling overlap."
-    real = sum(really_differ(results, "cider", first, second) for first in searches for second in samplers)
+        headline = "Neither search nor sampling is clearly better."
     return Finding(
         headline,
         f"CIDEr is {_spread(searched, '{:.3f}')} for search, and {_spread(sampled, '{:.3f}')} for sampling. "
-        f"The difference is real in {real} of the {len(searches) * len(samplers)} pairs.",
+        f"Search is really ahead in {ahead} of {len(pairs)} pairings, and really behind in {behind}.",
     )
 
 
@@ -107,8 +123,7 @@ def _use_of_the_image(results: Results) -> Finding | None:
     system = results["systems"][best]
     if "shuffled_images" not in system:
         return None
-    shuffled = system["shuffled_images"]["cider"]
-    follows = system["intervals"]["cider"][0] > shuffled
+    shuffled, follows = system["shuffled_images"]["cider"], system["shuffled_images"]["really_lower"]
     return Finding(
         "The texts depend on their images."
         if follows

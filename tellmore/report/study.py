@@ -8,7 +8,7 @@ import numpy as np
 
 from tellmore.report import pictures
 from tellmore.report.exhibits import Exhibit, pieces
-from tellmore.report.findings import caveats, findings
+from tellmore.report.findings import caveats, findings, score_notes
 from tellmore.report.page import render_page
 from tellmore.report.tables import METRIC_NAMES, Results, number, score_table, sentence_tables, shown_positions
 
@@ -44,6 +44,7 @@ def render_study(
         caveats=caveats(results),
         findings=findings(results),
         scores=score_table(results),
+        score_notes=score_notes(results),
         tables=tables,
         positions=positions,
         heatmaps=[(name, [_heatmap(maps[at], darkest) for at in positions]) for name, maps in sources]
@@ -81,12 +82,12 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 
 def summary(results: Results) -> str:
     """The main scores, the caveats and the findings, for a terminal."""
-    metrics = [key for key in ("bleu_1", "bleu_4", "meteor", "rouge_l", "cider", "wmd") if key in results["signatures"]]
-    rows = [["", *(METRIC_NAMES[key] for key in metrics), "Linked %"]]
+    metrics = [key for key in results["signatures"] if key not in ("bleu_2", "bleu_3")]
+    rows = [["", *(METRIC_NAMES.get(key, key) for key in metrics), "Linked %"]]
     for name, system in results["systems"].items():
         rows.append([name, *(number(system["scores"][key], 3) for key in metrics), number(system["linked"], 1)])
-    width = max(len(row[0]) for row in rows)
-    lines = [name.ljust(width) + "".join(cell.rjust(10) for cell in cells) for name, *cells in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
     lines += ["", *(f"Note: {note}" for note in caveats(results))]
     lines += [f"- {finding.headline} {finding.detail}" for finding in findings(results)]
     # A system's name must not be able to send the terminal a control sequence.

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from random import Random
 
+from tellmore.errors import InputError
 from tellmore.progress import progress
-from tellmore.records import Example, Text, write_examples
+from tellmore.records import Example, Text, read_examples, write_examples
 from tellmore.sample.descriptions import describe
 from tellmore.sample.drawing import draw
 from tellmore.sample.scenes import random_scene
@@ -23,6 +24,8 @@ def write_sample(folder: str | Path, sizes: Mapping[str, int] | None = None) -> 
     `sizes` gives the number of rooms in each split.
     """
     folder = Path(folder)
+    if (folder / "examples.jsonl").exists() and not all(one.synthetic for one in read_examples(folder)):
+        raise InputError(f"{folder / 'examples.jsonl'} holds other data, and would be replaced. Choose another folder")
     rooms = [(f"{split}-{number}", split) for split, size in (sizes or _SIZES).items() for number in range(size)]
     examples = []
     with progress("Drawing rooms", len(rooms)) as advance:

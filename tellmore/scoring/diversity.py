@@ -13,6 +13,7 @@ from tellmore.scoring.bleu import bleu, bleu_table
 from tellmore.scoring.measurement import Measurement, Statistics, divide
 from tellmore.scoring.ngrams import ORDERS, Counts
 from tellmore.scoring.texts import TOKENIZERS, References, Texts
+from tellmore.storage import digest
 
 
 def length_ratio(references: References, predictions: Texts) -> Measurement:
@@ -108,4 +109,4 @@ def copied(contexts: Texts, predictions: Texts) -> Measurement:
         words, given = text.split(), set(context.split())
         shared.append(sum(word in given for word in words))
         totals.append(len(words))
-    return Measurement({"copied": Statistics.ratio(shared, totals)})
+    return Measurement({"copied": Statistics.ratio(shared, totals)}, {"contexts": digest(sorted(contexts.strings))[:8]})

@@ -31,7 +31,8 @@ class SentenceEncoder:
         if not texts:
             return np.empty((0, self.encode([""]).shape[1]), np.float32)
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
-            vectors = self._model.encode(new, batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
+            with pretrained.loading(self.name, "sentence encoder"):  # a model for images loads, and fails only here
+                vectors = self._model.encode(new, batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
             self._vectors.update(zip(new, np.asarray(vectors, np.float32), strict=True))
         return np.stack([self._vectors[text] for text in texts])
 

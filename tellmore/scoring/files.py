@@ -80,13 +80,14 @@ def score_files(
     inputs = [*files, *sources, *_paths(document_frequencies or ())]
     if per_row and Path(per_row).resolve() in {path.resolve() for path in inputs}:
         raise InputError(f"{per_row}: the scores of the rows would replace this input. Choose another file")
+    if per_row and Path(per_row).is_dir():
+        raise InputError(f"{per_row} is a folder. Name a file for the scores of the rows")
     joined = read_joined(files, sources, columns, Path(image_dir) if image_dir else None)
     examples = joined.examples
     _check_inputs(examples, metrics)
     frequencies = None
     if document_frequencies:
-        corpus = read_reference_files([Path(document_frequencies)], columns).values()
-        frequencies = DocumentFrequencies([row.references for row in corpus if row.references], tokenizer)
+        frequencies = _frequencies(Path(document_frequencies), columns, tokenizer)
     ids = [example.id for example in examples]
     scorer = Scorer(
         [example.references for example in examples],
@@ -107,6 +108,14 @@ def score_files(
     if per_row:
         write_json_lines(Path(per_row), result._rows())
     return result
+
+
+def _frequencies(path: Path, columns: Columns, tokenizer: str) -> DocumentFrequencies:
+    try:
+        corpus = read_reference_files([path], columns)
+    except InputError:  # the columns were named for the scored files, and this one may have the usual names
+        corpus = read_reference_files([path], Columns())
+    return DocumentFrequencies([row.references for row in corpus.values() if row.references], tokenizer)
 
 
 def _paths(paths: _Paths) -> list[Path]:

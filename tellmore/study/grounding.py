@@ -56,4 +56,6 @@ def _detector_settings(material: Material, detector: str | None) -> RegionSettin
         for key in ("detector", "detector_size", "min_score", "max_regions")
         if regions.get("detector")
     }
-    return RegionSettings(**own | ({"detector": detector} if detector else {}))
+    if detector:
+        own["detector"] = detector
+    return RegionSettings(**own)

@@ -11,13 +11,13 @@ from tellmore.discourse import Linker, load_linker
 from tellmore.discourse.measures import profile
 from tellmore.errors import InputError
 from tellmore.pretrained import revision
-from tellmore.records import write_predictions
 from tellmore.report import Exhibit, render_study
 from tellmore.sample import write_sample
 from tellmore.scoring.scorer import check_metrics
 from tellmore.storage import write_json, write_text
 from tellmore.study.grounding import Grounding, ground
 from tellmore.study.material import Material, from_predictions
+from tellmore.study.output import REPORT, RESULTS, Output
 from tellmore.study.results import assemble
 from tellmore.study.text_scores import score_systems
 from tellmore.study.writing import Decoding, from_model
@@ -68,23 +68,23 @@ def study(
             detector, or DETR.
         examples: How many images the report shows.
     """
-    out, metrics, chosen_linker = Path(out), check_metrics(metrics), load_linker(linker, embedding_model, device)
+    metrics, chosen_linker = check_metrics(metrics), load_linker(linker, embedding_model, device)
     _check_request(data, model, predictions, data_dir, decoding)
-    decoding = decoding or Decoding()
-    out.mkdir(parents=True, exist_ok=True)
+    output = Output(out, data, predictions)
     for name in (embedding_model, detector):
         if name not in (None, "none"):
             revision(str(name))  # a misspelt name should fail now, and not after the texts are written
 
     if predictions is not None:
         material = from_predictions(Path(predictions), data, data_dir, split, limit)
-        if (out / "predictions.jsonl").resolve() != Path(predictions).resolve():
-            write_predictions(out / "predictions.jsonl", (row for rows in material.texts.values() for row in rows))
     else:
         if data is None:
-            data, model = _prepare_sample(out, model, device)
-        material = from_model(model, data, data_dir, split, limit, decoding, device, out, judged=True)
-    return _judge(material, metrics, chosen_linker, detector, examples, device, out)
+            data, model = _prepare_sample(output.folder, model, device)
+        material = from_model(
+            model, data, data_dir, split, limit, decoding or Decoding(), device, output.work, judged=True
+        )
+    output.write_predictions(material.predictions)
+    return _judge(material, metrics, chosen_linker, detector, examples, device, output)
 
 
 def _check_request(
@@ -103,9 +103,9 @@ def _check_request(
 def _prepare_sample(out: Path, model: str | Path | None, device: str | None) -> tuple[Path, str | Path]:
     _log.info("No --data was given, so this study uses the built-in synthetic rooms")
     data = write_sample(out / "sample")
-    return data, model or train(
-        _SAMPLE_RECIPE, data, out / "model", overrides=_SAMPLE_OVERRIDES, device=device
-    ).checkpoint
+    if model is None:
+        model = train(_SAMPLE_RECIPE, data, out / "model", overrides=_SAMPLE_OVERRIDES, device=device).checkpoint
+    return data, model
 
 
 def _judge(
@@ -115,22 +115,19 @@ def _judge(
     detector: str | None,
     examples: int,
     device: str | None,
-    out: Path,
+    output: Output,
 ) -> Study:
     runs_of = _runs_by_system(material.texts)
     scored = score_systems(material, runs_of, metrics, device)
     grounding = ground(material, runs_of, linker, detector, device)
-    people, profiles = (
-        profile(grounding.references),
-        {name: profile(texts) for name, texts in grounding.systems.items()},
-    )
+    people = profile(grounding.references)
+    profiles = {name: profile(texts) for name, texts in grounding.systems.items()}
     results = assemble(material, runs_of, scored, grounding, people, profiles, linker.record())
-    write_json(out / "results.json", results)
+    output.write(RESULTS, lambda draft: write_json(draft, results))
 
     heatmaps = {name: own.heatmaps for name, own in profiles.items()}
     page = render_study(results, people.heatmaps, heatmaps, _exhibits(material, runs_of, grounding, examples))
-    write_text(out / "report.html", page)
-    return Study(results, out / "report.html")
+    return Study(results, output.write(REPORT, lambda draft: write_text(draft, page)))
 
 
 def _runs_by_system(names: Iterable[str]) -> dict[str, list[str]]:

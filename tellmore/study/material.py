@@ -9,6 +9,8 @@ from typing import Any
 from tellmore.errors import InputError, some_of
 from tellmore.features import Picture, Skipped, check_images
 from tellmore.records import Example, Prediction, in_split, read_examples, read_predictions
+from tellmore.records.joined import match_rows
+from tellmore.records.text_rows import are_positions
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,10 @@ class Material:
     rows: int
     settings: dict[str, Any]
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def predictions(self) -> list[Prediction]:
+        return [row for rows in self.texts.values() for row in rows]
 
 
 def chosen_split(examples: Sequence[Example], split: str | None) -> str:
@@ -46,14 +52,18 @@ def from_predictions(
     path: Path, data: str | Path | None, data_dir: str | Path | None, split: str | None, limit: int | None
 ) -> Material:
     """The texts of a predictions file. A row whose image is absent is still scored."""
-    predictions = read_predictions(path)
     systems: dict[str, dict[str, Prediction]] = defaultdict(dict)
-    for prediction in predictions:
+    for prediction in read_predictions(path):
         systems[prediction.system][prediction.id] = prediction
     if data is None and (split or data_dir):
         raise InputError("--split and --data-dir need --data")
     known = None if data is None else read_examples(data, data_dir)
-    examples = _examples_of(predictions, known, data)
+    for system, rows in systems.items():
+        if known and are_positions(rows):  # a file without ids follows the order of the split
+            in_order = {example.id: example for example in in_split(known, chosen_split(known, split), data)}
+            paired = match_rows(rows, in_order, Path(str(data)))
+            systems[system] = {identity: replace(row, id=identity) for identity, row in paired.items()}
+    examples = _examples_of([row for rows in systems.values() for row in rows.values()], known, data)
     examples = in_split(examples, split, path) if split else examples
     for system, rows in systems.items():
         if absent := [example.id for example in examples if example.id not in rows]:

@@ -49,7 +49,7 @@ def assemble(
             "objects_given": grounding.given,
             "objects_detected": grounding.detected,
         },
-        "notes": [*material.notes, *scored["notes"]],
+        "notes": material.notes,
         "signatures": scored["signatures"],
         "references": _about_texts(people, grounding.references) if people.texts else None,
         "systems": systems,

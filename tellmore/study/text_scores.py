@@ -3,13 +3,15 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from statistics import fmean, stdev
+from statistics import stdev
 from typing import Any
 
 import numpy as np
 
 from tellmore.progress import progress
+from tellmore.records import Text
 from tellmore.scoring import Scorer, Scores, average, compare, intervals
+from tellmore.scoring.scorer import WITHOUT_REFERENCES
 from tellmore.study.material import Material
 
 _log = logging.getLogger(__name__)
@@ -20,58 +22,47 @@ def score_systems(
 ) -> dict[str, Any]:
     """The parts of the results that come from text metrics. `runs_of` names each system's runs in the material."""
     examples = material.examples
-    if not examples[0].references:
-        note = "There are no references, so there are no scores, and no measure that compares with people."
-        return {
-            "signatures": {},
-            "systems": {name: {"scores": {}} for name in runs_of},
-            "comparisons": [],
-            "notes": [note],
-        }
+    references, ids = [example.references for example in examples], [example.id for example in examples]
+    if not references[0]:
+        metrics = [name for name in metrics if name in WITHOUT_REFERENCES]
+    if not metrics:
+        unscored: dict[str, Any] = {name: {"scores": {}, "intervals": {}, "notes": []} for name in runs_of}
+        return {"signatures": {}, "systems": unscored, "comparisons": []}
 
     _log.info("Scoring %d texts", len(material.texts) * len(examples))
-    references, ids = [example.references for example in examples], [example.id for example in examples]
     contexts, images = [example.context for example in examples], [example.image for example in examples]
     scorer = Scorer(references, metrics, ids=ids, contexts=contexts, images=images, device=device)
-    texts = {run: [prediction.text for prediction in rows] for run, rows in material.texts.items()}
-    scored: dict[str, Scores] = {}
-    with progress("Scoring", len(texts)) as advance:
-        for run, some in texts.items():
-            scored[run] = scorer.score(some)
+    control = Scorer(references, ["cider"], ids=ids) if references[0] and len(examples) > 1 else None
+    averaged, systems = {}, {}
+    with progress("Scoring", len(runs_of)) as advance:
+        for name, runs in runs_of.items():
+            texts = {run: [prediction.text for prediction in material.texts[run]] for run in runs}
+            scored = {run: scorer.score(some) for run, some in texts.items()}
+            averaged[name] = average(list(scored.values()))
+            systems[name] = _entry(averaged[name], scored)
+            if control:
+                systems[name]["shuffled_images"] = _shuffled(control, list(texts.values()))
             advance(1)
-
-    averaged = {name: average([scored[run] for run in runs]) for name, runs in runs_of.items()}
-    systems: dict[str, dict[str, Any]] = {}
-    control, others = Scorer(references, ["cider"], ids=ids), _other_images(len(examples))
-    for name, runs in runs_of.items():
-        systems[name] = {"scores": averaged[name].corpus, "intervals": intervals(averaged[name])}
-        if len(runs) > 1:
-            systems[name]["runs"] = {run: scored[run].corpus for run in runs}
-            systems[name]["deviation"] = {
-                key: stdev(scored[run].corpus[key] for run in runs) for key in averaged[name].corpus
-            }
-        if len(examples) > 1:
-            shuffled = (control.score([texts[run][other] for other in others]) for run in runs)
-            systems[name]["shuffled_images"] = {"cider": fmean(scores.corpus["cider"] for scores in shuffled)}
     return {
         "signatures": next(iter(averaged.values())).signatures,
         "systems": systems,
         "comparisons": [asdict(comparison) for comparison in compare(averaged)],
-        "notes": _notes(averaged),
     }
 
 
-def _other_images(count: int) -> list[int]:
-    """A fixed shuffle in which no image keeps its place."""
-    order = np.random.default_rng(0).permutation(count)
-    others = np.empty(count, dtype=int)
-    others[order] = np.roll(order, 1)
-    return others.tolist()
+def _entry(mean: Scores, runs: Mapping[str, Scores]) -> dict[str, Any]:
+    entry: dict[str, Any] = {"scores": mean.corpus, "intervals": intervals(mean), "notes": list(mean.notes)}
+    if len(runs) > 1:
+        entry["runs"] = {run: scores.corpus for run, scores in runs.items()}
+        entry["deviation"] = {key: stdev(scores.corpus[key] for scores in runs.values()) for key in mean.corpus}
+    return entry
 
 
-def _notes(systems: Mapping[str, Scores]) -> list[str]:
-    about: dict[str, list[str]] = {}
-    for name, scores in systems.items():
-        for note in scores.notes:
-            about.setdefault(note, []).append(name)
-    return [note if len(names) == len(systems) else f"{', '.join(names)}: {note}" for note, names in about.items()]
+def _shuffled(cider: Scorer, runs: Sequence[Sequence[Text]]) -> dict[str, Any]:
+    """CIDEr after a fixed shuffle in which no image keeps its text, and whether that is really lower."""
+    order = np.random.default_rng(0).permutation(len(runs[0]))
+    others = np.roll(order, 1)[order.argsort()]
+    own = average([cider.score(texts) for texts in runs])
+    shuffled = average([cider.score([texts[other] for other in others]) for texts in runs])
+    (test,) = compare({"own": own, "shuffled": shuffled})
+    return {"cider": shuffled.corpus["cider"], "p": test.p, "really_lower": test.significant and test.difference > 0}

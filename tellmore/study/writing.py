@@ -10,8 +10,9 @@ from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, generate_texts, loa
 from tellmore.decoding.presets import Run
 from tellmore.errors import InputError
 from tellmore.features import require_images
-from tellmore.records import Example, Prediction, in_split, read_examples, write_predictions
+from tellmore.records import Example, Prediction, in_split, read_examples
 from tellmore.study.material import Material, check_references, chosen_split
+from tellmore.study.output import Output
 
 _SENTENCES_WITHOUT_REFERENCES = 5
 
@@ -54,8 +55,11 @@ def generate(
     device: str | None = None,
 ) -> Path:
     """Writes `out/predictions.jsonl` and returns its path. A study with these settings and `out` reuses the texts."""
-    from_model(model, data, data_dir, split, limit, decoding or Decoding(), device, Path(out), judged=False)
-    return Path(out) / "predictions.jsonl"
+    output = Output(out, data)
+    material = from_model(
+        model, data, data_dir, split, limit, decoding or Decoding(), device, output.work, judged=False
+    )
+    return output.write_predictions(material.predictions)
 
 
 def from_model(
@@ -66,7 +70,7 @@ def from_model(
     limit: int | None,
     decoding: Decoding,
     device: str | None,
-    out: Path,
+    work: Path,
     *,
     judged: bool,
 ) -> Material:
@@ -89,8 +93,9 @@ def from_model(
         precision=decoding.precision,
         device=device,
     )
-    predictions = generate_texts(loaded, pictures, runs, out / "work", decoding.batch_size)
-    write_predictions(out / "predictions.jsonl", predictions)
+    if decoding.sentences and not loaded.record.get("sentences"):
+        raise InputError(f"{loaded.name}: only a chat model can be asked for a number of sentences")
+    predictions = generate_texts(loaded, pictures, runs, work, decoding.batch_size)
 
     texts: dict[str, list[Prediction]] = defaultdict(list)
     for prediction in predictions:
@@ -107,7 +112,10 @@ def from_model(
         },
         "seeds": list(dict.fromkeys(decoding.seeds)),
     }
-    return Material(examples, dict(texts), pictures, skipped, len(pictures) + len(skipped), settings)
+    notes = []
+    if split != "all" and (unassigned := sum(example.split is None for example in everything)):
+        notes.append(f"{unassigned:,} rows have no split, and are left out. --split all takes every row.")
+    return Material(examples, dict(texts), pictures, skipped, len(pictures) + len(skipped), settings, notes)
 
 
 def _typical_sentences(examples: Sequence[Example]) -> int:

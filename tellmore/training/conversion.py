@@ -80,7 +80,7 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
 def _model(published: Mapping[str, Tensor], path: Path) -> RelationTransformerForConditionalGeneration:
     weights = _our_weights(published)
     try:
-        config = _config(weights)
+        config = _config(weights, published["att_embed.0.weight"])
     except (KeyError, ValueError, IndexError) as error:
         raise InputError(
             f"{path}: not the published relation transformer's layout. It has {some_of(published)}"
@@ -115,11 +115,11 @@ def _our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return weights | {name: torch.cat([rows[head] for head in sorted(rows)]) for name, rows in heads.items()}
 
 
-def _config(weights: Mapping[str, Tensor]) -> RelationTransformerConfig:
+def _config(weights: Mapping[str, Tensor], projection: Tensor) -> RelationTransformerConfig:
     def layers(stack: str) -> int:
         return len({name.split(".")[2] for name in weights if name.startswith(f"{stack}.layers.")})
 
-    hidden_size, feature_size = weights["encoder.projection.weight"].shape
+    hidden_size, feature_size = projection.shape
     return RelationTransformerConfig(
         vocab_size=len(weights["lm_head.weight"]),
         feature_size=feature_size,

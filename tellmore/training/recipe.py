@@ -84,6 +84,8 @@ def load_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> Recipe:
         section[name] = _parse(text, override)
     if values.get("mixed_precision") is False:  # YAML reads a bare `no` as false
         values["mixed_precision"] = "no"
+    if isinstance(regions := values.get("regions"), dict) and str(regions.get("detector", "")).lower() == "none":
+        regions["detector"] = None
     try:
         return Recipe.model_validate(values)
     except ValidationError as error:

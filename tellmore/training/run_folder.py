@@ -69,22 +69,27 @@ class RunFolder:
     def begin(self, recipe: Recipe, data_digest: str) -> None:
         """Refuses a folder whose checkpoints come from another recipe or other data, which would be lost."""
         self._header = {"format": FORMAT, "recipe": recipe.model_dump(mode="json"), "data": data_digest}
-        if self.best.exists() or self.last.exists():
-            earlier = read_json(self.summary) if self.summary.exists() else None
-            if cause := self._difference(earlier, recipe):
-                raise InputError(f"{self.path} holds checkpoints {cause}. Choose another --out, or remove the folder")
-        else:
+        if cause := self._obstacle(recipe):
+            raise InputError(f"{self.path} holds {cause}. Choose another --out, or remove the folder")
+        if not self.last.exists():
             self._write_summary(Position())
 
-    def _difference(self, earlier: Any, recipe: Recipe) -> str | None:
-        if not isinstance(earlier, dict) or earlier.get("format") != FORMAT:
-            return "that this version of tellmore did not make"
+    def _obstacle(self, recipe: Recipe) -> str | None:
+        kept = [folder.name for folder in (self.best, self.last) if folder.exists()]
+        earlier: Any = read_json(self.summary) if self.summary.exists() else None
+        ours = isinstance(earlier, dict) and earlier.get("format") == FORMAT and "recipe" in earlier
+        if not ours:
+            return "files that this version of tellmore did not make" if kept or self.summary.exists() else None
+        if not kept:
+            return None
+        if earlier["history"] and len(kept) == 1:
+            return f"only {kept[0]}/ of an earlier run, which cannot continue without both best/ and last/"
         # Under Noam's schedule no step depends on the number of epochs, so a finished run can go on.
         free = {"save_every", "epochs"} if recipe.schedule == "noam" else {"save_every"}
         then = Recipe.model_validate(earlier["recipe"])
         if changed := [key for key, value in recipe if key not in free and value != getattr(then, key)]:
-            return f"from a recipe with other values of {', '.join(changed)}"
-        return "trained on other data" if earlier["data"] != self._header["data"] else None
+            return f"checkpoints from a recipe with other values of {', '.join(changed)}"
+        return "checkpoints trained on other data" if earlier["data"] != self._header["data"] else None
 
     def restore(self) -> Position:
         """Loads the weights, the optimizer and the random state of `last/`, if there is one."""

@@ -1,5 +1,6 @@
 """Scoring a model in training on the texts that it really writes. Teacher forcing would flatter it."""
 
+import logging
 from collections.abc import Sequence
 
 from accelerate import Accelerator
@@ -11,6 +12,8 @@ from tellmore.features import Picture
 from tellmore.progress import progress
 from tellmore.scoring import Scorer
 
+_log = logging.getLogger(__name__)
+
 
 class Validation:
     """Each process writes greedy texts for its share of the images, and each image is scored once."""
@@ -19,6 +22,8 @@ class Validation:
         self.writer, self.shows_progress = writer, accelerator.is_main_process
         self.ids = [picture.example.id for picture in pictures]
         self.share = pictures[accelerator.process_index :: accelerator.num_processes]
+        if len(pictures) == 1:
+            _log.warning("CIDEr is 0 for one validation image, so the best checkpoint is simply the last")
         references = [[text.string for text in picture.example.references] for picture in pictures]
         self.scorer = Scorer(references, metrics=("bleu", "rouge_l", "cider"), ids=self.ids)
         writer.prepare(self.share)

@@ -3,6 +3,7 @@ import torch
 from transformers import (
     BlipConfig,
     BlipForConditionalGeneration,
+    BlipForImageTextRetrieval,
     BlipImageProcessor,
     BlipProcessor,
     GenerationConfig,
@@ -14,6 +15,7 @@ from transformers import (
 )
 
 from modeling_relation_transformer import train_word_tokenizer
+from tellmore import InputError
 from tellmore.decoding import DEFAULT_MODEL, generate_texts, load_model, plan_runs
 from tellmore.features import check_images
 from tellmore.records import read_examples
@@ -76,3 +78,10 @@ def test_a_chat_model_writes_as_many_sentences_as_asked_from_one_encoding(pictur
     assert not any(row.cut_off or "Describe" in row.text.string for row in rows)
     assert len(encodings) == 1
     assert loaded.record["prompt"] == "Describe this image in two sentences."
+
+
+def test_a_checkpoint_for_another_task_is_not_filled_with_random_weights(tmp_path):
+    save_blip(tmp_path, train_word_tokenizer(["a"]))
+    BlipForImageTextRetrieval(BlipConfig.from_pretrained(tmp_path)).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="lacks the weights 'text_decoder"):
+        load_model(tmp_path)

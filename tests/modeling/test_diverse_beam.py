@@ -158,3 +158,20 @@ def test_a_huge_penalty_gives_different_texts_of_which_one_is_greedy(make_model,
 def test_settings_that_make_no_diverse_search_are_errors(make_model, regions, asked, message):
     with pytest.raises(ValueError, match=message):
         make_model().generate(**regions, **asked)
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_banned_token_does_not_raise_the_log_probabilities_that_rank_the_texts(make_model, regions, width):
+    model, one = make_model(), {name: value[:1] for name, value in regions.items()}
+    output = model.generate(**one, **settings(2, width, 0.5), min_new_tokens=STEPS)
+    index = torch.zeros(2 * width, dtype=torch.long)
+    log_probs = model(**one, decoder_input_ids=output.sequences[:, :-1], image_index=index).logits.log_softmax(-1)
+    torch.testing.assert_close(output.sequences_scores, log_probs.gather(2, output.sequences[:, 1:, None]).sum((1, 2)))
+
+
+def test_the_processor_refuses_a_search_that_mixes_its_groups(gpt2):
+    diverse = DiverseBeamLogitsProcessor(2, 2, 0.5, eos_token_id=END)
+    with pytest.raises(ValueError, match="mixed the groups"):
+        gpt2.generate(
+            torch.tensor([[1, 3]]), num_beams=2, logits_processor=[diverse], min_new_tokens=12, max_new_tokens=12
+        )

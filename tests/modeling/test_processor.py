@@ -33,8 +33,10 @@ def test_the_processor_is_saved_with_its_tokenizer_and_extractor(processor, make
 
 def test_paths_arrays_and_images_are_alike(processor, tmp_path):
     IMAGE.save(tmp_path / "image.png")
-    features = processor(images=[IMAGE, np.asarray(IMAGE), tmp_path / "image.png"])["region_features"]
-    torch.testing.assert_close(features, features[:1].expand(3, -1, -1))
+    pixels = np.array(IMAGE)
+    arrays = [pixels, pixels.astype(np.float32), pixels / 255, torch.from_numpy(pixels).permute(2, 0, 1).float()]
+    features = processor(images=[IMAGE, tmp_path / "image.png", *arrays])["region_features"]
+    torch.testing.assert_close(features, features[:1].expand(6, -1, -1))
 
 
 def test_given_boxes_are_used_as_they_are_and_padded(processor):
@@ -56,6 +58,8 @@ def test_a_label_ends_with_the_end_token_unless_it_is_cut(processor):
         ({}, "pass either images"),
         ({"images": [IMAGE], "text": ["a", "b"]}, "2 entries for 1 images"),
         ({"images": [IMAGE], "boxes": [[[0, 0, 30, 40]]]}, "not pixels"),
+        ({"images": [IMAGE], "boxes": [[[0.6, 0.6, 0.2, 0.2]]]}, "ends before it starts"),
+        ({"images": [np.full((4, 4, 3), -1.0)]}, "before any normalisation"),
         ({"region_features": [np.zeros((2, 512))]}, "need their boxes"),
         ({"region_features": [np.zeros((2, 512))], "boxes": [[[0, 0, 1, 1]]]}, "and 1 boxes"),
     ],

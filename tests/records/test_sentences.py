@@ -14,6 +14,7 @@ from tellmore.records import Text
         ['The sign says "Stop."', "It is red..."],
         ["1. A bed.", "2. A lamp."],
         ["The number is 7.", "It shows the letter A.", "There is a TV."],
+        ["**Bedroom:**\n\nA bed.", "A lamp."],
         [],
     ],
 )

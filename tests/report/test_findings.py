@@ -30,3 +30,16 @@ def test_three_images_put_nobody_ahead(results_of):
     results = results_of(ANIMALS[:3])
     assert findings(results)[0].headline == "No system is really ahead on CIDEr."
     assert score_table(results).rows[0][1][0].mark == ""
+
+
+def test_only_a_real_loss_on_shuffled_images_shows_that_texts_depend_on_them(results_of):
+    depend = "The texts depend on their images."
+    assert depend in [finding.headline for finding in findings(results_of(ANIMALS))]
+    assert depend not in [finding.headline for finding in findings(results_of(ANIMALS[:3]))]
+
+
+@pytest.mark.parametrize(("images", "headline"), [(12, "Search beats sampling."), (3, "Neither search nor sampling")])
+def test_search_beats_sampling_only_if_the_lead_is_real(results_of, images, headline):
+    results = results_of(ANIMALS[:images])
+    results["settings"]["decoders"] = {"right": {"do_sample": False}, "blind": {"do_sample": True}}
+    assert findings(results)[1].headline.startswith(headline)

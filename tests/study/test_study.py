@@ -105,7 +105,7 @@ def test_the_detector_finds_the_objects_that_the_data_lacks(trained, rooms, tmp_
 def test_texts_without_references_get_the_measures_that_need_none(jsonl, tmp_path):
     rows = [{"id": 1, "text": "There is a bed and a giraffe.", "objects": [{"label": "bed", "box": [0, 0, 1, 0.5]}]}]
     system = study(predictions=jsonl(rows), out=tmp_path / "out").results["systems"]["default"]
-    assert system["scores"] == {}
+    assert system["scores"] == {"repeated_sentences": 0}
     assert [system["sentences"][key][0] for key in ("noun_phrases", "linked", "dice")] == [2, 50, None]
 
 
@@ -145,3 +145,28 @@ def test_bad_input_exits_with_2_and_names_the_cause(cli, jsonl, rooms, tmp_path,
     run = cli("study", *arguments, "--out", tmp_path / "out")
     assert (run.returncode, run.stdout) == (2, "")
     assert re.search(message, run.stderr)
+
+
+def test_files_of_the_users_in_the_output_folder_are_kept(cli, jsonl, tmp_path):
+    own = jsonl([B], "predictions.jsonl").read_text()
+    for row in (A, A | {"text": "a lamp"}):
+        assert cli("study", "--predictions", jsonl([row]), "--out", tmp_path, *QUICK).returncode == 0
+    assert [path.read_text() for path in tmp_path.glob("*.kept-*")] == [own]
+    assert "is an input" in cli("generate", "--data", tmp_path / "predictions.jsonl", "--out", tmp_path).stderr
+    (tmp_path / "sample").mkdir()
+    jsonl([B], "sample/examples.jsonl")
+    assert "holds other data" in cli("study", "--out", tmp_path).stderr
+
+
+def test_texts_without_ids_follow_the_order_of_the_split(rooms, tmp_path):
+    texts = [example.references[0].string for example in read_examples(rooms) if example.split == "test"]
+    (tmp_path / "lines.txt").write_text("\n".join(texts))
+    found = study(rooms, predictions=tmp_path / "lines.txt", out=tmp_path, metrics=["rouge_l"]).results
+    assert found["systems"]["default"]["scores"]["rouge_l"] == 1
+
+
+def test_rows_without_a_split_are_reported(trained, rooms, tmp_path):
+    first, second = read_examples(rooms)[-2:]
+    write_examples(tmp_path / "data.jsonl", [first, replace(second, split=None)])
+    done = study(tmp_path / "data.jsonl", model=trained.checkpoint, out=tmp_path, decoding=Decoding(decoders=["g"]))
+    assert "1 rows have no split" in done.report.read_text()

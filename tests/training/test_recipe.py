@@ -18,7 +18,7 @@ def test_the_cosine_schedule_is_at_half_in_the_middle_of_its_fall():
 
 @pytest.mark.parametrize("name", recipe_names())
 def test_overrides_change_a_shipped_recipe(name):
-    overrides = ["learning_rate=1e-3", "model.encoder_layers=3", "regions.detector=null", "mixed_precision=no"]
+    overrides = ["learning_rate=1e-3", "model.encoder_layers=3", "regions.detector=none", "mixed_precision=no"]
     recipe = load_recipe(name, overrides)
     found = recipe.learning_rate, recipe.model.encoder_layers, recipe.regions.detector, recipe.mixed_precision
     assert found == (0.001, 3, None, "no")

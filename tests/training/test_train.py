@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -158,3 +159,22 @@ def test_data_without_splits_or_boxes_trains_on_a_grid_and_skips_a_bad_image(cli
 
 def test_sentences_without_a_stop_get_one_for_training():
     assert training_text(Text.of(["a bed", "", 'it says "hi."', "why?"])) == 'a bed. it says "hi." why?'
+
+
+@pytest.mark.parametrize(("removed", "kept"), [("last", "best"), ("best", "last")])
+def test_a_run_that_lost_a_checkpoint_does_not_start_again(few, tmp_path, removed, kept):
+    train(RECIPE, few, tmp_path, overrides=QUICK)
+    shutil.rmtree(tmp_path / removed)
+    with pytest.raises(InputError, match=f"holds only {kept}/"):
+        train(RECIPE, few, tmp_path, overrides=QUICK)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [("last/optimizer.bin", "", "cannot load this checkpoint"), ("training.json", "{}", "did not make")],
+)
+def test_a_damaged_or_foreign_file_is_an_input_error(few, tmp_path, name, content, message):
+    train(RECIPE, few, tmp_path, overrides=QUICK)
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        train(RECIPE, few, tmp_path, overrides=QUICK)

@@ -1,0 +1,46 @@
+"""A study's output folder, in which no file of the user's is lost."""
+
+import logging
+from collections.abc import Callable, Iterable
+from itertools import count
+from pathlib import Path
+
+from tellmore.errors import InputError
+from tellmore.records import Prediction, write_predictions
+from tellmore.storage import file_digest, new_file
+
+PREDICTIONS, RESULTS, REPORT = "predictions.jsonl", "results.json", "report.html"
+_log = logging.getLogger(__name__)
+
+
+class Output:
+    """Replaces only what an earlier run wrote, which it knows by the digests in `work/written`."""
+
+    def __init__(self, folder: str | Path, data: str | Path | None, predictions: str | Path | None = None) -> None:
+        self.folder, self.work = Path(folder), Path(folder, "work")
+        inputs = {Path(path).resolve() for path in (data, predictions) if path is not None}
+        self._predictions_are_input = predictions is not None and self._is(PREDICTIONS, {Path(predictions).resolve()})
+        for name in (RESULTS, REPORT) if self._predictions_are_input else (PREDICTIONS, RESULTS, REPORT):
+            if self._is(name, inputs):
+                raise InputError(f"{self.folder / name} is an input, and would be replaced. Choose another --out")
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def write_predictions(self, predictions: Iterable[Prediction]) -> Path:
+        if not self._predictions_are_input:
+            self.write(PREDICTIONS, lambda draft: write_predictions(draft, predictions))
+        return self.folder / PREDICTIONS
+
+    def write(self, name: str, fill: Callable[[Path], None]) -> Path:
+        path, written = self.folder / name, self.work / "written"
+        written.mkdir(parents=True, exist_ok=True)
+        with new_file(path) as draft:
+            fill(draft)
+            (written / file_digest(draft)).touch()
+            if path.is_file() and not (written / file_digest(path)).exists():
+                spare = next(one for n in count(1) if not (one := path.with_stem(f"{path.stem}.kept-{n}")).exists())
+                path.rename(spare)
+                _log.warning("%s was not written by a study here, so it is kept as %s", path, spare.name)
+        return path
+
+    def _is(self, name: str, paths: set[Path]) -> bool:
+        return (self.folder / name).resolve() in paths
