@@ -1,15 +1,11 @@
 """Progress on standard error: a bar on a terminal, and an occasional line in a log file."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import MofNCompleteColumn, Progress
-
-console = Console(stderr=True)
 _log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_LINES = 30
 
@@ -19,7 +15,12 @@ def progress(description: str, total: int, *, show: bool = True) -> Iterator[Cal
     """Yields a function to call with the number of items just finished."""
     if not show or total == 0:
         yield lambda _: None
-    elif console.is_terminal:
+    elif sys.stderr.isatty():
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import MofNCompleteColumn, Progress
+
+        console = Console(stderr=True)
         with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True) as bar:
             task = bar.add_task(escape(description), total=total)
             yield lambda count: bar.advance(task, count)

@@ -1,6 +1,7 @@
 """What every command shares: messages on standard error, and exit status 2 for bad input."""
 
 import ctypes
+import gc
 import io
 import logging
 import os
@@ -39,6 +40,7 @@ def _keep_freed_memory() -> None:
 
 def run(app: typer.Typer) -> None:
     _keep_freed_memory()
+    gc.set_threshold(100_000)  # a command builds many small values and few cycles, so frequent sweeps only cost time
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a character must not cost the results
         sys.stdout.reconfigure(errors="backslashreplace")
     for variable, value in _QUIET_LIBRARIES.items():

@@ -14,7 +14,7 @@ _LOW = (1 << _SHIFT) - 1
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """How often each n-gram of one order occurs in each text. Sorted by text, then by n-gram."""
+    """How often each n-gram of one order occurs in each text. Sorted by text, then by n-gram. All int32."""
 
     text: np.ndarray
     ngram: np.ndarray
@@ -45,7 +45,7 @@ class Ngrams:
                 starts = starts[fits]
                 ngrams = self._number_keys(pair(ngrams[fits], self.words[starts + order]), order)
             keys, counts = np.unique(pair(text[starts], ngrams), return_counts=True)
-            self.counts.append(Counts(keys >> _SHIFT, keys & _LOW, counts))
+            self.counts.append(Counts(*(part.astype(np.int32) for part in (keys >> _SHIFT, keys & _LOW, counts))))
 
     def _layers(self) -> Iterator["Ngrams"]:
         layer = self._known
@@ -97,7 +97,10 @@ class RowNgrams:
 
     @classmethod
     def of(cls, counts: Counts, rows: np.ndarray) -> "RowNgrams":
-        return cls(*np.unique(pair(rows[counts.text], counts.ngram), return_inverse=True))
+        keys = pair(rows[counts.text], counts.ngram)
+        if (keys[1:] > keys[:-1]).all():  # as with one reference a row
+            return cls(keys, np.arange(len(keys), dtype=np.int32))
+        return cls(*np.unique(keys, return_inverse=True))
 
     @property
     def row(self) -> np.ndarray:
@@ -116,7 +119,7 @@ class RowNgrams:
 
 
 def pair(high: np.ndarray, low: np.ndarray) -> np.ndarray:
-    return (high << _SHIFT) | low
+    return (high.astype(np.int64, copy=False) << _SHIFT) | low
 
 
 def find(keys: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
