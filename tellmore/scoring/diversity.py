@@ -11,7 +11,7 @@ import numpy as np
 from tellmore.records.types import Text
 from tellmore.scoring.bleu import bleu, bleu_table
 from tellmore.scoring.measurement import Measurement, Statistics, divide
-from tellmore.scoring.ngrams import ORDERS, Counts
+from tellmore.scoring.ngrams import ORDERS, Counts, pair, unpair
 from tellmore.scoring.texts import TOKENIZERS, References, Texts
 from tellmore.storage import digest
 
@@ -49,9 +49,9 @@ def self_bleu(predictions: Texts) -> Measurement:
     matches = [np.bincount(order.text, order.matched, len(lengths)) for order in shared]
     own = bleu(bleu_table(lengths, closest, matches), ORDERS)
 
-    keys = [order.text * len(lengths) + order.partner for order in shared]
+    keys = [pair(order.text, order.partner) for order in shared]
     pairs = np.unique(np.concatenate([key[order.lost > 0] for key, order in zip(keys, shared, strict=True)]))
-    text, partner = np.divmod(pairs, len(lengths))
+    text, partner = unpair(pairs)
     without = [
         matched[text] - np.bincount(np.searchsorted(pairs, key[order.lost > 0]), order.lost[order.lost > 0], len(pairs))
         for matched, key, order in zip(matches, keys, shared, strict=True)

@@ -45,7 +45,7 @@ class Ngrams:
                 starts = starts[fits]
                 ngrams = self._number_keys(pair(ngrams[fits], self.words[starts + order]), order)
             keys, counts = np.unique(pair(text[starts], ngrams), return_counts=True)
-            self.counts.append(Counts(*(part.astype(np.int32) for part in (keys >> _SHIFT, keys & _LOW, counts))))
+            self.counts.append(Counts(*(part.astype(np.int32) for part in (*unpair(keys), counts))))
 
     def _layers(self) -> Iterator["Ngrams"]:
         layer = self._known
@@ -120,6 +120,10 @@ class RowNgrams:
 
 def pair(high: np.ndarray, low: np.ndarray) -> np.ndarray:
     return (high.astype(np.int64, copy=False) << _SHIFT) | low
+
+
+def unpair(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return keys >> _SHIFT, keys & _LOW
 
 
 def find(keys: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

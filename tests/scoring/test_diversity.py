@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from pycocoevalcap.bleu.bleu import Bleu
 
 from tellmore.records import Text
-from tellmore.scoring import Scorer
+from tellmore.scoring import Scorer, intervals
 
 TEXTS = st.lists(st.lists(st.sampled_from("abc"), min_size=1, max_size=9).map(" ".join), min_size=2, max_size=6)
 SEEDED = settings(derandomize=True, deadline=None, database=None)
@@ -51,3 +51,9 @@ def test_copied_is_a_share_of_words():
     scores = score("copied", ["A bridge in Lisbon.", "a dog"], contexts=["Lisbon has a port", ""])
     assert scores.rows["copied"] == pytest.approx([0.5, 0])
     assert scores.corpus["copied"] == pytest.approx(2 / 6)
+
+
+def test_self_bleu_pairs_the_right_texts_when_their_number_squared_exceeds_32_bits():
+    # Every text has exactly one twin, so all rows weigh the same and no resampling can move the score.
+    texts = [f"a{row // 2} b{row // 2} c{row // 2} d{row // 2}" for row in range(70_000)]
+    assert intervals(score("self_bleu", texts, tokenizer="none"))["self_bleu"] == pytest.approx((1, 1), abs=1e-6)
