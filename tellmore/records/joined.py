@@ -31,7 +31,7 @@ def read_joined(
     given = read_reference_files(reference_files, columns, image_dir)
     if reference_files:
         systems = {name: match_rows(rows, given, reference_files[0]) for name, rows in systems.items()}
-    ids = sorted({identity for rows in systems.values() for identity in rows}, key=lambda name: (len(name), name))
+    ids = sorted({identity for rows in systems.values() for identity in rows}, key=id_order)
     for name, rows in systems.items():
         if missing := [identity for identity in ids if identity not in rows]:
             other = next(rows[missing[0]] for rows in systems.values() if missing[0] in rows)
@@ -43,6 +43,11 @@ def read_joined(
         _log.warning("%s: left out, since they have no prediction: the ids %s", reference_files[0], some_of(unscored))
     examples = [_example([rows[identity] for rows in systems.values()], given.get(identity)) for identity in ids]
     return Joined(examples, {name: [rows[identity].text for identity in ids] for name, rows in systems.items()})
+
+
+def id_order(identity: str) -> tuple[int, str]:
+    """Sorts "9" before "10"."""
+    return len(identity), identity
 
 
 def read_reference_files(files: Sequence[Path], columns: Columns, image_dir: Path | None = None) -> dict[str, Example]:

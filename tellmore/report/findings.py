@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
-from tellmore.report.tables import METRIC_NAMES, Results, best_system, really_differ, shown_positions
+from tellmore.report.tables import Results, best_system, really_differ, shown_positions
+from tellmore.scoring.tables import metric_title
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _ranking(results: Results) -> Finding | None:
     metric = next((key for key in ("cider", "meteor", "bleu_4", "rouge_l", "wmd") if key in keys), None)
     if metric is None:
         return None
-    best, label = best_system(results, metric), METRIC_NAMES[metric]
+    best, label = best_system(results, metric), metric_title(metric)
     value, (low, high) = systems[best]["scores"][metric], systems[best]["intervals"][metric]
     interval = f"Its 95% interval is {low:.3f} to {high:.3f}."
     if len(systems) == 1:

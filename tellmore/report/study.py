@@ -10,7 +10,8 @@ from tellmore.report import pictures
 from tellmore.report.exhibits import Exhibit, pieces
 from tellmore.report.findings import caveats, findings, score_notes
 from tellmore.report.page import render_page
-from tellmore.report.tables import METRIC_NAMES, Results, number, score_table, sentence_tables, shown_positions
+from tellmore.report.tables import Results, number, score_table, sentence_tables, shown_positions
+from tellmore.scoring.tables import metric_title, visible
 
 _THIRDS = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
 _CURVES = (
@@ -83,12 +84,11 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 def summary(results: Results) -> str:
     """The main scores, the caveats and the findings, for a terminal."""
     metrics = [key for key in results["signatures"] if key not in ("bleu_2", "bleu_3")]
-    rows = [["", *(METRIC_NAMES.get(key, key) for key in metrics), "Linked %"]]
+    rows = [["", *map(metric_title, metrics), "Linked %"]]
     for name, system in results["systems"].items():
         rows.append([name, *(number(system["scores"][key], 3) for key in metrics), number(system["linked"], 1)])
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
     lines += ["", *(f"Note: {note}" for note in caveats(results))]
     lines += [f"- {finding.headline} {finding.detail}" for finding in findings(results)]
-    # A system's name must not be able to send the terminal a control sequence.
-    return "\n".join("".join(mark if mark.isprintable() else "\ufffd" for mark in line) for line in lines)
+    return "\n".join(map(visible, lines))

@@ -4,18 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tellmore.scoring.tables import metric_title
+
 Results = Mapping[str, Any]
 UNDEFINED = "–"
-METRIC_NAMES = {
-    **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
-    "meteor": "METEOR",
-    "rouge_l": "ROUGE-L",
-    "cider": "CIDEr",
-    "wmd": "WMD",
-    "length_ratio": "Length ratio",
-    "repeated_sentences": "Repeated sentences",
-}
-_HIGHER_IS_BETTER = ("bleu_", "meteor", "rouge_l", "cider", "wmd", "embedding_similarity", "clip")
+_HIGHER_IS_BETTER = (
+    "bleu_",
+    "meteor",
+    "rouge_l",
+    "cider",
+    "wmd",
+    "embedding_similarity",
+    "clip_score",
+    "ref_clip_score",
+)
 _RARE = 0.05
 
 
@@ -69,7 +71,7 @@ def score_table(results: Results) -> Table | None:
     systems = results["systems"]
     if not results["signatures"]:
         return None
-    rows = [(METRIC_NAMES.get(metric, metric), _score_cells(results, metric)) for metric in results["signatures"]]
+    rows = [(metric_title(metric), _score_cells(results, metric)) for metric in results["signatures"]]
     if all("shuffled_images" in system for system in systems.values()):
         cells = [Cell(number(system["shuffled_images"]["cider"], 3)) for system in systems.values()]
         rows.append(("CIDEr, shuffled images", cells))

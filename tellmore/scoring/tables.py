@@ -37,8 +37,8 @@ def _terminal(result: FileScores) -> Iterator[str]:
     rows = [["Metric", "System", "Score", "95% interval", "Significantly above"]]
     for key in result.signatures:
         for name in result.systems:
-            above = ", ".join(map(_visible, _below(result, name, key)))
-            rows.append([_title(key), _visible(name), *_numbers(result, name, key), above])
+            above = ", ".join(map(visible, _below(result, name, key)))
+            rows.append([metric_title(key), visible(name), *_numbers(result, name, key), above])
     if not several:
         rows = [[metric, score, interval] for metric, _, score, interval, _ in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
@@ -47,23 +47,23 @@ def _terminal(result: FileScores) -> Iterator[str]:
     if several:
         yield f"\nSignificance: {_TEST}."
     yield ""
-    yield from map(_visible, result.signatures.values())
+    yield from map(visible, result.signatures.values())
 
 
 def _markdown(result: FileScores) -> Iterator[str]:
     def escape(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~$!#@:]", r"\\\g<0>", _visible(text))
+        return re.sub(r"[\\`*_\[\]<>|&~$!#@:]", r"\\\g<0>", visible(text))
 
     header, *rows = _wide(result, escape, "<sup>{}</sup>")
     for row in (header, ["---", *["---:"] * (len(header) - 1)], *rows):
         yield f"| {' | '.join(row)} |"
     yield f"\n{_legend(result)}\n"
-    yield from (f"    {_visible(signature)}" for signature in result.signatures.values())
+    yield from (f"    {visible(signature)}" for signature in result.signatures.values())
 
 
 def _latex(result: FileScores) -> Iterator[str]:
     def escape(text: str) -> str:
-        return _visible(text).translate(str.maketrans(_LATEX))
+        return visible(text).translate(str.maketrans(_LATEX))
 
     header, *rows = _wide(result, escape, "$^{{{}}}$")
     yield rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}"
@@ -71,7 +71,7 @@ def _latex(result: FileScores) -> Iterator[str]:
         yield r"\hline"
         yield from (" & ".join(row) + r" \\" for row in part)
     yield from (r"\hline", r"\end{tabular}")
-    yield from (f"% {_visible(line)}" for line in (_legend(result), *result.signatures.values()))
+    yield from (f"% {visible(line)}" for line in (_legend(result), *result.signatures.values()))
 
 
 def _json(result: FileScores) -> Iterator[str]:
@@ -84,7 +84,7 @@ _FORMATS = {"table": _terminal, "json": _json, "markdown": _markdown, "latex": _
 def _wide(result: FileScores, escape: Callable[[str], str], raised: str) -> Iterator[list[str]]:
     """A header, and one row for each system."""
     numbers = {name: str(number) for number, name in enumerate(result.systems, 1)}
-    yield ["System", *map(_title, result.signatures)]
+    yield ["System", *map(metric_title, result.signatures)]
     for name in result.systems:
         row = [f"({numbers[name]}) {escape(name)}" if len(numbers) > 1 else escape(name)]
         for key in result.signatures:
@@ -109,10 +109,10 @@ def _numbers(result: FileScores, name: str, key: str) -> tuple[str, str]:
     return f"{result.systems[name].corpus[key]:.4f}", f"[{low:.4f}, {high:.4f}]"
 
 
-def _title(key: str) -> str:
+def metric_title(key: str) -> str:
     return _TITLES.get(key) or key.replace("_", " ").capitalize()
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     """Line breaks, and the control characters that a terminal would obey, spelled out."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

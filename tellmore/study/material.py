@@ -9,7 +9,7 @@ from typing import Any
 from tellmore.errors import InputError, some_of
 from tellmore.features import Picture, Skipped, check_images
 from tellmore.records import Example, Prediction, in_split, read_examples, read_predictions
-from tellmore.records.joined import match_rows
+from tellmore.records.joined import id_order, match_rows
 from tellmore.records.text_rows import are_positions
 
 
@@ -89,15 +89,11 @@ def _examples_of(predictions: Sequence[Prediction], known: Sequence[Example] | N
     for prediction in predictions:
         rows[prediction.id].append(prediction)
     if known is None:
-        known = [Example(identity, origin=rows[identity][0].origin) for identity in sorted(rows, key=_natural)]
+        known = [Example(identity, origin=rows[identity][0].origin) for identity in sorted(rows, key=id_order)]
     ids = {example.id for example in known}
     if strange := [identity for identity in rows if identity not in ids]:
         raise InputError(f"{rows[strange[0]][0].origin}: {data} has no example with the id {some_of(strange)}")
     return [replace(example, **_carried(rows[example.id])) for example in known if example.id in rows]
-
-
-def _natural(identity: str) -> tuple[int, str]:
-    return len(identity), identity
 
 
 def _carried(rows: Sequence[Prediction]) -> dict[str, Any]:
