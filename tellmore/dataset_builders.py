@@ -6,7 +6,9 @@ from typing import Any
 
 from tellmore.errors import InputError
 
-_BUILDERS = {"tell_me_more": "TellMeMore"}
+_BUILDERS = {"concadia": "Concadia", "tell_me_more": "TellMeMore"}
+DATASET_NAMES = tuple(_BUILDERS)
+_PREPARING = ("download_config", "download_mode", "verification_mode", "num_proc")
 
 
 def builder_module(name: str) -> str | None:
@@ -17,16 +19,30 @@ def builder_module(name: str) -> str | None:
     return f"{'tellmore.' * installed}datasets_scripts.{name}.{name}"
 
 
-def load_dataset(path: str, *, split: Any = None, streaming: bool = False, **options: Any) -> Any:
+def folder_of_that_name(name: str) -> str | None:
+    """`./concadia`, if it holds that data set. It then comes before a download, as a local path does in `datasets`."""
+    from tellmore.records.named_sets import holds_dataset
+
+    return name if holds_dataset(name, Path(name)) else None
+
+
+def load_dataset(
+    path: str, name: str | None = None, *, split: Any = None, streaming: bool = False, **options: Any
+) -> Any:
     """One of tellmore's data sets, as `datasets.load_dataset` gives it, but through public calls only.
 
-    `options` such as `data_dir` and `cache_dir` go to the builder.
+    `name` is the config. `options` are those of `datasets.load_dataset`, such as `data_dir` and `cache_dir`.
+
+        texts = tellmore.load_dataset("concadia", "text", split="test[:100]")
     """
     module = builder_module(path)
     if module is None:
         raise InputError(f"tellmore has no data set {path!r}. Choose from {', '.join(_BUILDERS)}")
-    builder = getattr(importlib.import_module(module), _BUILDERS[path])(**options)
+    preparing = {key: options.pop(key) for key in _PREPARING if key in options}
+    in_memory = bool(options.pop("keep_in_memory", False))
+    options["data_dir"] = options.get("data_dir") or folder_of_that_name(path)
+    builder = getattr(importlib.import_module(module), _BUILDERS[path])(**{"config_name": name, **options})
     if streaming:
         return builder.as_streaming_dataset(split=split)
-    builder.download_and_prepare()
-    return builder.as_dataset(split=split)
+    builder.download_and_prepare(**preparing)
+    return builder.as_dataset(split=split, in_memory=in_memory)

@@ -10,7 +10,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
-from tellmore.dataset_builders import builder_module
+from tellmore.dataset_builders import builder_module, folder_of_that_name
 from tellmore.metric_modules import metric_scripts
 
 
@@ -41,8 +41,8 @@ def _register_datasets(datasets: ModuleType) -> None:
         module = builder_module(path)
         if module is None:
             return look_up(path, *arguments, **options)
-        beside = {"data_dir": path} if Path(path).is_dir() and not options.get("data_dir") else {}
-        return describe(module, hash="", builder_kwargs={"dataset_name": path, **beside})
+        folder = options.get("data_dir") or folder_of_that_name(path)
+        return describe(module, hash="", builder_kwargs={"dataset_name": path, "data_dir": folder})
 
     for user in (datasets.load, datasets.inspect):
         vars(user)["dataset_module_factory"] = with_our_names

@@ -1,63 +1,63 @@
 """Tell-me-more for `datasets`. README.md beside this file is its card."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 
 import datasets
 
-from tellmore.errors import InputError
-from tellmore.records.tell_me_more import SOURCE, read_descriptions
-from tellmore.storage import digest
+from tellmore.records.image_files import images_by_name
+from tellmore.records.tell_me_more import CAPTIONS, SEQUENCES, SPLITS, read_captions, read_descriptions, texts_folder
 
-_SPLITS = ("train", "validation", "test", "extra")
+from ..folder_builder import FolderBuilder, Row
 
-
-class TellMeMore(datasets.GeneratorBasedBuilder):
-    VERSION = datasets.Version("1.0.0")
-
-    def __init__(self, *, data_dir: str | Path | None = None, **options: Any) -> None:
-        folder = None if data_dir is None else Path(data_dir).expanduser().resolve()
-        self.rows = {} if folder is None else _rows_by_split(folder)
-        # The rows name the cache, so an edited text or a newly added image never meets a stale copy.
-        options |= {"data_dir": folder and str(folder), "hash": digest(self.rows)}
-        super().__init__(**options)
-
-    def _info(self) -> datasets.DatasetInfo:
-        text = datasets.Value("string")
-        features = {
-            "image_id": text,
-            "image": datasets.Image(),
-            "sentences": datasets.List(text),
-            "paragraph": text,
-            "category": text,
-        }
-        return datasets.DatasetInfo(
-            description="Five-sentence descriptions of rooms (Ilinykh, Zarrieß and Schlangen 2019).",
-            features=datasets.Features(features),
-            homepage="https://github.com/clp-research/image-description-sequences",
-        )
-
-    def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
-        if not self.rows:
-            raise InputError(f"tell_me_more needs data_dir=FOLDER. {SOURCE}")
-        names = dict.fromkeys(name for name in (*_SPLITS, *self.rows) if name in self.rows)
-        return [datasets.SplitGenerator(name, {"split": name}) for name in names]
-
-    def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, Any]]]:
-        yield from enumerate(self.rows[split])
+_TEXT = datasets.Value("string")
 
 
-def _rows_by_split(folder: Path) -> dict[str, list[dict[str, Any]]]:
-    rows: dict[str, list[dict[str, Any]]] = {}
-    for example, category in read_descriptions(folder):
-        (text,) = example.references
-        row = {
-            "image_id": example.id,
-            "image": str(example.image) if example.image and example.image.is_file() else None,
-            "sentences": text.sentences,
-            "paragraph": text.string,
-            "category": category,
-        }
-        rows.setdefault(str(example.split), []).append(row)
-    return rows
+class TellMeMore(FolderBuilder):
+    INFO = datasets.DatasetInfo(
+        description="Five-sentence descriptions of rooms (Ilinykh, Zarrieß and Schlangen 2019).",
+        homepage="https://github.com/clp-research/image-description-sequences",
+        license="Texts: none is stated. Images: ADE20K's terms, for non-commercial research and education",
+        features=datasets.Features(
+            {
+                "image_id": _TEXT,
+                "image": datasets.Image(),
+                "sentences": datasets.List(_TEXT),
+                "paragraph": _TEXT,
+                "category": _TEXT,
+                "subcategory": _TEXT,
+                "captions": datasets.List(_TEXT),
+                "objects": datasets.List({"label": _TEXT, "box": datasets.List(datasets.Value("float64"))}),
+                "image_path": _TEXT,
+            }
+        ),
+    )
+    WHERE_IMAGES_GO = (
+        "The pictures are ADE20K's, which you get under its own terms from https://ade20k.csail.mit.edu. "
+        "Put them, or a link to their folder, anywhere below {folder}, or load the config 'text'"
+    )
+
+    def _sources(self) -> Iterable[PurePath]:
+        return [texts_folder(self.folder) / name for name in (SEQUENCES, SPLITS, CAPTIONS)]
+
+    def _images(self) -> Iterable[PurePath]:
+        return images_by_name(self.folder).values()
+
+    def _rows(self) -> Iterator[tuple[str, Row]]:
+        descriptions = list(read_descriptions(self.folder, images=self.has_images))
+        captions = read_captions(self.folder, {description.example.id for description in descriptions})
+        for description in descriptions:
+            example = description.example
+            (text,) = example.references
+            row = {
+                "image_id": example.id,
+                "image": example.image,
+                "sentences": text.sentences,
+                "paragraph": text.string,
+                "category": description.category,
+                "subcategory": description.subcategory,
+                "captions": captions.get(example.id, []),
+                "objects": None,
+                "image_path": description.image_path,
+            }
+            yield str(example.split), row

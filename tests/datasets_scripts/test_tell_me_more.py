@@ -22,7 +22,16 @@ def folder(tmp_path):
 def test_it_loads_by_name_with_none_for_a_missing_image(load, streaming, folder, tmp_path):
     first, second = load("tell_me_more", data_dir=folder, split="validation", streaming=streaming, cache_dir=tmp_path)
     assert first.pop("image").size == (4, 3)
-    assert first == {"image_id": "1", "sentences": list("abcde"), "paragraph": "a b c d e", "category": "bedroom"}
+    assert first == {
+        "image_id": "1",
+        "sentences": list("abcde"),
+        "paragraph": "a b c d e",
+        "category": "bedroom",
+        "subcategory": None,
+        "captions": [],
+        "objects": None,
+        "image_path": "b/x.jpg",
+    }
     assert second["image"] is None
 
 
@@ -35,11 +44,6 @@ def test_an_image_that_is_added_later_is_found(folder, tmp_path):
     assert last_image() is None
     Image.new("RGB", (5, 5)).save(folder / "y.jpg")
     assert last_image().size == (5, 5)
-
-
-def test_without_a_folder_the_error_says_which_files_to_get(tmp_path):
-    with pytest.raises(tellmore.InputError, match=r"needs data_dir.*sequences\.csv"):
-        datasets.load_dataset("tell_me_more", cache_dir=tmp_path)
 
 
 def test_other_names_pass_through(jsonl, tmp_path):

@@ -1,0 +1,122 @@
+"""What both builders share: a folder that is given or downloaded, two configs, and a cache that is never stale."""
+
+import abc
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import PurePath
+from typing import Any
+
+import datasets
+
+from tellmore.errors import InputError
+from tellmore.records.named_sets import dataset_folder, download_dataset
+from tellmore.storage import digest
+
+_log = logging.getLogger("tellmore.datasets")
+_USUAL_SPLITS = ("train", "validation", "test", "extra")
+_ROWS_IN_A_SHARD = 1000
+
+Row = dict[str, Any]
+
+
+class FolderBuilder(datasets.GeneratorBasedBuilder):
+    """A subclass states its columns, the files that it depends on, and its rows."""
+
+    VERSION = datasets.Version("1.1.0")
+    BUILDER_CONFIGS = (
+        datasets.BuilderConfig("default", VERSION, description="The texts with their images"),
+        datasets.BuilderConfig("text", VERSION, description="The texts alone; no image is downloaded or looked for"),
+    )
+    DEFAULT_CONFIG_NAME = "default"
+    INFO: datasets.DatasetInfo
+    WHERE_IMAGES_GO: str
+
+    def __init__(self, *, data_dir: str | PathLike[str] | None = None, **options: Any) -> None:
+        self.set_name = self.__module__.rpartition(".")[2]
+        if options.get("data_files") is not None:
+            raise InputError(f"{self.set_name} takes data_dir=FOLDER, not data_files")
+        config = options.get("config_name") or "default"
+        if config not in self.builder_configs:
+            raise InputError(f"{self.set_name} has no config {config!r}. Choose from {', '.join(self.builder_configs)}")
+        self.has_images, self.is_downloaded = config != "text", data_dir is None
+        self.folder = dataset_folder(self.set_name, data_dir)
+        self.options = options | {"data_dir": None if data_dir is None else str(self.folder)}
+        self.shards: dict[str, list[list[Row]]] = {}
+        self._name_the_cache()
+
+    @abc.abstractmethod
+    def _sources(self) -> Iterable[Any]:
+        """The files whose content shapes the rows."""
+
+    @abc.abstractmethod
+    def _images(self) -> Iterable[PurePath]:
+        """The image files that are present."""
+
+    @abc.abstractmethod
+    def _rows(self) -> Iterator[tuple[str, Row]]:
+        """Each row with its split. `image` is a path, whether the file exists or not."""
+
+    def _name_the_cache(self) -> None:
+        """An edited text or a newly added image changes the name, and so never meets a stale copy."""
+        states = {str(path): path.stat() for path in self._sources() if path.is_file()}
+        stamps = {path: (state.st_size, state.st_mtime_ns, state.st_ctime_ns) for path, state in states.items()}
+        images = sorted(map(str, self._images())) if self.has_images else []
+        super().__init__(**self.options | {"hash": digest([stamps, images])})
+
+    def download_and_prepare(self, *arguments: Any, **options: Any) -> None:
+        if self.is_downloaded:
+            again = options.get("download_mode") in ("force_redownload", datasets.DownloadMode.FORCE_REDOWNLOAD)
+            offline = getattr(options.get("download_config"), "local_files_only", False)
+            self._download(again=again, offline=offline)
+            self._name_the_cache()
+        super().download_and_prepare(*arguments, **options)
+        self.shards = {}
+
+    def _download(self, *, again: bool = False, offline: bool = False) -> None:
+        offline = offline or datasets.config.HF_HUB_OFFLINE
+        download_dataset(self.set_name, images=self.has_images, again=again, offline=offline)
+
+    def _info(self) -> datasets.DatasetInfo:
+        info = self.INFO.copy()
+        if not self.has_images:
+            del info.features["image"]
+        return info
+
+    def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
+        # All reading happens here, in one pass: `datasets` would hide the message of an error raised later.
+        if self.is_downloaded:
+            self._download()
+        splits: dict[str, list[Row]] = {name: [] for name in _USUAL_SPLITS}
+        for split, row in self._rows():
+            image = row.pop("image")
+            if self.has_images:
+                row["image"] = str(image) if image and image.is_file() else None
+            splits.setdefault(split, []).append(row)
+        self._check(splits)
+        self.shards = {
+            name: [rows[start : start + _ROWS_IN_A_SHARD] for start in range(0, len(rows), _ROWS_IN_A_SHARD)]
+            for name, rows in splits.items()
+        }
+        return [
+            datasets.SplitGenerator(name, {"split": name, "shards": list(range(len(shards)))})
+            for name, shards in self.shards.items()
+            if shards
+        ]
+
+    def _check(self, splits: dict[str, list[Row]]) -> None:
+        rows = [row for members in splits.values() for row in members]
+        if not rows:
+            raise InputError(f"{self.folder}: there are no records")
+        for name in splits:
+            if name == "all" or not re.fullmatch(r"\w+", name):
+                raise InputError(f"{self.folder}: a split is named with letters, digits and _, and not 'all': {name!r}")
+        if self.has_images and (missing := sum(row["image"] is None for row in rows)):
+            advice = self.WHERE_IMAGES_GO.format(folder=self.folder)
+            _log.warning(f"{self.set_name}: {missing:,} of {len(rows):,} rows have None as their image. {advice}")
+
+    def _generate_examples(self, split: str, shards: list[int]) -> Iterator[tuple[str, Row]]:
+        for shard in shards:
+            for index, row in enumerate(self.shards[split][shard]):
+                yield f"{shard}_{index}", dict(row)
