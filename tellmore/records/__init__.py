@@ -1,18 +1,26 @@
 """The example and prediction types, and every reader and writer."""
 
+from tellmore.records.concadia import ConcadiaRecord, read_concadia_records
 from tellmore.records.examples import write_examples
+from tellmore.records.named_sets import download_dataset
+from tellmore.records.objects import ObjectSource, read_objects
 from tellmore.records.predictions import read_predictions, write_predictions
 from tellmore.records.sources import in_split, read_examples
 from tellmore.records.types import Box, Example, ImageObject, Prediction, Text
 
 __all__ = [
     "Box",
+    "ConcadiaRecord",
     "Example",
     "ImageObject",
+    "ObjectSource",
     "Prediction",
     "Text",
+    "download_dataset",
     "in_split",
+    "read_concadia_records",
     "read_examples",
+    "read_objects",
     "read_predictions",
     "write_examples",
     "write_predictions",

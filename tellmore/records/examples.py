@@ -11,7 +11,7 @@ from tellmore.records.types import Example
 
 def read_example_lines(path: Path, image_folder: Path | None = None) -> Iterator[Example]:
     for row in read_json_rows(path):
-        identity = fields.name_field(row, "id")
+        identity = fields.id_field(row, "id")
         if identity is None:
             raise row.error("'id' is missing")
         split = fields.name_field(row, "split")

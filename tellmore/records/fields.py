@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,14 @@ from tellmore.records.types import Box, ImageObject, Text
 
 LONGEST_TEXT = 100_000
 _BOX_SLACK = 0.02  # detectors overshoot the edge a little; more than this is a box in pixels
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0{1,2}")
+_ROUNDED_NUMBER = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]{2}")
 _SPLIT_NAMES = {
     "val": "validation",
     "valid": "validation",
     "dev": "validation",
     "training": "train",
+    "testing": "test",
     "restval": "train",
 }
 
@@ -32,9 +36,21 @@ def name_field(row: Row, key: str) -> str | None:
         return None
     if isinstance(value, str):
         return _checked(row, key, value).strip() or None
-    if not _is_number(value):
+    if not is_number(value):
         raise row.error(f"{key!r} must be a string or a number, not {_shown(value)}")
     return str(int(value) if value == int(value) else value)
+
+
+def plain_id(identity: str) -> str:
+    """A spreadsheet or pandas saves the id 17 as `17.0` once its column has a gap."""
+    return number[1] if (number := _WHOLE_NUMBER.fullmatch(identity)) else identity
+
+
+def id_field(row: Row, key: str) -> str | None:
+    identity = name_field(row, key)
+    if identity and _ROUNDED_NUMBER.fullmatch(identity):
+        raise row.error(f"{key!r} is {identity}, a long number that a spreadsheet has rounded. Save the column as text")
+    return identity and plain_id(identity)
 
 
 def string_field(row: Row, key: str) -> str | None:
@@ -86,12 +102,14 @@ def _object(row: Row) -> ImageObject:
     label, attribute = ((string_field(row, key) or "").strip() for key in ("label", "attribute"))
     if not label:
         raise row.error("'label' is missing")
-    return ImageObject(label, _box(row), _score(row, "score"), attribute or None, _score(row, "attribute_score"))
+    return ImageObject(
+        label, _box(row), score_field(row, "score"), attribute or None, score_field(row, "attribute_score")
+    )
 
 
 def _box(row: Row) -> Box:
     box = row.values.get("box")
-    if not isinstance(box, list) or len(box) != 4 or not all(map(_is_number, box)):
+    if not isinstance(box, list) or len(box) != 4 or not all(map(is_number, box)):
         raise row.error(f"'box' must be four numbers, [x1, y1, x2, y2], not {_shown(box)}")
     if min(box) < -_BOX_SLACK or max(box) > 1 + _BOX_SLACK:
         raise row.error(f"'box' must lie in 0..1, not {_shown(box)}. Divide pixels by the image's width and height")
@@ -101,11 +119,11 @@ def _box(row: Row) -> Box:
     return x1, y1, x2, y2
 
 
-def _score(row: Row, key: str) -> float:
+def score_field(row: Row, key: str) -> float:
     value = row.values.get(key)
     if value is None:
         return 1.0
-    if not _is_number(value) or not 0 <= value <= 1:
+    if not is_number(value) or not 0 <= value <= 1:
         raise row.error(f"{key!r} must be a number in 0..1, not {_shown(value)}")
     return float(value)
 
@@ -120,10 +138,10 @@ def _checked(row: Row, key: str, text: str) -> str:
     return text
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return type(value) is int or (type(value) is float and math.isfinite(value))
 
 
 def _shown(value: object) -> str:
-    shown = json.dumps(value)
+    shown = json.dumps(value, default=repr)
     return shown if len(shown) <= 60 else shown[:57] + "..."

@@ -1,22 +1,45 @@
 """Finding a data set's images, whatever folders they were unpacked into."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
+from unicodedata import normalize
+from urllib.parse import unquote
 
-_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"}
+# Pillow cannot open the last three by itself. They count as images so that they are reported, not passed over.
+_SUFFIXES = frozenset(
+    ".jpg .jpeg .jpe .jfif .png .webp .avif .gif .bmp .tif .tiff .jp2 .ppm .pgm .pbm .heic .heif .svg".split()
+)
 
 
-def images_by_name(folder: Path) -> dict[str, Path]:
-    """Every image below `folder` by its file name. Of two with one name, the first in path order counts."""
-    found: dict[str, Path] = {}
+def is_image_name(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in _SUFFIXES
+
+
+def files_below(folder: Path, depth: int | None = None) -> Iterator[Path]:
+    """Every file in path order, at most `depth` folders down. Hidden files and macOS's shadow copies are left out."""
     visited = set()
     for parent, children, names in os.walk(folder, followlinks=True):
         if (real := Path(parent).resolve()) in visited:  # a link back up the tree
             children.clear()
             continue
         visited.add(real)
-        children.sort()
-        for name in names:
-            if Path(name).suffix.lower() in _SUFFIXES:
-                found.setdefault(name, Path(parent, name))
+        deeper = depth is None or len(Path(parent).parts) - len(folder.parts) < depth
+        children[:] = sorted(name for name in children if deeper and not name.startswith((".", "__MACOSX")))
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def images_by_name(folder: Path) -> dict[str, Path]:
+    """Every image below `folder` by its file name. Of two with one name, the first in path order counts."""
+    found: dict[str, Path] = {}
+    for path in files_below(folder):
+        if is_image_name(path.name):
+            found.setdefault(path.name, path)
     return found
+
+
+def path_parts(name: str) -> tuple[str, ...]:
+    """The folders and file name of a path from any system, or of a URL, in the form in which names are compared."""
+    if "://" in name:
+        name = unquote(name.partition("?")[0])
+    return tuple(part for part in normalize("NFC", name).casefold().replace("\\", "/").split("/") if part.strip("."))

@@ -12,6 +12,7 @@ from tellmore.records.text_files import Row, open_text
 _DELIMITERS = "\t,;|"
 _HEADER_WITHIN_LINES = 20
 _LONGEST_CELL = 1 << 26
+_OFTEN_ABSENT = ("", "approve", "reject")  # the last two end the header of a Mechanical Turk batch, but not its rows
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 
 
@@ -38,7 +39,7 @@ def read_table(path: Path, any_of: Collection[str]) -> Iterator[Row]:
             header = [column_key(cell) for cell in next(reader)]
             if repeated := {name for name in header if name and header.count(name) > 1}:
                 raise InputError(f"{path}, line {line}: the header repeats {some_of(sorted(repeated))}")
-            needed = max(index for index, name in enumerate(header) if name) + 1
+            needed = max(index for index, name in enumerate(header) if name not in _OFTEN_ABSENT) + 1
             line = skipped + reader.line_num + 1
             for cells in reader:
                 origin, line = f"{path}, line {line}", skipped + reader.line_num + 1

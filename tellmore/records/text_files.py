@@ -3,6 +3,7 @@
 import codecs
 import json
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,16 @@ from tellmore.errors import InputError
 from tellmore.storage import new_file
 
 _log = logging.getLogger(__name__)
+LONGEST_ROW = 64_000_000
+LARGEST_DOCUMENT = 2_000_000_000
+DEEPEST_NESTING = 100
 _CHUNK = 1 << 20
+_NOT_TEXT = (
+    (re.compile(rb"\x80[\x02-\x05]"), "a pickle, and pickled code is never run. Save it as JSON Lines or Parquet"),
+    (re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"), "a workbook or a zip archive. Save it as CSV, or unpack it"),
+    (re.compile(rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"), "compressed. Unpack it first"),
+)
+_LIST_OF_ROWS = re.compile(r"\s*\[\s*(?:[{\]]|$)")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -46,6 +56,8 @@ def open_text(path: Path, newline: str | None = None) -> TextIO:
 def _encoding(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(4096)
+    if kind := next((kind for start, kind in _NOT_TEXT if start.match(head)), None):
+        raise InputError(f"{path}: this is not a text file: it is {kind}")
     declared = next((name for mark, name in _MARKS if head.startswith(mark)), None)
     if declared is None and b"\0" in head:
         even, odd = head[::2].count(0), head[1::2].count(0)
@@ -79,33 +91,103 @@ def _first_fault(path: Path, encoding: str) -> tuple[int | None, bool]:
             line, non_ascii = line + text.count("\n"), non_ascii or not text.isascii()
 
 
+def lines_of(file: TextIO, path: Path) -> Iterator[str]:
+    """The file's lines. One past the limit is not read to its end."""
+    for number, line in enumerate(iter(lambda: file.readline(LONGEST_ROW + 1), ""), 1):
+        if len(line) > LONGEST_ROW:
+            raise too_long(f"{path}, line {number}")
+        yield line
+
+
+def too_long(origin: str) -> InputError:
+    return InputError(f"{origin}: the row has more than {LONGEST_ROW:,} characters, which is the limit")
+
+
 def read_json(path: Path) -> Any:
+    _check_document(path)
     with open_text(path) as file:
-        return _parse(file.read(), path, first_line=1)
+        return parse_json(file.read(), path, first_line=1)
 
 
 def read_json_rows(path: Path) -> Iterator[Row]:
-    """The objects of a JSON Lines file, or of a file that holds one JSON list."""
+    """The objects of a JSON Lines file, or of a file that holds one JSON list or one JSON object.
+
+    COCO's `segmentation` and the `tokens` beside a `raw` text are dropped on the way, as they fill gigabytes.
+    """
+    whole = path.suffix.lower() == ".json"  # may be one long line
+    if whole:
+        _check_document(path)
     with open_text(path) as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
-        for index, (number, line) in enumerate(lines):
-            if index == 0 and line.lstrip().startswith("[") and line.lstrip()[1:].lstrip()[:1] in ("", "{", "]"):
-                for place, value in enumerate(_parse(line + file.read(), path, number), 1):
-                    yield _row(value, f"{path}, record {place}")
+        lines = enumerate(file if whole else lines_of(file, path), 1)
+        for index, (number, line) in enumerate(pair for pair in lines if not pair[1].isspace()):
+            if index == 0 and _starts_document(line, whole):
+                _check_document(path)
+                document = parse_json(line + file.read(), path, number, _ROWS)
+                if isinstance(document, dict):
+                    yield Row(document, str(path))
+                else:
+                    yield from (_row(value, f"{path}, record {place}") for place, value in enumerate(document, 1))
                 return
-            yield _row(_parse(line.rstrip(), path, number), f"{path}, line {number}")
+            # Files that were joined keep their byte-order marks.
+            yield _row(parse_json(line.rstrip().lstrip("\ufeff"), path, number, _ROWS), f"{path}, line {number}")
 
 
-def _parse(text: str, path: Path, first_line: int) -> Any:
+def _starts_document(line: str, whole: bool) -> bool:
+    if _LIST_OF_ROWS.match(line):
+        return True
+    start, end = line[:100].strip(), line[-100:].rstrip()
+    return start == "{" or (whole and start.startswith("{") and not end.endswith("}"))
+
+
+def _check_document(path: Path) -> None:
+    if path.is_file() and (size := path.stat().st_size) > LARGEST_DOCUMENT:
+        raise InputError(f"{path}: it has {size:,} bytes; the limit for JSON is {LARGEST_DOCUMENT:,}. Use JSON Lines")
+
+
+class _RepeatedKeyError(Exception):
+    pass
+
+
+def _slim_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    values = dict(pairs)
+    if len(values) < len(pairs) and (lost := [key for key, value in pairs if values[key] != value]):
+        raise _RepeatedKeyError(lost[0])
+    if "raw" in values:
+        values.pop("tokens", None)
+    if "bbox" in values:
+        values.pop("segmentation", None)
+    return values
+
+
+_PLAIN, _ROWS = json.JSONDecoder(), json.JSONDecoder(object_pairs_hook=_slim_object)
+
+
+def parse_json(text: str, path: Path, first_line: int, decoder: json.JSONDecoder = _PLAIN) -> Any:
     try:
-        return json.loads(text)
+        value = decoder.decode(text)
+        if text.count("[") + text.count("{") > DEEPEST_NESTING and _is_too_deep(value):
+            raise RecursionError
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise InputError(f"{path}, line {line}: not valid JSON: {error.msg} (column {error.colno})") from error
-    except (RecursionError, ValueError) as error:
+    except _RepeatedKeyError as error:
+        raise InputError(f"{path}, line {first_line}: an object has the key {error.args[0]!r} twice") from error
+    except RecursionError as error:
         raise InputError(
-            f"{path}, line {first_line}: the JSON is nested too deeply or has too long a number"
+            f"{path}, line {first_line}: the JSON is nested too deeply; the limit is {DEEPEST_NESTING} levels"
         ) from error
+    except ValueError as error:
+        raise InputError(f"{path}, line {first_line}: the JSON has too long a number") from error
+    return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, list | dict) else []
+    for _ in range(DEEPEST_NESTING):
+        inside = (one.values() if type(one) is dict else one for one in level)
+        if not (level := [item for items in inside for item in items if type(item) in (list, dict)]):
+            return False
+    return True
 
 
 def _row(value: object, origin: str) -> Row:

@@ -151,7 +151,7 @@ def row_id(row: Row, column: str | None, position: int) -> str:
     """The row's id, or where the file has none, its position from 1: `#1`."""
     if column is None:
         return f"{_POSITION}{position}"
-    identity = fields.name_field(row, column)
+    identity = fields.id_field(row, column)
     if identity is None:
         raise row.error(f"{column!r} is missing")
     return identity
