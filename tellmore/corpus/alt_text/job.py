@@ -1,0 +1,96 @@
+"""`tellmore alt-text`: drafts, a patched copy and a review page."""
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tellmore.corpus.alt_text.checking import CheckedPage, check_pages
+from tellmore.corpus.alt_text.findings import DRAFT_MARK, AltTextReport, Finding
+from tellmore.corpus.alt_text.output import Output, replace_page
+from tellmore.corpus.alt_text.patching import NotPatchable, patch
+from tellmore.corpus.fetching import Fetching
+from tellmore.corpus.pages import PageFile, find_pages
+from tellmore.corpus.pages.finding import Paths
+from tellmore.errors import InputError
+
+
+def draft_alt_text(
+    pages: Paths,
+    out: str | os.PathLike[str] = "alt-text-drafts",
+    *,
+    in_place: bool = False,
+    decorative: bool = False,
+    unreviewed: bool = False,
+    mark: bool = True,
+    root: str | os.PathLike[str] | None = None,
+    fetching: Fetching | None = None,
+    model: str | None = None,
+    device: str | None = None,
+    batch_size: int | None = None,
+    overwrite: bool = False,
+) -> AltTextReport:
+    """Drafts a text for each finding of `check_alt_text`, and writes patched pages and a page for reviewing them.
+
+    >>> draft_alt_text("site", "drafts").review
+    PosixPath('drafts/review.html')
+
+    Args:
+        out: The folder for the review and the copies. For a single page it may be the name of the copy.
+        in_place: Change the pages themselves, and make no copies.
+        mark: End each new alt text with words that say it is an unreviewed draft.
+        root: The site's folder, where `/a.png` starts and outside which no image is read.
+        fetching: The limits under which remote images are fetched. Without them, none is.
+        model: As for `describe`.
+        overwrite: Replace files in `out` that were edited, or that this function did not write.
+    """
+    from tellmore.corpus.alt_text import drafting, review
+
+    files = find_pages(pages, root)
+    output = Output.plan(files, Path(out), in_place=in_place, overwrite=overwrite)
+    report, checked = check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=True)
+    with tempfile.TemporaryDirectory(prefix="tellmore-") as scratch:
+        pictures = drafting.gather_pictures(checked, fetching, Path(scratch))
+        drafted, model_name = drafting.draft(pictures, model=model, device=device, batch_size=batch_size)
+        findings: list[Finding] = []
+        contents: dict[PageFile, bytes] = {}
+        for page in checked:
+            contents[page.file], done = _patch(page, [drafted[finding] for finding in page.findings], mark=mark)
+            findings += done
+        changed = list(dict.fromkeys(finding.file for finding in findings if finding.new_alt))
+        patched = tuple(output.copies.get(file, file.path) for file in changed)
+        report = replace(report, findings=tuple(findings), model=model_name, review=output.review, patched=patched)
+        html = review.render(report, list(pictures.values()), output.copies)
+
+    # The review goes first, because it records the alt texts that are about to be replaced.
+    output.write(
+        {
+            output.review: html.encode(errors="replace"),
+            output.findings: json.dumps(report.to_json(), indent=1).encode() + b"\n",
+            **{copy: contents[file] for file, copy in output.copies.items()},
+        }
+    )
+    if in_place:
+        _replace_pages([page for page in checked if contents[page.file] != page.source.content], contents)
+    return report
+
+
+def _patch(page: CheckedPage, findings: Sequence[Finding], *, mark: bool) -> tuple[bytes, list[Finding]]:
+    suffix = f" {DRAFT_MARK}" if mark else ""
+    texts = {finding.image: finding.draft + suffix for finding in findings if finding.draft}
+    try:
+        content = patch(page.file, page.source, page.page, texts)
+    except NotPatchable:
+        note = "Not written into the page, because more than its alt text would have changed"
+        return page.source.content, [replace(finding, note=note) if finding.draft else finding for finding in findings]
+    return content, [replace(finding, new_alt=texts.get(finding.image)) for finding in findings]
+
+
+def _replace_pages(pages: Sequence[CheckedPage], contents: Mapping[PageFile, bytes]) -> None:
+    for page in pages:
+        if page.file.path.read_bytes() != page.source.content:
+            raise InputError(f"{page.file.path} changed while the drafts were written, so no page was changed")
+    for page in pages:
+        replace_page(page.file.path, contents[page.file])

@@ -1,0 +1,90 @@
+"""Where the patched pages and the review go, without loss of anything that a person wrote."""
+
+import hashlib
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tellmore.corpus.alt_text.findings import FORMAT
+from tellmore.corpus.pages import PageFile
+from tellmore.corpus.pages.finding import OUTPUT_MARK, PAGE_SUFFIXES, REVIEW_SUFFIX
+from tellmore.errors import InputError
+from tellmore.records.text_files import read_json
+from tellmore.storage import new_file, write_json
+
+
+@dataclass(frozen=True)
+class Output:
+    """`copies` is empty where pages change in place. `record` has the digests of what earlier runs wrote."""
+
+    copies: Mapping[PageFile, Path]
+    review: Path
+    record: Path
+    overwrite: bool
+
+    @classmethod
+    def plan(cls, files: Sequence[PageFile], out: Path, *, in_place: bool, overwrite: bool) -> "Output":
+        """`out` is a folder, or for a single page it may be the name of the copy."""
+        if out.suffix.lower() in PAGE_SUFFIXES and not out.is_dir():
+            if in_place or len(files) > 1:
+                raise InputError(f"{out}: with --in-place or several pages, --out must be a folder")
+            review = out.with_name(out.stem + REVIEW_SUFFIX)
+            output = cls({files[0]: out}, review, out.with_name(f".{out.stem}{OUTPUT_MARK}"), overwrite)
+        else:
+            copies = {} if in_place else {file: out / file.name for file in files}
+            review, taken = out / "review.html", set(copies.values())
+            while review in taken:
+                review = review.with_name(f"_{review.name}")
+            output = cls(copies, review, out / OUTPUT_MARK, overwrite)
+        if any(above.exists() and not above.is_dir() for above in output.review.parents):
+            raise InputError(f"{out}: a file is in the way of this folder")
+        originals = {file.path.resolve() for file in files}
+        for target in output.targets:
+            if target.resolve() in originals:
+                raise InputError(f"{target} is one of the pages. Give another --out, or --in-place to change the pages")
+        output.check_replaceable()
+        return output
+
+    @property
+    def findings(self) -> Path:
+        return self.review.with_suffix(".json")
+
+    @property
+    def targets(self) -> list[Path]:
+        return [*self.copies.values(), self.review, self.findings]
+
+    def check_replaceable(self) -> None:
+        """A reviewer may have corrected the drafts in a copy."""
+        written = self._written()
+        for target in self.targets:
+            if target.is_dir():
+                raise InputError(f"{target} is a folder. Give another --out")
+            if target.exists() and not self.overwrite and _digest(target.read_bytes()) not in written:
+                raise InputError(
+                    f"{target} was edited, or not written by this command. Give another --out, or --overwrite"
+                )
+
+    def write(self, contents: Mapping[Path, bytes]) -> None:
+        self.check_replaceable()  # again, as drafting may have taken hours
+        digests = self._written() | set(map(_digest, contents.values()))
+        write_json(self.record, {"format": FORMAT, "written": sorted(digests)})
+        for path, content in contents.items():
+            with new_file(path) as draft:
+                draft.write_bytes(content)
+
+    def _written(self) -> set[str]:
+        record = read_json(self.record) if self.record.is_file() else {}
+        return set(record.get("written", ())) if isinstance(record, dict) else set()
+
+
+def replace_page(path: Path, content: bytes) -> None:
+    """A link stays a link, and the file keeps its permissions."""
+    real = path.resolve()
+    with new_file(real) as draft:
+        draft.write_bytes(content)
+        shutil.copymode(real, draft)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]

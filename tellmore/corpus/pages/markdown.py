@@ -1,0 +1,154 @@
+"""Markdown as HTML, with the place in the file of each image and each piece of raw HTML.
+
+markdown-it records lines only. Its inline rules are wrapped here to record offsets within a block's content, and each
+line of that content is then found in its line of the file.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from html import escape
+
+from markdown_it import MarkdownIt, rules_inline
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from mdit_py_plugins.admon import admon_plugin
+from mdit_py_plugins.footnote import footnote_plugin
+
+from tellmore.corpus.pages.markup import Markup
+from tellmore.corpus.pages.source import Source
+from tellmore.corpus.pages.types import Slot
+
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?!\s*\n)(?=[^\n]*[:=#]).*?^(\1|\.\.\.)[ \t]*$", re.DOTALL | re.M)
+_TITLE = re.compile(r"^title\s*[:=]\s*([\"']?)(.+)\1[ \t]*$", re.MULTILINE)
+# Jekyll and Hugo fill in `![]({{ site.url }}/a.png)` first, so its spaces must not end the address.
+_TEMPLATE_ADDRESS = re.compile(r"(?<=\]\()(?:[^\s(){]*\{[{%][^{}\n]*[%}]\})+")
+_KEPT_SPACE = "\ue000"
+_InlineRule = Callable[[StateInline, bool], bool]
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """HTML whose origin matters. Its `anchors` count from its own start."""
+
+    html: str
+    anchors: Sequence[tuple[int, int]]
+    slot: Slot | None = None
+
+
+def render_markdown(source: Source, *, indented_code: bool = True) -> Markup:
+    front = _FRONT_MATTER.match(source.text)
+    text = re.sub(r"[^\n]", " ", front[0]) + source.text[front.end() :] if front else source.text
+    text = _TEMPLATE_ADDRESS.sub(lambda match: match[0].replace(" ", _KEPT_SPACE), text)
+    parser, environment = _parser(indented_code), dict[str, object]()
+    tokens = parser.parse(text, environment)
+    pieces: list[_Piece] = []
+    for token, piece in _pieces(tokens, text, source.line_starts):
+        # The parser lets no NUL through, so NULs can mark where each piece goes.
+        token.type, token.content = "html_inline", f"\0{len(pieces)}\0"
+        pieces.append(piece)
+    title = _TITLE.search(front[0]) if front else None
+    head = f"<title>{escape(title[2])}</title>" if title else ""
+    return _assemble((head + parser.renderer.render(tokens, parser.options, environment)).split("\0"), pieces)
+
+
+def _assemble(parts: list[str], pieces: Sequence[_Piece]) -> Markup:
+    anchors, slots, length = [(0, 0)], {}, 0
+    for index, part in enumerate(parts):
+        if index % 2:
+            piece = pieces[int(part)]
+            parts[index] = piece.html
+            anchors += [(length + here, there) for here, there in piece.anchors]
+            if piece.slot:
+                slots[length] = piece.slot
+        length += len(parts[index])
+    return Markup("".join(parts), anchors, slots)
+
+
+@cache
+def _parser(indented_code: bool) -> MarkdownIt:
+    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+    parser.use(admon_plugin).use(footnote_plugin, inline=False, move_to_end=False)
+    parser.add_render_rule("footnote_reference_open", lambda *_: "<footer>")
+    parser.add_render_rule("footnote_reference_close", lambda *_: "</footer>")
+    parser.inline.ruler.at("image", _located(rules_inline.image))
+    parser.inline.ruler.at("html_inline", _located(rules_inline.html_inline))
+    # Addresses are only read, never rendered for a browser, so they stay as they were written.
+    parser.validateLink = lambda url: True  # type: ignore[method-assign]
+    parser.normalizeLink = lambda url: url.replace(_KEPT_SPACE, " ")  # type: ignore[method-assign]
+    return parser if indented_code else parser.disable("code")
+
+
+def _located(rule: _InlineRule) -> _InlineRule:
+    def located(state: StateInline, silent: bool) -> bool:
+        start = state.pos
+        matched = rule(state, silent)
+        if matched and not silent:
+            state.tokens[-1].meta["span"] = (start, state.pos)
+        return matched
+
+    return located
+
+
+def _pieces(tokens: Sequence[Token], text: str, line_starts: Sequence[int]) -> Iterator[tuple[Token, _Piece]]:
+    row_cursor = 0
+    for index, token in enumerate(tokens):
+        if token.type not in ("inline", "html_block") or token.map is None:
+            continue
+        if index and tokens[index - 1].type in ("th_open", "td_open"):
+            written = token.content.replace("|", "\\|")
+            start = text.index(written, max(row_cursor, line_starts[token.map[0]]))
+            row_cursor = start + len(written)
+            pipes = [match.start() for match in re.finditer(r"\|", token.content)]
+            anchors = [(0, start), *((pipe, start + pipe + count) for count, pipe in enumerate(pipes, 1))]
+        else:
+            anchors = list(_line_anchors(token.content, text, line_starts, token.map[0]))
+        if token.type == "html_block":
+            yield token, _Piece(token.content, anchors)
+            continue
+        block = Markup(token.content, anchors)
+        for child in token.children or ():
+            if "span" in child.meta:
+                yield child, (_image if child.type == "image" else _raw_html)(child, block)
+
+
+def _line_anchors(content: str, text: str, line_starts: Sequence[int], first: int) -> Iterator[tuple[int, int]]:
+    """A line of content is the end of a line of the file, after its indentation and its quote and list marks."""
+    offset = 0
+    for number, line in enumerate(content.removesuffix("\n").split("\n"), first):
+        end = line_starts[number + 1] if number + 1 < len(line_starts) else len(text)
+        indent = len(line) - len(line.lstrip())
+        yield offset, text.rfind(line.strip(), line_starts[number], end) - indent
+        offset += len(line) + 1
+
+
+def _raw_html(token: Token, block: Markup) -> _Piece:
+    start, end = token.meta["span"]
+    first, last = (bisect_right(block.anchors, offset, key=lambda anchor: anchor[0]) for offset in (start, end))
+    within = [(here - start, there) for here, there in block.anchors[first:last]]
+    return _Piece(token.content, [(0, block.in_page(start)), *within])
+
+
+def _image(token: Token, block: Markup) -> _Piece:
+    start, end = token.meta["span"]
+    label_end = start + 2 + len(token.content)
+    first, last = block.in_page(start) + 2, block.in_page(label_end)
+    # In `![name]` and `![name][]` the text is also the name of the reference, which has to survive a new text.
+    match block.html[label_end:end]:
+        case "]":
+            slot = Slot(first, first, "]", after="][")
+        case "][]":
+            slot = Slot(first, last + 2, "]", after="][" + " ".join(token.content.split()))
+        case _:
+            slot = Slot(first, last, "]")
+    values = {"src": token.attrs["src"], "alt": _plain(token), "data-caption": token.attrs.get("title")}
+    attributes = "".join(f' {name}="{escape(str(value))}"' for name, value in values.items() if value)
+    return _Piece(f"<img{attributes}>", [(0, block.in_page(start))], slot)
+
+
+def _plain(token: Token) -> str:
+    if token.type in ("softbreak", "hardbreak"):
+        return " "
+    return "".join(map(_plain, token.children or ())) if token.type == "image" else token.content
