@@ -1,16 +1,21 @@
 """The example and prediction types, and every reader and writer."""
 
 from tellmore.records.concadia import ConcadiaRecord, read_concadia_records
+from tellmore.records.data import Columns, Data, DataLike
 from tellmore.records.examples import write_examples
 from tellmore.records.named_sets import download_dataset
 from tellmore.records.objects import ObjectSource, read_objects
 from tellmore.records.predictions import read_predictions, write_predictions
-from tellmore.records.sources import in_split, read_examples
+from tellmore.records.sources import read_examples
+from tellmore.records.splits import in_split, seeded_splits
 from tellmore.records.types import Box, Example, ImageObject, Prediction, Text
 
 __all__ = [
     "Box",
+    "Columns",
     "ConcadiaRecord",
+    "Data",
+    "DataLike",
     "Example",
     "ImageObject",
     "ObjectSource",
@@ -22,6 +27,7 @@ __all__ = [
     "read_examples",
     "read_objects",
     "read_predictions",
+    "seeded_splits",
     "write_examples",
     "write_predictions",
 ]

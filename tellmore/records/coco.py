@@ -1,13 +1,16 @@
 """COCO's annotation files (Lin et al. 2014): captions, and instances with their boxes."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tellmore.errors import InputError
+from tellmore.errors import InputError, some_of
 from tellmore.records import fields
 from tellmore.records.text_files import Row
 from tellmore.records.types import ImageObject
+
+_log = logging.getLogger(__name__)
 
 
 def is_coco(document: Mapping[str, Any]) -> bool:
@@ -28,13 +31,24 @@ def images_of(document: Mapping[str, Any], path: Path) -> dict[str, Row]:
 
 def caption_rows(document: Mapping[str, Any], path: Path) -> Iterator[Row]:
     """One row a caption, with `image_id`, `caption` and the image's file name as `image`."""
-    images = images_of(document, path)
+    images, captioned = images_of(document, path), set()
     for row in _rows(document, "annotations", "annotation", path):
         if "caption" not in row.values:
             raise row.error("'caption' is missing. Of COCO's annotation files, use captions_*.json")
         identity = _needed_id(row, "image_id")
         name = images[identity].values.get("file_name") if identity in images else None
         yield Row({"image_id": identity, "caption": row.values["caption"], "image": name}, row.origin)
+        captioned.add(identity)
+    if bare := [identity for identity in images if identity not in captioned]:
+        _log.warning("%s: left out, since they have no caption: the images %s", path, some_of(bare))
+
+
+def instance_rows(document: Mapping[str, Any], path: Path) -> Iterator[Row]:
+    """One row an image, with `id`, `image` and `objects` as examples have them."""
+    found = instances_of(document, path)
+    for identity, row in images_of(document, path).items():
+        objects = [one.to_json() for one in found[identity]]
+        yield Row({"id": identity, "image": row.values.get("file_name"), "objects": objects}, row.origin)
 
 
 def categories_of(document: Mapping[str, Any], path: Path) -> dict[str, str]:

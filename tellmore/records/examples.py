@@ -1,30 +1,197 @@
-"""Examples in tellmore's own format: one JSON object a line."""
+"""Examples from the rows of any table or JSON file, and back as JSON Lines."""
 
+import ast
+import json
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 
+from tellmore.errors import InputError, some_of
 from tellmore.records import fields
-from tellmore.records.text_files import read_json_rows, write_json_lines
-from tellmore.records.types import Example
+from tellmore.records.data import Columns
+from tellmore.records.example_columns import HEADERS, Parts, find_parts
+from tellmore.records.image_search import find_images
+from tellmore.records.splits import with_listed_splits
+from tellmore.records.text_files import Row, write_json_lines
+from tellmore.records.text_rows import TextRows, row_id
+from tellmore.records.typed_rows import StoredImage
+from tellmore.records.types import Example, ImageObject, Text
+
+_log = logging.getLogger(__name__)
 
 
-def read_example_lines(path: Path, image_folder: Path | None = None) -> Iterator[Example]:
-    for row in read_json_rows(path):
-        identity = fields.id_field(row, "id")
-        if identity is None:
-            raise row.error("'id' is missing")
-        split = fields.name_field(row, "split")
+@dataclass(frozen=True)
+class Sheet:
+    """Rows, and what their place says about them.
+
+    Image paths start from `folder`, and are sought below `root` if that fails. `split` is for rows that state none.
+    `prefix` goes before ids that are file names, which need be unique only in their own folder.
+    """
+
+    rows: TextRows
+    folder: Path
+    root: Path | None = None
+    split: str | None = None
+    prefix: str = ""
+
+
+def read_rows(path: Path, columns: Columns) -> TextRows:
+    return TextRows.read(
+        path, [*columns.names, *HEADERS], "Name the columns with --image-column and --reference-column"
+    )
+
+
+def read_example_file(
+    path: Path, columns: Columns | None = None, image_folder: Path | None = None, *, scoring: bool = False
+) -> list[Example]:
+    """With `scoring`, only references matter: none may be empty, and rows without ids are `#1`, `#2`..."""
+    columns, folder = columns or Columns(), image_folder or path.parent
+    beside_images = folder.resolve().name.lower() in ("annotations", "flickr8k_text") and not image_folder
+    root = folder.resolve().parent if beside_images else folder
+    sheet = Sheet(read_rows(path, columns), folder, None if scoring and not image_folder else root)
+    examples = examples_of([sheet], columns, scoring=scoring)
+    return examples if scoring else with_listed_splits(examples, path)
+
+
+def examples_of(sheets: Sequence[Sheet], columns: Columns, *, scoring: bool = False) -> list[Example]:
+    """Where each row holds one text, the rows of an id are one example."""
+    ids, found, empty = _Ids(sheets, scoring), {}, []
+    for sheet in filter(lambda sheet: sheet.rows.rows, sheets):
+        parts = find_parts(sheet.rows, columns, scoring=scoring)
+        for row, example in zip(sheet.rows.rows, _examples(sheet, parts, ids, scoring), strict=True):
+            sources = parts.references
+            holds_one = (
+                len(sources) == 1 and len(example.references) <= 1 and not isinstance(row.values.get(sources[0]), list)
+            )
+            if parts.id and holds_one and not example.references and sources[0] in row.values.keys() - {"references"}:
+                if scoring:
+                    raise row.error(f"the reference for the id {example.id!r} is empty")
+                empty.append(example)
+            if (first := found.setdefault(example.id, example)) is not example:
+                may_repeat = (holds_one and sources != ["references"]) or (
+                    parts.id == parts.image and not parts.image_is_guess
+                )
+                found[example.id] = _merged(first, example, may_repeat)
+    if empty:
+        _log.warning("%s: the text is empty for the ids %s", empty[0].origin, some_of(example.id for example in empty))
+    return list(found.values())
+
+
+def _merged(first: Example, again: Example, may_repeat: bool) -> Example:
+    parts = {name: (getattr(first, name), getattr(again, name)) for name in ("image", "split", "context", "objects")}
+    differing = [name for name, pair in parts.items() if None not in pair and pair[0] != pair[1]]
+    if differing or not may_repeat:
+        cause = f" with another {differing[0].removesuffix('s')}. See --id-column" if differing else ""
+        raise InputError(f"{again.origin}: the id {again.id!r} is repeated (first at {first.origin}){cause}")
+    stated = {name: other if own is None else own for name, (own, other) in parts.items()}
+    return replace(first, references=first.references + again.references, **stated)
+
+
+class _Ids:
+    """Rows without an id take their image's name if that is unique, and else their place: `test-0`, `test-1`..."""
+
+    def __init__(self, sheets: Sequence[Sheet], scoring: bool) -> None:
+        rows = (row for sheet in sheets for row in sheet.rows.rows)
+        stored = {value for row in rows for value in row.values.values() if isinstance(value, StoredImage)}
+        self._names = Counter(image.name for image in stored)
+        self._scoring, self._counts = scoring, Counter[str]()
+        self._places: dict[object, str] = {}
+
+    def __call__(self, row: Row, parts: Parts, sheet: Sheet, context: str | None) -> str:
+        split = sheet.split or "row"
+        self._counts[split] += 1
+        place, value = f"{split}-{self._counts[split] - 1}", row.values.get(parts.id or "")
+        if parts.id is None:
+            return row_id(row, None, self._counts[split]) if self._scoring else place
+        if parts.id != parts.image or parts.image_is_guess:
+            return row_id(row, parts.id, 0)
+        if not isinstance(value, StoredImage):
+            return place if value is None and self._names else sheet.prefix + row_id(row, parts.id, 0)
+        if value.name and self._names[value.name] == 1:
+            return value.name
+        return self._places.setdefault((split, value, context), place)
+
+
+def _examples(sheet: Sheet, parts: Parts, ids: _Ids, scoring: bool) -> Iterator[Example]:
+    file = sheet.rows
+    images, objects = _images(sheet, parts), [None] * len(file.rows) if scoring else _objects(file)
+    for row, image, own in zip(file.rows, images, objects, strict=True):
+        split = parts.split and fields.name_field(row, parts.split)
+        context = fields.string_field(row, parts.context) if parts.context else None
+        context = (context or "").strip() or None if file.format == "table" and not scoring else context
         yield Example(
-            id=identity,
-            image=fields.path_field(row, "image", image_folder or path.parent),
-            split=fields.split_name(split) if split else None,
-            context=fields.string_field(row, "context"),
-            references=fields.references_field(row),
-            objects=fields.objects_field(row),
+            id=ids(row, parts, sheet, context),
+            image=image,
+            split=fields.split_name(split) if split else sheet.split,
+            context=context,
+            references=_references(file, row, parts),
+            objects=own,
             synthetic=row.values.get("synthetic") is True,
             origin=row.origin,
         )
+
+
+def _references(file: TextRows, row: Row, parts: Parts) -> tuple[Text, ...]:
+    if parts.as_sentences:
+        texts = [file.text(row, key) for key in parts.references if row.values.get(key) is not None]
+        return tuple(text for text in texts if text.string.strip())
+    texts = list(file.references(row, parts.references))
+    return tuple(Text(text.string.strip()) if file.format == "table" else text for text in texts)
+
+
+def _images(sheet: Sheet, parts: Parts) -> list[Path | None]:
+    rows, column = sheet.rows.rows, parts.image
+    if column is None:
+        return [None] * len(rows)
+    cells = [_image_cell(row, column) for row in rows]
+    names = dict.fromkeys(cell for cell in cells if isinstance(cell, str))
+    # A plain `id` is more often a row's number than its image's name.
+    if parts.image_is_guess and column.lower() == "id":
+        names = dict.fromkeys(name for name in names if not name.isdigit() or len(name) > 4)
+    found = find_images(names, sheet.folder, sheet.root) if sheet.root else {}
+    if not parts.image_is_guess:
+        found = {name: found.get(name) or sheet.folder / name for name in names}
+    return [cell.path if isinstance(cell, StoredImage) else found.get(cell or "") for cell in cells]
+
+
+def _image_cell(row: Row, column: str) -> StoredImage | str | None:
+    value = row.values.get(column)
+    if isinstance(value, StoredImage):
+        return value
+    name = fields.id_field(row, column)
+    if name and "\0" in name:
+        raise row.error(f"{column!r} is not a path: {name[:60]!r}")
+    return name and name.replace("\\", "/")
+
+
+def _objects(file: TextRows) -> list[tuple[ImageObject, ...] | None]:
+    column = file.names.get("objects")
+    cells = [_objects_cell(row.values.get(column or "")) for row in file.rows]
+    first = next((cell for cell in cells if cell), None)
+    is_ours = isinstance(first, list) and isinstance(first[0], dict) and "box" in first[0]
+    if first and not is_ours and not (file.format == "json" and "references" in file.names):
+        _log.warning("%s: 'objects' is not read, as it is no list of objects with a 'label' and a 'box'", file.path)
+        return [None] * len(cells)
+    return [
+        fields.objects_field(Row({"objects": cell}, row.origin)) for row, cell in zip(file.rows, cells, strict=True)
+    ]
+
+
+def _objects_cell(value: object) -> object:
+    """Arrow may keep a list of objects as an object of lists, and a table keeps it as JSON or as Python prints it."""
+    if isinstance(value, dict) and "box" in value and all(isinstance(part, list) for part in value.values()):
+        return [dict(zip(value, parts, strict=True)) for parts in zip_longest(*value.values())]
+    if not isinstance(value, str):
+        return value
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(value.strip())
+    return value.strip() or None
 
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:

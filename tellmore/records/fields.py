@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tellmore.records.text_files import Row
+from tellmore.records.typed_rows import StoredImage
 from tellmore.records.types import Box, ImageObject, Text
 
 LONGEST_TEXT = 100_000
+SPLITS = ("train", "validation", "test")
 _BOX_SLACK = 0.02  # detectors overshoot the edge a little; more than this is a box in pixels
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0{1,2}")
 _ROUNDED_NUMBER = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]{2}")
@@ -61,6 +63,8 @@ def string_field(row: Row, key: str) -> str | None:
 
 
 def path_field(row: Row, key: str, folder: Path) -> Path | None:
+    if isinstance(stored := row.values.get(key), StoredImage):
+        return stored.path
     value = (string_field(row, key) or "").strip()
     if "\0" in value:
         raise row.error(f"{key!r} is not a path: {_shown(value)}")
@@ -68,7 +72,11 @@ def path_field(row: Row, key: str, folder: Path) -> Path | None:
 
 
 def text_value(row: Row, key: str, value: object) -> Text:
-    """A string, or a list of sentences."""
+    """A string, a list of sentences, or Karpathy's `{"raw": ..., "tokens": [...]}`."""
+    if isinstance(value, dict):
+        words = value.get("tokens")
+        is_tokenized = isinstance(words, list) and all(isinstance(word, str) for word in words)
+        value = value.get("raw", " ".join(value["tokens"]) if is_tokenized else value)
     if isinstance(value, str) or (isinstance(value, list) and all(isinstance(item, str) for item in value)):
         text = Text.of(value)
         _checked(row, key, text.string)

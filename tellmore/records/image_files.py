@@ -1,6 +1,7 @@
 """Finding a data set's images, whatever folders they were unpacked into."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from unicodedata import normalize
@@ -10,6 +11,7 @@ from urllib.parse import unquote
 _SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .png .webp .avif .gif .bmp .tif .tiff .jp2 .ppm .pgm .pbm .heic .heif .svg".split()
 )
+_NUMBERED = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)")
 
 
 def is_image_name(name: str) -> bool:
@@ -43,3 +45,10 @@ def path_parts(name: str) -> tuple[str, ...]:
     if "://" in name:
         name = unquote(name.partition("?")[0])
     return tuple(part for part in normalize("NFC", name).casefold().replace("\\", "/").split("/") if part.strip("."))
+
+
+def stem_aliases(name: str) -> list[str]:
+    """What an id may call the file `COCO_val2014_000000000042.jpg`: its name without the suffix, and then `42`."""
+    last = "".join(path_parts(name)[-1:])
+    stem = last.rpartition(".")[0] if is_image_name(last) else last
+    return [stem, *([number[1]] if (number := _NUMBERED.fullmatch(stem)) else [])]

@@ -1,14 +1,12 @@
 """Which entry of a file of objects or regions is about which example."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from tellmore.errors import InputError, some_of
-from tellmore.records.image_files import is_image_name, path_parts
+from tellmore.records.image_files import is_image_name, path_parts, stem_aliases
 from tellmore.records.types import Example
 
-_NUMBERED = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)")
 _Aliases = Mapping[str, Sequence[object]]
 
 
@@ -50,13 +48,7 @@ def _tails(names: Mapping[str, str]) -> _Aliases:
 
 
 def _stems(names: Mapping[str, str]) -> _Aliases:
-    """`coco_val2014_000000000042`, then `42`."""
-    aliases = {}
-    for key, name in names.items():
-        last = "".join(path_parts(name)[-1:])
-        stem = last.rpartition(".")[0] if is_image_name(last) else last
-        aliases[key] = [stem, *([number[1]] if (number := _NUMBERED.fullmatch(stem)) else [])]
-    return aliases
+    return {key: stem_aliases(name) for key, name in names.items()}
 
 
 def _match(ours: _Aliases, theirs: _Aliases) -> dict[str, str]:

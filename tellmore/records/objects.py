@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tellmore.errors import InputError
 from tellmore.records import ade20k, coco
-from tellmore.records.examples import read_example_lines
+from tellmore.records.examples import read_example_file
 from tellmore.records.matching import match_entries
 from tellmore.records.region_boxes import BoxScaler
 from tellmore.records.region_content import Label, read_content
@@ -73,14 +73,14 @@ def read_objects(
 
 
 def _listed_objects(path: Path, examples: Sequence[Example], vocabulary: tuple[str, ...] | None) -> ObjectSource:
-    first = next(read_json_rows(path), None)
+    first = next(read_json_rows(path), None) if path.suffix.lower() == ".json" else None
     found: Mapping[str, Sequence[ImageObject]]
     if first and coco.has_instances(document := first.values):
         found, kind = coco.instances_of(document, path), "COCO"
         names = {key: row.values.get("file_name") for key, row in coco.images_of(document, path).items()}
         vocabulary = tuple(dict.fromkeys(coco.categories_of(document, path).values()))
     else:
-        listed = [] if first and coco.is_coco(first.values) else list(read_example_lines(path))
+        listed = [] if first and coco.is_coco(first.values) else read_example_file(path)
         found, kind = {one.id: one.objects for one in listed if one.objects is not None}, "examples"
         names = {one.id: one.image for one in listed if one.id in found}
         if not found:

@@ -44,7 +44,7 @@ def _predictions(file: TextRows, columns: Columns, folder: Path) -> Iterator[Pre
     if not columns.reference:
         references = [column for column in references if column not in texts]
     identity, system = file.id_column(columns.id), file.system_column(columns.system)
-    image, context = file.image_column(), file.column(columns.context, ["context"])
+    image, context = file.image_column(columns.image), file.column(columns.context, ["context"])
     positions: Counter[str] = Counter()
     for row in file.rows:
         named = fields.name_field(row, system) if system else None

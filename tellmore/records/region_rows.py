@@ -5,7 +5,7 @@ import logging
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -138,7 +138,9 @@ def _index(path: Path, _state: object) -> tuple[RegionRow, ...]:
         )
     name, columns, skipped = layout
     file = RegionFile(path, _as_bytes(path), name, columns)
-    return tuple(_row(file, *place) for place in _lines(file) if place[0] > skipped)
+    rows = [_row(file, *place) for place in _lines(file) if place[0] > skipped]
+    has_features = any(row.has_features for row in rows)  # a VinVL row with no object does not show it
+    return tuple(replace(row, has_features=has_features) for row in rows)
 
 
 def _as_bytes(path: Path) -> Path:
@@ -178,7 +180,7 @@ def _row(file: RegionFile, number: int, offset: int, line: bytes) -> RegionRow:
     if "json" in cells:
         whole = cells["json"].endswith((b"}", b"]"))
         has_labels = b'"num_boxes"' not in cells["json"] or b'"class"' in cells["json"]
-        has_features = b'"feature' in cells["json"] or b'"rect"' not in cells["json"]  # or it has no region at all
+        has_features = b'"feature' in cells["json"]
     else:
         whole, has_labels, has_features = len(cells["features"]) % 4 == 0, "objects_id" in cells, True
     if not whole:

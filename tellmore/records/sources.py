@@ -1,73 +1,157 @@
-"""The one way in for examples: a data set's name, a folder or a file."""
+"""The one way in for examples: a data set's name, a folder, a file or a `datasets` object."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tellmore.errors import InputError
-from tellmore.records import flickr, tell_me_more
-from tellmore.records.examples import read_example_lines
-from tellmore.records.fields import split_name
+from tellmore.records import concadia, flickr, hub_datasets, tell_me_more
+from tellmore.records.data import Columns, Data, DataLike
+from tellmore.records.examples import Sheet, examples_of, read_example_file
+from tellmore.records.folders import read_folder
+from tellmore.records.image_files import images_by_name, is_image_name
+from tellmore.records.image_search import find_images
+from tellmore.records.matching import match_entries
+from tellmore.records.named_sets import download_dataset
+from tellmore.records.region_rows import by_key, is_region_file, region_rows
+from tellmore.records.splits import in_split as in_split
+from tellmore.records.text_files import Row
+from tellmore.records.text_rows import TextRows
 from tellmore.records.types import Example
+
+
+def _read_concadia(folder: Path, columns: Columns) -> Iterable[Example]:
+    if not columns.names:
+        return concadia.read_concadia(folder)
+    rows = []
+    for record in concadia.read_concadia_records(folder):
+        texts = {name: getattr(record, name).strip() or None for name in ("description", "caption", "context")}
+        names = {name: getattr(record, name) for name in ("id", "split", "filename", "article_id")}
+        rows.append(Row({**names, **texts, "image": str(record.image)}, record.origin))
+    columns = replace(columns, reference=columns.reference or "description")
+    return examples_of([Sheet(TextRows.of(folder / concadia.RECORDS_FILE, "json", rows), Path())], columns)
+
+
+def _read_tell_me_more(folder: Path, columns: Columns) -> Iterable[Example]:
+    if columns.names:
+        raise InputError(
+            f"{folder}: Tell-me-more's layout is fixed, so the column {columns.names[0]!r} cannot be chosen"
+        )
+    return tell_me_more.read_tell_me_more(folder)
 
 
 @dataclass(frozen=True)
 class _Layout:
     fits: Callable[[Path], bool]
-    read: Callable[[Path], Iterator[Example]]
-    source: str
+    read: Callable[[Path, Columns], Iterable[Example]]
+    file: str
 
 
 _LAYOUTS = {
-    "tell_me_more": _Layout(tell_me_more.is_tell_me_more, tell_me_more.read_tell_me_more, tell_me_more.SOURCE),
-    "flickr8k": _Layout(flickr.is_flickr, flickr.read_flickr, flickr.SOURCE),
+    "concadia": _Layout(concadia.is_concadia, _read_concadia, concadia.RECORDS_FILE),
+    "tell_me_more": _Layout(tell_me_more.is_tell_me_more, _read_tell_me_more, tell_me_more.SEQUENCES),
 }
+_FOLDER_NAMES = ("flickr8k", "flickr30k", "coco", "imagefolder")
 
 
-def read_examples(data: str | Path, data_dir: str | Path | None = None) -> list[Example]:
-    """All examples of `data`, in file order.
+def read_examples(data: DataLike, data_dir: str | Path | None = None) -> list[Example]:
+    """All examples of `data`, in its order. docs/formats.md lists what it can be; `Data` adds columns and regions.
 
-    `data` is a JSON Lines file, a folder in a known layout, or a layout's name with its folder in `data_dir`. For a
-    JSON Lines file, `data_dir` replaces the file's own folder as the root of its image paths.
+    `data_dir` is the folder of a named data set. For anything else it is where image paths start.
+
+        read_examples("photos/")
+        read_examples(Data("captions.csv", Columns(image="Foto")), data_dir="photos/")
     """
+    data, folder = Data.of(data), Path(data_dir).expanduser() if data_dir else None
+    if folder is not None and not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
     seen: dict[str, Example] = {}
-    for example in _read(str(data), Path(data_dir) if data_dir else None):
+    for example in _read(data, folder):
         first = seen.setdefault(example.id, example)
         if first is not example:
             raise InputError(f"{example.origin}: the id {example.id!r} is repeated (first at {first.origin})")
     if not seen:
         raise InputError(f"{data}: there are no examples")
-    return list(seen.values())
+    return _with_regions(list(seen.values()), data.regions) if data.regions else list(seen.values())
 
 
-def _read(data: str, data_dir: Path | None) -> Iterator[Example]:
-    path, named = Path(data), _LAYOUTS.get(data.lower().replace("-", "_"))
-    if data_dir is not None and not data_dir.is_dir():
-        raise InputError(f"{data_dir}: no such folder")
-    if named and data_dir:
-        return named.read(data_dir)
-    if named and not path.exists():
-        raise InputError(f"{data} needs --data-dir. {named.source}")
+def is_source(path: Path) -> bool:
+    """Whether `path` is more than one file of rows, so that only `read_examples` can read it."""
+    if path.exists():
+        return path.is_dir() or _layout_beside(path) is not None
+    return _name(str(path)) in _LAYOUTS or hub_datasets.may_be_name(path.as_posix())
+
+
+def _name(data: str) -> str:
+    return data.lower().replace("-", "_")
+
+
+def _layout_beside(path: Path) -> _Layout | None:
+    return next((one for one in _LAYOUTS.values() if path.name == one.file and one.fits(path.parent)), None)
+
+
+def _read(data: Data, data_dir: Path | None) -> Iterable[Example]:
+    if isinstance(data.source, Sequence) and data.source and all(isinstance(one, Example) for one in data.source):
+        return data.source
+    if data.path is None:
+        return hub_datasets.read_dataset(data, data_dir)
+    path, name = data.path.expanduser(), _name(str(data))
+    layout = _LAYOUTS.get(name)
+    is_named = bool(layout or name in _FOLDER_NAMES)
+    if not is_named and (hub_datasets.may_be_name(str(data)) or hub_datasets.has_configs(path)):
+        return hub_datasets.read_dataset(data, data_dir)
+    if data.config:
+        raise InputError(f"{data}: --data-config is for a data set on the Hub, or a folder whose card lists configs")
+    if layout:
+        return layout.read(data_dir or (path if layout.fits(path) else download_dataset(name)), data.columns)
+    if is_named and data_dir and not (name == "coco" and path.exists()):
+        return _read_folder(replace(data, source=data_dir), data_dir, None)
     if not path.exists():
-        raise InputError(f"{data}: no such file or folder, and not one of the names {', '.join(_LAYOUTS)}")
-    folder = path if path.is_dir() else path.parent
-    if path.is_dir() and (path / "examples.jsonl").is_file():
-        return read_example_lines(path / "examples.jsonl", data_dir)
-    if path.is_dir() or path.name in ("sequences.csv", "captions.txt", "Flickr8k.token.txt"):
-        for layout in _LAYOUTS.values():
-            if layout.fits(folder):
-                return layout.read(folder)
-        raise InputError(f"{path}: found no examples.jsonl, sequences.csv (Tell-me-more) or captions.txt (Flickr8k)")
-    return read_example_lines(path, data_dir)
+        advice = f" needs --data-dir. {flickr.SOURCE}" if name == "flickr8k" else " needs --data-dir"
+        raise InputError(f"{data}{advice if is_named else ': no such file or folder'}")
+    return _read_folder(data, path, data_dir) if path.is_dir() else _read_file(data, path, data_dir)
 
 
-def in_split(examples: Sequence[Example], split: str, source: object) -> list[Example]:
-    """The examples of one split, or of `all`. `source` names the data in the error for a split that it lacks."""
-    wanted = split_name(split)
-    chosen = [example for example in examples if wanted in ("all", example.split)]
-    if not chosen:
-        sizes = Counter(example.split or "no split" for example in examples)
-        present = ", ".join(f"{name} ({size:,})" for name, size in sizes.items())
-        raise InputError(f"{source}: no example is in the split {split!r}. It has: {present}. Choose one, or 'all'")
-    return chosen
+def _read_folder(data: Data, folder: Path, data_dir: Path | None) -> Iterable[Example]:
+    if (folder / "examples.jsonl").is_file():
+        return read_example_file(folder / "examples.jsonl", data.columns, data_dir)
+    if layout := next((one for one in _LAYOUTS.values() if one.fits(folder)), None):
+        return _with_images_in(layout.read(folder, data.columns), data_dir)
+    if hub_datasets.is_saved(folder):
+        return hub_datasets.read_dataset(data, data_dir)
+    return read_folder(folder, data.columns, data_dir)
+
+
+def _read_file(data: Data, path: Path, data_dir: Path | None) -> Iterable[Example]:
+    if layout := _layout_beside(path):
+        return _with_images_in(layout.read(path.parent, data.columns), data_dir)
+    if is_image_name(path.name):
+        return [Example(path.name, path, origin=str(path))]
+    if is_region_file(path):
+        rows = by_key(region_rows([path]))
+        images = find_images(rows, data_dir, data_dir) if data_dir else {}
+        return [
+            Example(key, images.get(key), origin=row.origin, regions=row if row.has_features else None)
+            for key, row in rows.items()
+        ]
+    return read_example_file(path, data.columns, data_dir)
+
+
+def _with_images_in(examples: Iterable[Example], folder: Path | None) -> Iterable[Example]:
+    if folder is None:
+        return examples
+    found = images_by_name(folder)
+    return (replace(one, image=one.image and found.get(one.image.name, one.image)) for one in examples)
+
+
+def _with_regions(examples: list[Example], paths: Sequence[Path]) -> list[Example]:
+    source = ", ".join(map(str, paths))
+    rows = by_key([row for row in region_rows(paths) if row.has_features])
+    if not rows:
+        raise InputError(
+            f"{source}: it has no features. VinVL keeps them in features.tsv, or in each object's 'feature'"
+        )
+    if len(extractors := {row.file.extractor for row in rows.values()}) > 1:
+        raise InputError(f"{source}: the features come from different extractors: {' and '.join(sorted(extractors))}")
+    matched = match_entries(examples, dict.fromkeys(rows), source)
+    return [replace(one, regions=rows[matched[one.id]] if one.id in matched else None) for one in examples]

@@ -4,36 +4,39 @@ import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
+from operator import eq
 from pathlib import Path
 
 from tellmore.errors import InputError, some_of
-from tellmore.records.text_files import Row, open_text
+from tellmore.records.text_files import LONGEST_ROW, Row, lines_of, open_text, too_long
 
 _DELIMITERS = "\t,;|"
 _HEADER_WITHIN_LINES = 20
-_LONGEST_CELL = 1 << 26
 _OFTEN_ABSENT = ("", "approve", "reject")  # the last two end the header of a Mechanical Turk batch, but not its rows
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 
 
 def column_key(name: str) -> str:
     """The form in which headers are compared: `Image ID` and `image_id` are one column."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", name.lstrip("\ufeff").strip().casefold())
 
 
-def read_table(path: Path, any_of: Collection[str]) -> Iterator[Row]:
+def read_table(path: Path, any_of: Collection[str], advice: str = "") -> Iterator[Row]:
     """The rows under the header, keyed by `column_key`.
 
     The header is the first line with a column named in `any_of`; a title above it and empty rows are passed over.
     """
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
     with open_text(path, newline="") as file:
-        skipped, delimiter = _find_header(path, list(islice(file, _HEADER_WITHIN_LINES)), any_of)
+        top = list(islice(lines_of(file, path), _HEADER_WITHIN_LINES))
+        skipped, delimiter = _find_header(path, top, any_of, advice)
         file.seek(0)
-        one_row_a_line = delimiter == "\t" and _evenly_tabbed(islice(file, skipped, None))
+        one_row_a_line = delimiter == "\t" and _evenly_tabbed(islice(lines_of(file, path), skipped, None))
         file.seek(0)
-        lines: Iterable[str] = islice(file, skipped, None)
-        reader = csv.reader(map(_requoted, lines) if one_row_a_line else lines, delimiter=delimiter, strict=True)
+        lines: Iterable[str] = islice(lines_of(file, path), skipped, None)
+        spaced = delimiter in ",;" and f"{delimiter} " in top[skipped]  # typed by hand: `a.jpg, "one, two"`
+        lines = map(_requoted, lines) if one_row_a_line else lines
+        reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=spaced)
         line = skipped + 1
         try:
             header = [column_key(cell) for cell in next(reader)]
@@ -45,6 +48,8 @@ def read_table(path: Path, any_of: Collection[str]) -> Iterator[Row]:
                 origin, line = f"{path}, line {line}", skipped + reader.line_num + 1
                 if not any(cell.strip() for cell in cells) and not len(cells) == len(header) == 1:  # `""` is a text
                     continue
+                if len(header) > 1 and all(map(eq, map(column_key, cells), header)) and len(cells) == len(header):
+                    continue  # the header again, where two files were joined
                 if len(cells) < needed or any(cell.strip() for cell in cells[len(header) :]):
                     raise InputError(
                         f"{origin}: {len(cells)} cells under a header of {len(header)}. "
@@ -52,6 +57,8 @@ def read_table(path: Path, any_of: Collection[str]) -> Iterator[Row]:
                     )
                 yield Row({name: cell for name, cell in zip(header, cells, strict=False) if name}, origin)
         except csv.Error as error:
+            if "field limit" in str(error):
+                raise too_long(f"{path}, line {line}") from error
             raise InputError(
                 f"{path}, line {line}: unbalanced quotes ({error}). Quote the whole cell and double the quotes in it"
             ) from error
@@ -70,15 +77,20 @@ def _requoted(line: str) -> str:
     )
 
 
-def _find_header(path: Path, lines: list[str], any_of: Collection[str]) -> tuple[int, str]:
+def _find_header(path: Path, lines: list[str], any_of: Collection[str], advice: str) -> tuple[int, str]:
     """How many lines lie above the header, and the delimiter."""
-    wanted = {column_key(name) for name in any_of}
+    wanted, usual = {column_key(name) for name in any_of}, "\t" if path.suffix.lower() == ".tsv" else ","
+    lone = None  # a line of one known word, such as `Captions`, is a title if a fuller header follows
     for index, line in enumerate(lines):
         splits = {mark: next(csv.reader([line.rstrip("\r\n")], delimiter=mark), []) for mark in _DELIMITERS}
-        fitting = [mark for mark, cells in splits.items() if wanted & {column_key(cell) for cell in cells}]
-        if fitting:
-            usual = "\t" if path.suffix.lower() == ".tsv" else ","
-            return index, max(fitting, key=lambda mark: (len(splits[mark]), mark == usual))
+        keys = {mark: {column_key(cell.strip(' "')) for cell in cells} - {""} for mark, cells in splits.items()}
+        if fitting := [mark for mark in _DELIMITERS if len(wanted & keys[mark]) > (1 if lone else 0)]:
+            mark = max(fitting, key=lambda mark: (len(splits[mark]), mark == usual))
+            if len(keys[mark]) > 1:
+                return index, mark
+            lone = index, mark
+    if lone:
+        return lone
     first = next((line.strip() for line in lines if line.strip()), None)
     found = f"its first line is {first[:120]!r}" if first else "it is empty"
-    raise InputError(f"{path}: no header has a column named {some_of(any_of, 8)}; {found}")
+    raise InputError(f"{path}: no header has a column named {some_of(any_of, 8)}; {found}" + (advice and f". {advice}"))

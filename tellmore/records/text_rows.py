@@ -2,20 +2,24 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from tellmore.errors import InputError, some_of
-from tellmore.records import fields
+from tellmore.records import fields, flickr
+from tellmore.records.data import Columns as Columns
+from tellmore.records.documents import unfold
+from tellmore.records.image_files import is_image_name
 from tellmore.records.tables import column_key, read_table
-from tellmore.records.text_files import Row, open_text, read_json, read_json_rows
+from tellmore.records.text_files import Row, lines_of, open_text, read_json_rows
+from tellmore.records.typed_rows import is_parquet, read_parquet
 from tellmore.records.types import Text
 
 TEXT_COLUMNS = ("text", "caption")
-_IDS = ("id", "image_id", "img_id", "imgid", "seg_id", "image", "img", "file_name", "filename")
-_IMAGES = ("image", "image_path", "img", "file_name", "filename")
+ID_COLUMNS = ("id", "image_id", "cocoid", "img_id", "imgid", "seg_id", "image", "img", "file_name", "filename")
+IMAGE_COLUMNS = ("image", "image_path", "img", "file_name", "filename")
 _SYSTEMS = ("system", "sys")
 _REFERENCES = re.compile(r"(?:references?|refs?)(?:_?\d+)?|caption_?\d+")
 _OTHER_REFERENCES = ("captions", "gold", "ground_truth", "target")
@@ -26,55 +30,49 @@ REFERENCE_HEADERS = (
 _POSITION = "#"  # no data set's ids look like "#1", so a row's number is never taken for one
 _QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 _LIST_IN_CELL = re.compile(rf"\s*(?:\[(?:\s*{_QUOTED}\s*,?)*\s*\]|\((?:\s*{_QUOTED}\s*,)+(?:\s*{_QUOTED})?\s*\))\s*")
+_TITLE_LINES = 5
+_Format = Literal["json", "coco", "table", "lines"]
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*\{)')
 
 
 @dataclass(frozen=True)
-class Columns:
-    """Names of columns, or of JSON keys, where they are not the usual ones. Each of `prediction` is one system."""
-
-    prediction: Sequence[str] = ()
-    reference: Sequence[str] = ()
-    id: str | None = None
-    system: str | None = None
-    context: str | None = None
-
-    def __post_init__(self) -> None:
-        for part in ("prediction", "reference"):
-            names = getattr(self, part)
-            object.__setattr__(self, part, (names,) if isinstance(names, str) else tuple(dict.fromkeys(names)))
-
-
-@dataclass(frozen=True)
 class TextRows:
+    """`json` is the format of all rows whose cells have types, Parquet's too. `path` names them in messages."""
+
     path: Path
-    format: Literal["json", "coco", "table", "lines"]
+    format: _Format
     rows: list[Row]
     names: dict[str, str]  # from each `column_key` to the key in the rows
 
     @classmethod
-    def read(cls, path: Path, headers: Collection[str]) -> "TextRows":
-        """`headers` are names by which a table's header can be told from a title."""
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path}: expected a file, not a folder or a pipe")
-        with open_text(path) as file:
-            start = file.read(1 << 16)
-        suffix, first_line = path.suffix.lower(), start.lstrip().partition("\n")[0]
-        kind: Literal["json", "coco", "table", "lines"]
-        if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
-            rows = _json_rows(path, first_line)
-            kind = "coco" if len(rows) == 1 and isinstance(rows[0].values.get("annotations"), list) else "json"
-            rows = list(_coco_captions(rows[0], path)) if kind == "coco" else rows
-        elif suffix in (".csv", ".tsv") or _is_header(first_line, headers):
-            kind, rows = "table", list(read_table(path, headers))
-        else:
-            with open_text(path) as file:
-                lines = enumerate(file, 1)
-                kind, rows = "lines", [Row({"text": line.rstrip("\n")}, f"{path}, line {n}") for n, line in lines]
-            if (texts := [row for row in rows if row.values["text"].strip()]) and all(map(_has_two_cells, texts)):
-                raise texts[0].error("every line has a tab, like a table. Add a header such as 'id', a tab and 'text'")
+    def of(cls, path: Path, kind: _Format, rows: Iterable[Row]) -> "TextRows":
+        rows = list(rows)
         keys = dict.fromkeys(key for row in rows for key in row.values)
         return cls(path, kind, rows, {column_key(key): key for key in keys} | {key: key for key in keys})
+
+    @classmethod
+    def read(cls, path: Path, headers: Collection[str], advice: str = "") -> "TextRows":
+        """`headers` are names by which a table's header can be told from a title. `advice` is for a table without."""
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: expected a file, not a folder or a pipe")
+        if is_parquet(path):
+            return cls.of(path, "json", read_parquet(path))
+        with open_text(path) as file:
+            start = file.read(1 << 16)
+        suffix, lines = path.suffix.lower(), start.lstrip().split("\n", _TITLE_LINES)[:_TITLE_LINES]
+        if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
+            rows = list(read_json_rows(path))
+            return cls.of(path, *(unfold(rows[0], path) if len(rows) == 1 else ("json", rows)))
+        if flickr.is_flickr(lines[0]):
+            return cls.of(path, "table", flickr.caption_rows(path))
+        if suffix in (".csv", ".tsv") or any(_is_header(line, headers, not index) for index, line in enumerate(lines)):
+            return cls.of(path, "table", read_table(path, headers, advice))
+        with open_text(path) as file:
+            numbered = enumerate(lines_of(file, path), 1)
+            rows = [Row({"text": line.rstrip("\n")}, f"{path}, line {number}") for number, line in numbered]
+        if (texts := [row for row in rows if row.values["text"].strip()]) and all(map(_has_two_cells, texts)):
+            raise texts[0].error("every line has a tab, like a table. Add a header such as 'id', a tab and 'text'")
+        return cls.of(path, "lines", rows)
 
     def column(self, chosen: str | None, usual: Iterable[str] = ()) -> str | None:
         """The column that the user chose, which must exist, or else the first usual one that does."""
@@ -85,11 +83,11 @@ class TextRows:
         raise self.lacks(f"no column is named {chosen!r}")
 
     def lacks(self, cause: str) -> InputError:
-        found = "It is read as one text a line" if self.format == "lines" else f"It has {some_of(self._keys, 12)}"
+        found = "It is read as one text a line" if self.format == "lines" else f"It has {some_of(self.keys, 12)}"
         return InputError(f"{self.path}: {cause}. {found}")
 
     @property
-    def _keys(self) -> list[str]:
+    def keys(self) -> list[str]:
         return list(dict.fromkeys(self.names.values()))
 
     def id_column(self, chosen: str | None) -> str | None:
@@ -99,17 +97,15 @@ class TextRows:
         is_coco = "image_id" in self.names and (
             self.format == "table" or ("caption" in self.names and "text" not in self.names)
         )
-        return self.column(None if self.format == "lines" else chosen, ("image_id",) if is_coco else _IDS)
+        return self.column(None if self.format == "lines" else chosen, ("image_id",) if is_coco else ID_COLUMNS)
 
     def system_column(self, chosen: str | None) -> str | None:
         return self.column(chosen, _SYSTEMS)
 
-    def image_column(self) -> str | None:
-        column = self.column(None, _IMAGES)
-        if (
-            column is None
-            or column == "image"
-            or all(isinstance(row.values.get(column), str | None) for row in self.rows)
+    def image_column(self, chosen: str | None = None) -> str | None:
+        column = self.column(chosen, IMAGE_COLUMNS)
+        if column in (None, "image", chosen) or all(
+            isinstance(row.values.get(column or ""), str | None) for row in self.rows
         ):
             return column
         return None  # a key such as `img` may hold anything
@@ -119,7 +115,7 @@ class TextRows:
             return [column for name in chosen if (column := self.column(name))]
         if self.format == "json" and "references" in self.names:
             return [self.names["references"]]
-        found = [key for key in self._keys if _REFERENCES.fullmatch(column_key(key))]
+        found = [key for key in self.keys if _REFERENCES.fullmatch(column_key(key))]
         if found or self.format != "table":  # in JSON, other keys may hold anything
             return found
         found = [name for name in _OTHER_REFERENCES if name in self.names]
@@ -154,7 +150,7 @@ def row_id(row: Row, column: str | None, position: int) -> str:
     identity = fields.id_field(row, column)
     if identity is None:
         raise row.error(f"{column!r} is missing")
-    return identity
+    return identity.replace("\\", "/") if is_image_name(identity) else identity
 
 
 def are_positions(ids: Iterable[str]) -> bool:
@@ -165,32 +161,10 @@ def _has_two_cells(row: Row) -> bool:
     return "\t" in row.values["text"].strip()
 
 
-def _is_header(line: str, headers: Collection[str]) -> bool:
-    cells = {column_key(cell.strip('" ')) for cell in re.split(r"[\t,;]", line)}
-    return len(cells & {*map(column_key, headers), *_IDS, *_SYSTEMS}) > 1
-
-
-def _json_rows(path: Path, first_line: str) -> list[Row]:
-    spans_lines = first_line.startswith("{") and not first_line.rstrip().endswith("}")
-    if spans_lines and (path.suffix.lower() == ".json" or first_line.rstrip() == "{") and len(first_line) < 1 << 15:
-        return [Row(read_json(path), str(path))]
-    return list(read_json_rows(path))
-
-
-def _coco_captions(document: Row, path: Path) -> Iterator[Row]:
-    images = document.values.get("images")
-    listed = (
-        [Row(image, f"{path}, images") for image in images if isinstance(image, dict)]
-        if isinstance(images, list)
-        else []
-    )
-    files = {fields.name_field(image, "id"): image.values.get("file_name") for image in listed}
-    for number, values in enumerate(document.values["annotations"], 1):
-        row = Row(values if isinstance(values, dict) else {}, f"{path}, annotation {number}")
-        if "caption" not in row.values:
-            raise row.error("'caption' is missing. Of COCO's annotation files, use captions_*.json")
-        image = row_id(row, "image_id", number)
-        yield Row({"image_id": image, "caption": values["caption"], "image": files.get(image)}, row.origin)
+def _is_header(line: str, headers: Collection[str], is_first: bool) -> bool:
+    cells = {column_key(cell.strip('" ')) for cell in re.split(r"[\t,;|]", line)}
+    known = len(cells & {*map(column_key, headers), *ID_COLUMNS, *_SYSTEMS})
+    return known > 1 and (is_first or 2 * known > len(cells - {""}))
 
 
 def _list_in_cell(row: Row, column: str) -> list[str]:

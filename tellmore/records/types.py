@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tellmore.records.sentences import sentence_spans
+
+if TYPE_CHECKING:
+    from tellmore.records.region_rows import RegionRow
 
 Box = tuple[float, float, float, float]
 """x1, y1, x2, y2, each in 0..1."""
@@ -71,6 +75,7 @@ class Example:
     objects: tuple[ImageObject, ...] | None = None
     synthetic: bool = False
     origin: str = field(default="", compare=False)  # file and row, for messages
+    regions: "RegionRow | None" = None  # its row in a file of precomputed regions
 
 
 @dataclass(frozen=True)

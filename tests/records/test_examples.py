@@ -63,9 +63,13 @@ def test_a_split_that_is_absent_is_an_error_that_lists_the_others(jsonl):
         in_split(examples, "test", "data")
 
 
-def test_a_name_without_its_folder_says_where_to_get_the_files():
-    with pytest.raises(InputError, match=r"needs --data-dir.*sequences\.csv"):
+def test_a_name_without_its_folder_says_where_to_get_the_files(monkeypatch, tmp_path):
+    monkeypatch.setenv("TELLMORE_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(InputError, match=r"(?s)offline.*sequences\.csv.*--data-dir"):
         read_examples("tell_me_more")
+    with pytest.raises(InputError, match=r"needs --data-dir.*captions\.txt"):
+        read_examples("flickr8k")
 
 
 def test_tell_me_more_is_keyed_by_image_id_and_finds_images_in_any_layout(tmp_path):

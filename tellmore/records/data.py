@@ -1,0 +1,82 @@
+"""What to read, and how: the value that every job takes as `data`."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Names of columns, or of JSON keys, where they are not the usual ones. Each of `prediction` is one system."""
+
+    prediction: Sequence[str] = ()
+    reference: Sequence[str] = ()
+    id: str | None = None
+    system: str | None = None
+    context: str | None = None
+    image: str | None = None
+    split: str | None = None
+
+    def __post_init__(self) -> None:
+        for part in ("prediction", "reference"):
+            names = getattr(self, part)
+            object.__setattr__(self, part, (names,) if isinstance(names, str) else tuple(dict.fromkeys(names)))
+
+    @property
+    def names(self) -> list[str]:
+        """Those that a file of examples must have."""
+        return [name for name in (*self.reference, self.id, self.context, self.image, self.split) if name]
+
+
+@dataclass(frozen=True)
+class Data:
+    """A source of examples with what it takes to read it. It goes wherever a path or a name does.
+
+        train("relation-transformer", Data("photos.csv", Columns(image="Foto", reference="Text")), "runs/mine")
+
+    Args:
+        source: A file, a folder, a data set's name, a `datasets` object, or rows as dicts.
+        columns: The columns that do not have a usual name.
+        regions: Files of precomputed regions, or folders of them, to use in place of the images.
+        config: Which configuration of a `datasets` name.
+        split_seed: Draws the splits of data that has none.
+    """
+
+    source: Any
+    columns: Columns = field(default_factory=Columns)
+    regions: Sequence[Path] = ()
+    config: str | None = None
+    split_seed: int = 0
+
+    def __post_init__(self) -> None:
+        regions = [self.regions] if isinstance(self.regions, str | os.PathLike) else self.regions
+        object.__setattr__(self, "regions", tuple(map(Path, regions)))
+
+    @classmethod
+    def of(cls, data: "DataLike") -> "Data":
+        return data if isinstance(data, Data) else cls(data)
+
+    @property
+    def path(self) -> Path | None:
+        """Of a file, a folder or a name; None for an object."""
+        return Path(self.source) if isinstance(self.source, str | os.PathLike) else None
+
+    def __str__(self) -> str:
+        if self.path is not None:
+            return os.fspath(self.source)
+        return getattr(getattr(self.source, "info", None), "dataset_name", None) or type(self.source).__name__
+
+    def record(self) -> dict[str, Any]:
+        """For the settings of a result: the source, and the choices that are not the default."""
+        chosen = {
+            "columns": {part: names for part, names in asdict(self.columns).items() if names},
+            "region_files": [str(path) for path in self.regions],
+            "data_config": self.config,
+            "split_seed": self.split_seed,
+        }
+        return {"data": str(self), **{key: value for key, value in chosen.items() if value}}
+
+
+DataLike: TypeAlias = str | os.PathLike[str] | Data | Iterable[Any]

@@ -1,0 +1,58 @@
+"""A JSON file that is one object, as rows: COCO, Karpathy's splits, and what pandas and scripts write."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from tellmore.records import coco
+from tellmore.records.fields import SPLITS, split_name
+from tellmore.records.image_files import is_image_name
+from tellmore.records.text_files import Row
+
+_WRAPPERS = ("images", "data", "rows", "records", "examples", "items", "results", "predictions")
+_IDENTITY_KEYS = ("id", "image_id", "image", "file_name", "filename")
+_NUMBERED = re.compile(r"\d+|\w*\d{4}\w*")
+
+
+def unfold(document: Row, path: Path) -> tuple[Literal["json", "coco"], list[Row]]:
+    """The rows inside `document`, or the document itself if it is just the only row of its file."""
+    values = document.values
+    if coco.has_instances(values):
+        return "json", list(coco.instance_rows(values, path))
+    if coco.is_coco(values) and values["annotations"]:
+        return "coco", list(coco.caption_rows(values, path))
+    records = enumerate(_records(values), 1)
+    return "json", [_karpathy(Row(record, f"{path}, record {number}")) for number, record in records] or [document]
+
+
+def _records(values: Any) -> Iterator[dict[str, Any]]:
+    if not values or any(isinstance(values.get(key), str | int | float) for key in _IDENTITY_KEYS):
+        return
+    listed = {key: rows for key, rows in values.items() if _all(rows, dict)}
+    parts = list(values.values())
+    if splits := [key for key in listed if split_name(key) in SPLITS]:
+        yield from ({"split": key, **row} for key in splits for row in listed[key])
+    elif wrapper := next((key for key in _WRAPPERS if key in listed), None):
+        yield from listed[wrapper]
+    elif all(is_image_name(key) or _NUMBERED.fullmatch(key) for key in values):  # keyed by image
+        for key, value in values.items():
+            yield {"id": key, **value} if isinstance(value, dict) else {"id": key, "caption": value}
+    elif _all(parts, dict) and all(part.keys() == parts[0].keys() for part in parts):  # pandas' `to_json()`
+        yield from ({key: column[index] for key, column in values.items()} for index in parts[0])
+    elif _all(parts, list) and len(set(map(len, parts))) == 1 and values.keys() & _IDENTITY_KEYS:
+        yield from (dict(zip(values, cells, strict=True)) for cells in zip(*parts, strict=True))
+
+
+def _all(items: object, kind: type) -> bool:
+    return isinstance(items, list) and bool(items) and all(isinstance(item, kind) for item in items)
+
+
+def _karpathy(row: Row) -> Row:
+    """Karpathy's records get the id that result files use: COCO's own, or else the file's name."""
+    values = row.values
+    if not isinstance(values.get("filename"), str) or not isinstance(values.get("sentences"), list):
+        return row
+    folder = values.get("filepath")
+    image = f"{folder}/{values['filename']}" if folder and isinstance(folder, str) else values["filename"]
+    return Row({"id": values.get("cocoid", values["filename"]), "image": image, **values}, row.origin)

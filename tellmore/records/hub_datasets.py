@@ -1,0 +1,112 @@
+"""Examples from the `datasets` library: a name on the Hub, a saved folder, or an object in memory."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tellmore.errors import InputError, some_of
+from tellmore.progress import progress
+from tellmore.records.data import Data
+from tellmore.records.examples import Sheet, examples_of
+from tellmore.records.fields import split_name
+from tellmore.records.image_files import is_image_name
+from tellmore.records.splits import without_lone_train
+from tellmore.records.text_files import Row
+from tellmore.records.text_rows import TextRows
+from tellmore.records.typed_rows import StoredImage, store_image, typed_row
+from tellmore.records.types import Example
+
+_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
+_FILE = re.compile(r".*\.(?:jsonl?|ndjson|csv|tsv|txt|token|parquet|zip|gz|xlsx?|pkl)", re.IGNORECASE)
+_CONFIGS = re.compile(rb"\A---.*?^configs:", re.DOTALL | re.MULTILINE)
+
+
+def may_be_name(name: str) -> bool:
+    """Whether a path that does not exist is worth asking the Hub about."""
+    looks_local = _FILE.fullmatch(name) or is_image_name(name) or Path(name.partition("/")[0]).exists()
+    return bool(_NAME.fullmatch(name)) and not looks_local
+
+
+def is_saved(folder: Path) -> bool:
+    return (folder / "dataset_dict.json").is_file() or all(
+        (folder / name).is_file() for name in ("state.json", "dataset_info.json")
+    )
+
+
+def has_configs(folder: Path) -> bool:
+    """A data set's repository, whose card says which files make which split."""
+    card = folder / "README.md"
+    return card.is_file() and bool(_CONFIGS.search(card.read_bytes()[: 1 << 20]))
+
+
+def read_dataset(data: Data, image_folder: Path | None) -> list[Example]:
+    source = data.source if data.path is None else _load(str(data), data.config)
+    if hasattr(source, "iterrows"):  # a DataFrame
+        source = source.to_dict("records")
+    if not isinstance(source, Iterable):
+        raise InputError(f"data is a path, a name, a `datasets` object or rows as dicts, not {type(source).__name__}")
+    own_split = str(getattr(source, "split", None) or "")
+    parts = (
+        source if isinstance(source, Mapping) else {own_split.partition("[")[0] if "+" not in own_split else "": source}
+    )
+    sheets = []
+    for split, part in parts.items():
+        rows = TextRows.of(Path(str(data)), "json", _rows(part, f"{data}, {split} row" if split else f"{data}, row"))
+        sheets.append(Sheet(rows, image_folder or Path(), image_folder, split_name(str(split)) or None))
+    return without_lone_train(examples_of(sheets, data.columns))
+
+
+def _load(name: str, config: str | None) -> Any:
+    import datasets
+
+    try:
+        if is_saved(Path(name)):
+            return datasets.load_from_disk(name)
+        is_csv = datasets.load_dataset_builder(name, config).name == "csv"
+        return datasets.load_dataset(name, config, **({"keep_default_na": False} if is_csv else {}))  # `NA` is a text
+    except Exception as error:  # the library and its HTTP client raise many kinds
+        cause = str(error.__cause__ if isinstance(error, datasets.exceptions.DatasetGenerationError) else error).strip()
+        if "onfig" in cause and isinstance(error, ValueError):
+            raise InputError(f"{name}: choose a configuration with --data-config. {cause}") from error
+        what = "" if Path(name).exists() else "no such file or folder, and "
+        raise InputError(f"{name}: {what}`datasets` cannot load it: {cause}") from error
+
+
+def _rows(part: Any, origin: str) -> Iterator[Row]:
+    labels, images = {}, []
+    if hasattr(part, "cast_column"):
+        from datasets import ClassLabel, Image
+
+        part, features = part.with_format(None), part.features or {}
+        labels = {name: kind for name, kind in features.items() if isinstance(kind, ClassLabel)}
+        images = [name for name, kind in features.items() if isinstance(kind, Image)]
+        for name in images:
+            part = part.cast_column(name, Image(decode=False))
+        if others := [name for name, kind in features.items() if name not in images and hasattr(kind, "decode")]:
+            part = part.remove_columns(others)  # sound and video, which need libraries of their own
+    with progress("Reading rows", len(part) if hasattr(part, "__len__") else 0) as advance:
+        for number, values in enumerate(part):
+            if not isinstance(values, Mapping):
+                raise InputError(f"{origin} {number}: expected a dict of columns, not {some_of([values])[:60]}")
+            named = {
+                name: kind.int2str(values[name]) if values[name] not in (None, -1) else None
+                for name, kind in labels.items()
+            }
+            files = {name: _image_file(values[name], f"{origin} {number}") for name in images}
+            yield typed_row({**values, **named, **files}, f"{origin} {number}")
+            advance(1)
+
+
+def _image_file(cell: Any, origin: str) -> Any:
+    """A file that is on disk stays where it is. One in an archive or in a streamed repository is copied."""
+    path = cell["path"] if cell and cell["bytes"] is None else None
+    if path and path.startswith(("hf://", "zip://", "tar://")):
+        from datasets.utils.file_utils import xopen
+
+        try:
+            with xopen(path, "rb") as file:
+                return store_image(file.read(), path.partition("::")[0])
+        except OSError as error:
+            raise InputError(f"{origin}: cannot read the image {path}: {error}") from error
+    return StoredImage(Path(path), Path(path).name) if path and Path(path).is_absolute() else cell
