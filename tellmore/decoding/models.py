@@ -8,6 +8,7 @@ import torch
 from transformers import AutoImageProcessor, AutoModelForImageTextToText, AutoProcessor, AutoTokenizer, ProcessorMixin
 
 from modeling_relation_transformer import RelationTransformerProcessor
+from tellmore.decoding.encodings import KeptEncodings
 from tellmore.decoding.prompted_writer import PromptedWriter
 from tellmore.decoding.region_writer import RegionWriter
 from tellmore.decoding.writer import Writer
@@ -42,10 +43,12 @@ def load_model(
     max_new_tokens: int | None = None,
     precision: str = "auto",
     device: str | None = None,
+    keep_encodings: bool = False,
 ) -> LoadedModel:
     """One of tellmore's checkpoints, a training run's folder, or any `AutoModelForImageTextToText` model.
 
-    `precision="auto"` is bf16 for a pretrained model on hardware that has it, and fp32 otherwise.
+    `precision="auto"` is bf16 for a pretrained model on hardware that has it, and fp32 otherwise. With
+    `keep_encodings`, what a chat model on a CPU makes of each image is kept in the cache.
     """
     if precision not in ("auto", *_DTYPES):
         raise InputError(f"unknown precision {precision!r}: choose auto, {', '.join(_DTYPES)}")
@@ -72,6 +75,8 @@ def load_model(
             if ours
             else PromptedWriter(model, processor, prompt, sentences, max_new_tokens)
         )
+    if keep_encodings and isinstance(writer, PromptedWriter) and place.type == "cpu":
+        writer.kept = KeptEncodings(version, model, processor)
     return LoadedModel(name, writer, {"revision": version, "precision": precision, **writer.record()})
 
 

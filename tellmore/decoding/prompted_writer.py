@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from transformers import LogitsProcessor
 
 from modeling_relation_transformer.images import open_image
+from tellmore.decoding.encodings import KeptEncodings
 from tellmore.decoding.length import SentenceCount, TextStart
 from tellmore.decoding.writer import Writer
 from tellmore.features import Picture
@@ -17,11 +19,21 @@ _PAPER_LIMIT = 100
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
-def default_prompt(sentences: int) -> str:
-    if sentences == 0:
-        return "Describe this image."
+def sentence_count(sentences: int) -> str:
     number = _NUMBERS[sentences - 1] if sentences <= len(_NUMBERS) else sentences
-    return f"Describe this image in {number} sentence{'s' * (sentences > 1)}."
+    return f"{number} sentence{'s' * (sentences > 1)}"
+
+
+def default_prompt(sentences: int) -> str:
+    return f"Describe this image in {sentence_count(sentences)}." if sentences else "Describe this image."
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a chat model is asked, and the words that open its answer, which are not part of the text."""
+
+    prompt: str
+    opening: str = ""
 
 
 class PromptedWriter(Writer):
@@ -32,6 +44,7 @@ class PromptedWriter(Writer):
     """
 
     batch_size = 16
+    kept: KeptEncodings | None = None
 
     def __init__(
         self, model: Any, processor: Any, prompt: str | None, sentences: int, max_new_tokens: int | None = None
@@ -66,29 +79,54 @@ class PromptedWriter(Writer):
         return [SentenceCount(self.sentences, self.tokenizer, self.end_tokens, start)]
 
     @torch.no_grad()
-    def encode(self, pictures: Sequence[Picture]) -> dict[str, Any]:
-        inputs = self._inputs([open_image(picture.path) for picture in pictures])
-        inputs = dict(inputs.to(self.model.device, dtype=self.model.dtype))
+    def encode(self, pictures: Sequence[Picture], requests: Sequence[Request] | None = None) -> dict[str, Any]:
+        """`requests` ask a chat model something else of each picture. All or none of them have an opening."""
+        inputs = self._inputs(pictures, requests)
         encode_images = getattr(self.model.base_model, "get_image_features", None)
         reusable = "mm_encoder_outputs" in inspect.signature(self.model.forward).parameters
         if encode_images and reusable and "pixel_values" in inputs and not self.model.config.is_encoder_decoder:
-            wanted = {name: inputs[name] for name in inspect.signature(encode_images).parameters if name in inputs}
-            inputs["mm_encoder_outputs"] = {"image": encode_images(**wanted, return_dict=True)}
+
+            def encode(some: Sequence[Picture]) -> Any:
+                given = inputs if len(some) == len(pictures) else self._inputs(some)
+                wanted = {name: given[name] for name in inspect.signature(encode_images).parameters if name in given}
+                return encode_images(**wanted, return_dict=True)
+
+            inputs["mm_encoder_outputs"] = {"image": self.kept.of(pictures, encode) if self.kept else encode(pictures)}
             del inputs["pixel_values"]
         return inputs
 
-    def _inputs(self, images: list[Any]) -> Any:
+    def _inputs(self, pictures: Sequence[Picture], requests: Sequence[Request] | None = None) -> dict[str, Any]:
+        images = [open_image(picture.path) for picture in pictures]
         if self.chats:
-            request = {"type": "text", "text": self.prompt}
-            chats = [[{"role": "user", "content": [{"type": "image", "image": image}, request]}] for image in images]
-            return self.processor.apply_chat_template(
-                chats,
-                add_generation_prompt=True,
-                tokenize=True,
-                return_dict=True,
-                return_tensors="pt",
-                processor_kwargs={"padding": True},
-            )
+            inputs = self._chat_inputs(images, requests or [Request(self.prompt or "")] * len(images))
+        else:
+            inputs = self._captioner_inputs(images)
+        return dict(inputs.to(self.model.device, dtype=self.model.dtype))
+
+    def _chat_inputs(self, images: list[Any], requests: Sequence[Request]) -> Any:
+        chats = []
+        for image, request in zip(images, requests, strict=True):
+            question = [{"type": "image", "image": image}, {"type": "text", "text": self._inert(request.prompt)}]
+            answer = [{"role": "assistant", "content": [{"type": "text", "text": request.opening}]}]
+            chats.append([{"role": "user", "content": question}, *(answer if request.opening else ())])
+        return self.processor.apply_chat_template(
+            chats,
+            add_generation_prompt=not requests[0].opening,
+            continue_final_message=bool(requests[0].opening),
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            processor_kwargs={"padding": True},
+        )
+
+    def _inert(self, text: str) -> str:
+        """With a space in each control token, such as `<image>`, so that the model reads it as text."""
+        for token in self.tokenizer.get_added_vocab():
+            if token.startswith(("<", "[")):
+                text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
+
+    def _captioner_inputs(self, images: list[Any]) -> Any:
         text, placeholder = self.prompt or "", str(getattr(self.processor, "image_token", None) or "")
         if placeholder not in text:
             text = placeholder + text

@@ -1,7 +1,7 @@
 """A model that is ready to write about pictures with any decoder."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,12 @@ from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList
 
 from modeling_relation_transformer import diverse_beam_search
 from tellmore.decoding.length import TextStart
+from tellmore.decoding.likelihood import Likelihood
 from tellmore.decoding.presets import Run
 from tellmore.decoding.sampling import seeded_sampling
+from tellmore.decoding.steering import steering
 from tellmore.features import Picture
+from tellmore.records import ImageObject
 
 # What a model needs to write at all. Its other saved settings, such as a repetition penalty, would change the decoders.
 _TOKEN_SETTINGS = (
@@ -24,6 +27,7 @@ _TOKEN_SETTINGS = (
     "suppress_tokens",
     "begin_suppress_tokens",
 )
+Objects = Sequence[Sequence[ImageObject]] | None
 
 
 @dataclass(frozen=True)
@@ -60,10 +64,44 @@ class Writer(ABC):
     def constraints(self, start: TextStart) -> list[LogitsProcessor]:
         return []
 
+    def write(self, inputs: Mapping[str, Any], run: Run, ids: Sequence[str], objects: Objects = None) -> list[Written]:
+        """`objects` are those of each picture, for a decoder that `needs_objects`."""
+        return [self._written(tokens) for tokens in self._search(inputs, run, ids, objects, TextStart())]
+
+    def candidates(
+        self,
+        inputs: Mapping[str, Any],
+        run: Run,
+        ids: Sequence[str],
+        objects: Objects = None,
+        *,
+        count: int = 1,
+        guidance: Callable[[TextStart], Sequence[LogitsProcessor]] = lambda _: (),
+    ) -> list[list[tuple[Written, float]]]:
+        """Each picture's `count` best texts, which takes as many beams, with the model's own log-probability of each.
+
+        `guidance` makes processors that change the scores before the decoder sees them.
+        """
+        # BLIP ends with the separator, whatever its saved settings say.
+        separator = getattr(self.model.config.get_text_config(), "sep_token_id", None)
+        start, likelihood = TextStart(), Likelihood(len(ids), self.end_tokens + [separator] * (separator is not None))
+        found = self._search(inputs, run, ids, objects, start, [likelihood, *guidance(start)], count)
+        texts = [(self._written(tokens), likelihood.of(row // count, tokens)) for row, tokens in enumerate(found)]
+        return [texts[first : first + count] for first in range(0, len(texts), count)]
+
     @torch.no_grad()
-    def write(self, inputs: Mapping[str, Any], run: Run, ids: Sequence[str]) -> list[Written]:
-        start = TextStart()
-        processors, settings = [start, *self.constraints(start)], dict(run.decoder.settings)
+    def _search(
+        self,
+        inputs: Mapping[str, Any],
+        run: Run,
+        ids: Sequence[str],
+        objects: Objects,
+        start: TextStart,
+        leading: Sequence[LogitsProcessor] = (),
+        count: int = 1,
+    ) -> list[list[int]]:
+        settings = dict(run.decoder.settings)
+        processors = [start, *leading, *steering(run.decoder, self.tokenizer, objects), *self.constraints(start)]
         if run.decoder.samples:
             processors += seeded_sampling(settings, [[run.decoder.name, run.seed, identity] for identity in ids])
             settings = {"do_sample": False}
@@ -72,17 +110,16 @@ class Writer(ABC):
         sequences = self.model.generate(
             **_fresh(inputs),
             **settings,
+            num_return_sequences=count,
             logits_processor=LogitsProcessorList(processors),
             max_new_tokens=self.max_new_tokens,
         )
-        closing = {*self.end_tokens, *self.tokenizer.all_special_ids}
-        return [
-            Written(
-                self.tokenizer.decode(tokens, skip_special_tokens=True).strip(),
-                cut_off=len(tokens) >= self.max_new_tokens and tokens[-1] not in closing,
-            )
-            for tokens in sequences[:, start.position :].tolist()
-        ]
+        return sequences[:, start.position :].tolist()
+
+    def _written(self, tokens: list[int]) -> Written:
+        closed = tokens[-1] in self.end_tokens or tokens[-1] in self.tokenizer.all_special_ids
+        text = self.tokenizer.decode(tokens, skip_special_tokens=True).strip()
+        return Written(text, cut_off=len(tokens) >= self.max_new_tokens and not closed)
 
 
 def _fresh(inputs: Mapping[str, Any]) -> dict[str, Any]:

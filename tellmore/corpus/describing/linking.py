@@ -1,0 +1,45 @@
+"""What the phrases of each text link to, and the page that shows it."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from tellmore.corpus.describing.results import Described, Descriptions
+from tellmore.corpus.own_files import check_own
+from tellmore.discourse import load_linker
+from tellmore.records import Text
+from tellmore.report.descriptions import MARK, DescribedExhibit, render_descriptions
+from tellmore.report.exhibits import Exhibit
+from tellmore.storage import write_text
+
+
+def with_links(result: Descriptions, device: str | None) -> Descriptions:
+    linker = load_linker(device=device)
+    texts = [(Text(one.text), image.objects) for image in result for one in image.candidates]
+    linked = iter(linker.link([text for text, _ in texts], [objects for _, objects in texts]))
+    images = [
+        replace(image, candidates=[replace(one, linked=next(linked)) for one in image.candidates]) for image in result
+    ]
+    return Descriptions(images, {**result.settings, "linker": linker.record()})
+
+
+def check_report(path: Path) -> None:
+    check_own(path, MARK)
+
+
+def write_report(path: Path, result: Descriptions) -> None:
+    settings = result.settings
+    exhibits = [_exhibit(image) for image in result]
+    page = render_descriptions(exhibits, settings["purpose"], settings["model"]["name"], settings["detector"]["name"])
+    write_text(path, page.encode(errors="replace").decode())  # a file's name need not be valid Unicode
+
+
+def _exhibit(image: Described) -> DescribedExhibit:
+    totals, seen, named = Counter(one.decoder for one in image.candidates), Counter[str](), {}
+    for one in image.candidates:
+        seen[one.decoder] += 1
+        named[f"{one.decoder} #{seen[one.decoder]}" if totals[one.decoder] > 1 else one.decoder] = one
+    texts = {name: one.linked for name, one in named.items() if one.linked}
+    cut_off = frozenset(name for name, one in named.items() if one.cut_off)
+    exhibit = Exhibit(str(image.image), image.image, (), texts, cut_off)
+    return DescribedExhibit(exhibit, image.context, {name: one.log_probability for name, one in named.items()})
