@@ -1,8 +1,10 @@
 """What both builders share: a folder that is given or downloaded, two configs, and a cache that is never stale."""
 
 import abc
+import json
 import logging
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import PurePath
@@ -43,7 +45,6 @@ class FolderBuilder(datasets.GeneratorBasedBuilder):
         self.has_images, self.is_downloaded = config != "text", data_dir is None
         self.folder = dataset_folder(self.set_name, data_dir)
         self.options = options | {"data_dir": None if data_dir is None else str(self.folder)}
-        self.shards: dict[str, list[list[Row]]] = {}
         self._name_the_cache()
 
     @abc.abstractmethod
@@ -72,7 +73,6 @@ class FolderBuilder(datasets.GeneratorBasedBuilder):
             self._download(again=again, offline=offline)
             self._name_the_cache()
         super().download_and_prepare(*arguments, **options)
-        self.shards = {}
 
     def _download(self, *, again: bool = False, offline: bool = False) -> None:
         offline = offline or datasets.config.HF_HUB_OFFLINE
@@ -88,35 +88,49 @@ class FolderBuilder(datasets.GeneratorBasedBuilder):
         # All reading happens here, in one pass: `datasets` would hide the message of an error raised later.
         if self.is_downloaded:
             self._download()
-        splits: dict[str, list[Row]] = {name: [] for name in _USUAL_SPLITS}
+        splits = {name: _Shards() for name in _USUAL_SPLITS}
+        missing = 0
         for split, row in self._rows():
             image = row.pop("image")
             if self.has_images:
-                row["image"] = str(image) if image and image.is_file() else None
-            splits.setdefault(split, []).append(row)
-        self._check(splits)
-        self.shards = {
-            name: [rows[start : start + _ROWS_IN_A_SHARD] for start in range(0, len(rows), _ROWS_IN_A_SHARD)]
-            for name, rows in splits.items()
-        }
-        return [
-            datasets.SplitGenerator(name, {"split": name, "shards": list(range(len(shards)))})
-            for name, shards in self.shards.items()
-            if shards
-        ]
-
-    def _check(self, splits: dict[str, list[Row]]) -> None:
-        rows = [row for members in splits.values() for row in members]
-        if not rows:
+                row["image"] = str(image) if image.is_file() else None
+                missing += row["image"] is None
+            if split not in splits:
+                self._check_split_name(split)
+                splits[split] = _Shards()
+            splits[split].add(row)
+        total = sum(shards.rows for shards in splits.values())
+        if not total:
             raise InputError(f"{self.folder}: there are no records")
-        for name in splits:
-            if name == "all" or not re.fullmatch(r"\w+", name):
-                raise InputError(f"{self.folder}: a split is named with letters, digits and _, and not 'all': {name!r}")
-        if self.has_images and (missing := sum(row["image"] is None for row in rows)):
+        if missing:
             advice = self.WHERE_IMAGES_GO.format(folder=self.folder)
-            _log.warning(f"{self.set_name}: {missing:,} of {len(rows):,} rows have None as their image. {advice}")
+            _log.warning(f"{self.set_name}: {missing:,} of {total:,} rows have None as their image. {advice}")
+        return [datasets.SplitGenerator(name, {"shards": some.finish()}) for name, some in splits.items() if some.rows]
 
-    def _generate_examples(self, split: str, shards: list[int]) -> Iterator[tuple[str, Row]]:
-        for shard in shards:
-            for index, row in enumerate(self.shards[split][shard]):
-                yield f"{shard}_{index}", dict(row)
+    def _check_split_name(self, name: str) -> None:
+        if name == "all" or not re.fullmatch(r"\w+", name):
+            raise InputError(f"{self.folder}: a split is named with letters, digits and _, and not 'all': {name!r}")
+
+    def _generate_examples(self, shards: list[bytes]) -> Iterator[tuple[int, Row]]:
+        yield from enumerate(row for shard in shards for row in json.loads(zlib.decompress(shard)))
+
+
+class _Shards:
+    """A split's rows, packed a thousand at a time. `datasets` copies and hashes a stream's shards several times."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self._packed: list[bytes] = []
+        self._open: list[Row] = []
+
+    def add(self, row: Row) -> None:
+        self.rows += 1
+        self._open.append(row)
+        if len(self._open) == _ROWS_IN_A_SHARD:
+            self.finish()
+
+    def finish(self) -> list[bytes]:
+        if self._open:
+            self._packed.append(zlib.compress(json.dumps(self._open).encode(), level=1))
+            self._open = []
+        return self._packed

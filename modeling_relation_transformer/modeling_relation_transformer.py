@@ -15,6 +15,7 @@ from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 from .configuration_relation_transformer import RelationTransformerConfig
 from .generation import ImageTextGenerationMixin
 from .geometry import GEOMETRY_SIZE, relative_geometry
+from .sharing import SharedModelMixin
 
 IGNORED_LABEL = -100
 _HIDDEN = -1e4  # an attention bias that leaves no weight, and stays finite in float16
@@ -239,7 +240,7 @@ def _sinusoids(positions: Tensor, width: int) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)  # interleaved, [R, T, D]
 
 
-class RelationTransformerForConditionalGeneration(PreTrainedModel, ImageTextGenerationMixin):
+class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageTextGenerationMixin):
     """Writes text from an image's regions, whose attention to each other depends on where their boxes lie.
 
     ```python

@@ -17,6 +17,7 @@ from transformers import BatchFeature, ProcessorMixin
 from .images import as_viewed, open_image
 from .modeling_relation_transformer import IGNORED_LABEL
 from .regions import Backbone, Box, Detector, RegionSettings
+from .sharing import SharedProcessorMixin
 
 ImageInput = Image.Image | np.ndarray | Tensor | str | os.PathLike[str]
 
@@ -24,7 +25,7 @@ ImageInput = Image.Image | np.ndarray | Tensor | str | os.PathLike[str]
 _detector, _backbone = lru_cache(maxsize=1)(Detector), lru_cache(maxsize=1)(Backbone)
 
 
-class RelationTransformerProcessor(ProcessorMixin):
+class RelationTransformerProcessor(SharedProcessorMixin, ProcessorMixin):
     """Finds an image's regions in the way that the checkpoint was trained on, and tokenizes text.
 
     Args:
@@ -43,6 +44,10 @@ class RelationTransformerProcessor(ProcessorMixin):
         settings = RegionSettings(**(regions or {})) if regions is None or isinstance(regions, dict) else regions
         self.regions = settings if isinstance(settings, str) else asdict(settings)
         self.max_text_length = max_text_length
+
+    @property
+    def reads_images(self) -> bool:
+        return self.regions != "external"
 
     @property
     def region_settings(self) -> RegionSettings:

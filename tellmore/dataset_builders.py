@@ -8,6 +8,7 @@ from tellmore.errors import InputError
 
 _BUILDERS = {"concadia": "Concadia", "tell_me_more": "TellMeMore"}
 DATASET_NAMES = tuple(_BUILDERS)
+_INSTALLED = Path(__file__).parent / "datasets_scripts"  # a checkout has it at the top
 _PREPARING = ("download_config", "download_mode", "verification_mode", "num_proc")
 
 
@@ -15,8 +16,11 @@ def builder_module(name: str) -> str | None:
     """The import path of the builder's module, or None for a name that is not ours."""
     if name not in _BUILDERS:
         return None
-    installed = (Path(__file__).parent / "datasets_scripts").is_dir()  # a checkout has it at the top
-    return f"{'tellmore.' * installed}datasets_scripts.{name}.{name}"
+    return f"{'tellmore.' * _INSTALLED.is_dir()}datasets_scripts.{name}.{name}"
+
+
+def builder_card(name: str) -> Path:
+    return (_INSTALLED if _INSTALLED.is_dir() else _INSTALLED.parents[1] / _INSTALLED.name) / name / "README.md"
 
 
 def folder_of_that_name(name: str) -> str | None:

@@ -1,12 +1,14 @@
 """Tell-me-more for `datasets`. README.md beside this file is its card."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import PurePath
+from pathlib import PurePath, PurePosixPath
 
 import datasets
 
+from tellmore.records.ade20k import annotation_files, read_ade20k
 from tellmore.records.image_files import images_by_name
 from tellmore.records.tell_me_more import CAPTIONS, SEQUENCES, SPLITS, read_captions, read_descriptions, texts_folder
+from tellmore.records.types import ImageObject
 
 from ..folder_builder import FolderBuilder, Row
 
@@ -27,7 +29,9 @@ class TellMeMore(FolderBuilder):
                 "category": _TEXT,
                 "subcategory": _TEXT,
                 "captions": datasets.List(_TEXT),
-                "objects": datasets.List({"label": _TEXT, "box": datasets.List(datasets.Value("float64"))}),
+                "objects": datasets.List(
+                    {"label": _TEXT, "attribute": _TEXT, "box": datasets.List(datasets.Value("float64"))}
+                ),
                 "image_path": _TEXT,
             }
         ),
@@ -38,7 +42,8 @@ class TellMeMore(FolderBuilder):
     )
 
     def _sources(self) -> Iterable[PurePath]:
-        return [texts_folder(self.folder) / name for name in (SEQUENCES, SPLITS, CAPTIONS)]
+        texts = [texts_folder(self.folder) / name for name in (SEQUENCES, SPLITS, CAPTIONS)]
+        return [*texts, *annotation_files(self.folder).values()]
 
     def _images(self) -> Iterable[PurePath]:
         return images_by_name(self.folder).values()
@@ -46,7 +51,9 @@ class TellMeMore(FolderBuilder):
     def _rows(self) -> Iterator[tuple[str, Row]]:
         descriptions = list(read_descriptions(self.folder, images=self.has_images))
         captions = read_captions(self.folder, {description.example.id for description in descriptions})
+        annotations = annotation_files(self.folder)
         for description in descriptions:
+            annotation = annotations.get(PurePosixPath(description.image_path).stem)
             example = description.example
             (text,) = example.references
             row = {
@@ -57,7 +64,11 @@ class TellMeMore(FolderBuilder):
                 "category": description.category,
                 "subcategory": description.subcategory,
                 "captions": captions.get(example.id, []),
-                "objects": None,
+                "objects": None if annotation is None else list(map(_object, read_ade20k(annotation))),
                 "image_path": description.image_path,
             }
             yield str(example.split), row
+
+
+def _object(item: ImageObject) -> Row:
+    return {"label": item.label, "attribute": item.attribute, "box": list(item.box)}

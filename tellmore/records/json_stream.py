@@ -11,6 +11,7 @@ from tellmore.records.text_files import Row, open_text
 
 LARGEST_RECORD = 1 << 26  # characters
 _CHUNK = 1 << 20
+_LOOK_AHEAD = 32  # more than any number, word or escape
 _SPACE = re.compile(r"[ \t\r\n]*")
 _decode = json.JSONDecoder().raw_decode
 
@@ -79,13 +80,13 @@ class _Cursor:
 
     def value(self) -> Any:
         self.peek()
-        if len(self.text) - self.at < _CHUNK // 16:  # half a number would parse
-            self._read_on()
+        while len(self.text) - self.at < _LOOK_AHEAD and self._read_on():  # half a number would parse
+            pass
         while True:
             try:
                 value, self.at = _decode(self.text, self.at)
             except json.JSONDecodeError as error:
-                may_go_on = error.msg.startswith("Unterminated") or len(self.text) - error.pos < 16
+                may_go_on = error.msg.startswith("Unterminated") or len(self.text) - error.pos < _LOOK_AHEAD
                 if may_go_on and len(self.text) - self.at > LARGEST_RECORD:
                     raise self.error(f"a record has more than {LARGEST_RECORD:,} characters") from error
                 if not may_go_on or not self._read_on():

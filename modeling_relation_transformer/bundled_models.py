@@ -1,0 +1,42 @@
+"""A processor's detector or backbone that exists only in a local folder, and so has to travel with the checkpoint."""
+
+import shutil
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+from .training_record import looks_local
+
+_KEY = "bundled_files"
+_FILES = ("config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json", "tokenizer*.json")
+
+
+def bundle(settings: dict[str, Any], names: Collection[str], folder: Path) -> dict[str, Any]:
+    """Copies each local model that a setting in `names` points to into `folder`, and lists its files in its place."""
+    bundled = {}
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            value = bundle(value, names, folder)
+        elif key in names and isinstance(value, str) and (Path(value).is_dir() or looks_local(value)):
+            value = {_KEY: _copy(Path(value), folder / key)}
+        bundled[key] = value
+    return bundled
+
+
+def _copy(source: Path, target: Path) -> list[str]:
+    files = sorted({path for pattern in _FILES for path in source.glob(pattern)})
+    if not any(path.suffix == ".safetensors" for path in files):
+        cause = "has no .safetensors file" if source.is_dir() else "is not there"
+        raise ValueError(f"the processor's {target.name}, {source}, {cause}, so nobody else could load it")
+    target.mkdir()
+    return [f"{target.name}/{Path(shutil.copyfile(path, target / path.name)).name}" for path in files]
+
+
+def unbundle(value: Any, fetch: Callable[[str], str]) -> Any:
+    """Settings in which each list of bundled files is a folder again. `fetch` gives a file's local path."""
+    if not isinstance(value, dict):
+        return value
+    if _KEY not in value:
+        return {key: unbundle(item, fetch) for key, item in value.items()}
+    paths = [fetch(name) for name in value[_KEY]]
+    return str(Path(paths[0]).parent.absolute())

@@ -1,0 +1,110 @@
+"""The text of a checkpoint's card. The model and the processor each write their own part."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import transformers
+import yaml
+
+from .cards import REPO, Card, plain, table
+from .training_record import TrainingRecord
+
+_FROM_IMAGES = 'inputs = processor(images=["photo.jpg"], return_tensors="pt")'
+_FROM_FEATURES = 'inputs = processor(region_features=[features], boxes=[boxes], return_tensors="pt")'
+_PIPELINE = f'''
+The pipeline works too:
+
+```python
+from transformers import pipeline
+
+pipeline("image-text-to-text", "{REPO}", trust_remote_code=True)("photo.jpg", text="")
+```
+'''
+_TITLE = Card(
+    {"title": f"# {REPO}\n\nA model that writes text about images, made with tellmore."},
+    defaults={"library_name": "transformers", "pipeline_tag": "image-text-to-text"},
+    tags=("tellmore", "image-captioning", "custom_code"),
+)
+_LIMITS = """## Limits
+
+The model can name things that are not in the image and miss things that are, and it repeats the biases of the texts it
+was trained on. A person should check its texts before anyone relies on them, as alt text above all."""
+
+
+def processor_card(settings: Mapping[str, Any], words: int, reads_images: bool) -> Card:
+    minor_version = ".".join(transformers.__version__.split(".")[:2])
+    refusal = "" if reads_images else "\nIt was trained on features from another tool, and refuses raw images.\n"
+    text = f"""## Use
+
+The repository holds the model's code, which needs Python 3.11 and `pip install "transformers~={minor_version}.0" timm`.
+Where tellmore is installed, `import tellmore` takes the place of `trust_remote_code=True`.
+{refusal}
+```python
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+processor = AutoProcessor.from_pretrained("{REPO}", trust_remote_code=True)
+model = AutoModelForImageTextToText.from_pretrained("{REPO}", trust_remote_code=True)
+{_FROM_IMAGES if reads_images else _FROM_FEATURES}
+print(processor.batch_decode(model.generate(**inputs), skip_special_tokens=True))
+```
+{_PIPELINE if reads_images else ""}
+## Processor
+
+The tokenizer has {words:,} entries. The weights suit only the features that these settings give.
+
+{_yaml_block(settings)}"""
+    return _TITLE | Card({"processor": text})
+
+
+def model_card(model: Any, record: TrainingRecord | None) -> Card:
+    summary = (type(model).__doc__ or "").strip().partition("\n")[0]
+    parts = [f"## Model\n\n`{type(model).__name__}`, with {model.num_parameters():,} weights. {summary}"]
+    if record is None:
+        parts.append("No record of training fits these weights, so this card states no recipe and no scores.")
+    else:
+        parts += [f"## Training\n\n{_data(record)}The recipe:\n\n{_yaml_block(record.recipe)}", _scores(record)]
+    index = [{"name": REPO, "results": [_indexed_scores(record)]}] if record and record.scores else None
+    sections = {"model": "\n\n".join([*parts, _LIMITS]), "study": None}  # a study's scores were those of older weights
+    return _TITLE | Card(sections, facts={"model-index": index})
+
+
+def scores_table(first_column: str, rows: Mapping[str, Mapping[str, float | None]]) -> str:
+    metrics = list(dict.fromkeys(metric for scores in rows.values() for metric in scores))
+    cells = (
+        [plain(name), *("" if scores.get(metric) is None else f"{scores[metric]:.4f}" for metric in metrics)]
+        for name, scores in rows.items()
+    )
+    return table([first_column, *map(plain, metrics)], cells)
+
+
+def _data(record: TrainingRecord) -> str:
+    if not record.dataset:
+        return ""
+    name, count = plain(record.dataset.get("name")), record.dataset.get("train_images")
+    synthetic = " **The data is synthetic**, so expect nothing of this model on real photographs."
+    return f"It was trained on {plain(count)} images of {name}.{synthetic * bool(record.dataset.get('synthetic'))} "
+
+
+def _scores(record: TrainingRecord) -> str:
+    if not record.scores:
+        return "These weights were saved between two validations, or after the best one, and carry no scores."
+    images = plain(record.dataset.get("validation_images", "the"))
+    return (
+        f"## Validation scores\n\nGreedy texts for {images} validation images, scored during training. The values are "
+        "unscaled. This epoch was chosen for its score on these same images, so expect less on new ones.\n\n"
+        + scores_table("Epoch", {str(record.epoch): record.scores})
+    )
+
+
+def _indexed_scores(record: TrainingRecord) -> dict[str, Any]:
+    name = str(record.dataset.get("name") or "unspecified")
+    shown = f"{name} (synthetic)" if record.dataset.get("synthetic") else name
+    return {
+        "task": {"type": "image-to-text"},
+        "dataset": {"name": shown, "type": name, "split": "validation"},
+        "metrics": [{"type": metric, "value": value} for metric, value in record.scores.items()],
+    }
+
+
+def _yaml_block(values: Mapping[str, Any]) -> str:
+    return f"```yaml\n{yaml.safe_dump(dict(values), sort_keys=False, allow_unicode=True)}```"

@@ -1,0 +1,5 @@
+"""Checkpoints, data sets and metrics on the Hugging Face Hub."""
+
+from tellmore.hub.publishing import Published, publish
+
+__all__ = ["Published", "publish"]

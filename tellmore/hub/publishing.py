@@ -1,0 +1,145 @@
+"""Finding out what is to be published, and sending it to the Hub or to a folder."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx2
+from huggingface_hub.errors import HFValidationError, LocalTokenNotFoundError, OfflineModeIsEnabled
+from huggingface_hub.utils import validate_repo_id
+
+from modeling_relation_transformer.cards import Card
+from modeling_relation_transformer.uploading import Staged, upload
+from tellmore.dataset_builders import DATASET_NAMES
+from tellmore.errors import InputError
+from tellmore.hub.checkpoints import checkpoint_folder, stage_checkpoint
+from tellmore.hub.data_sets import stage_dataset
+from tellmore.hub.metrics import metric_script, stage_metric
+from tellmore.metric_modules import metric_scripts
+from tellmore.storage import cache_root, new_folder
+
+_log = logging.getLogger(__name__)
+_LOG_IN = "Run `hf auth login` with a token that may write there, or set HF_TOKEN"
+
+
+@dataclass(frozen=True)
+class Published:
+    """`kind` is checkpoint, data set or metric. `location` is the repository's address, or the dry run's folder."""
+
+    kind: str
+    location: str
+    files: tuple[str, ...]
+
+
+def publish(
+    source: str | Path,
+    repo: str,
+    *,
+    dry_run: str | Path | None = None,
+    private: bool = False,
+    license: str | None = None,
+    data_dir: str | Path | None = None,
+    images: bool | None = None,
+    results: str | Path | None = None,
+    token: str | None = None,
+) -> Published:
+    """Uploads a checkpoint, a data set or a metric to the repository `repo`, in one commit and with its card.
+
+    Args:
+        source: The folder of a checkpoint, training run or metric; a metric's name; or anything that `--data` takes.
+        dry_run: A new folder that gets the files. The Hub is then not contacted.
+        license: The Hub's identifier of the licence, such as `mit`, for the card.
+        data_dir: The folder of a named data set, or of its images.
+        images: Whether a data set's images go up. By default all do but ADE20K's.
+        results: The `results.json` of a study of this checkpoint, whose scores go on the card.
+
+        publish("run/best", "you/rooms")
+        publish("concadia", "you/concadia", data_dir="concadia", dry_run="preview")
+    """
+    try:
+        validate_repo_id(repo)
+    except HFValidationError as error:
+        raise InputError(f"{repo!r} is not a repository's name, such as you/name: {error}") from error
+    kind, stage = _choose(str(source), repo, data_dir, images, results)
+    with _staging_folder(dry_run) as folder:
+        staged = stage(folder)
+        staged = replace(staged, card=staged.card | Card({}, facts={"license": license} if license else {}))
+        if dry_run is None:
+            location = _upload(staged, repo, kind, private, token)
+        else:
+            staged.write_card(repo)
+            location = str(dry_run)
+        return Published(kind, location, tuple(staged.files()))
+
+
+def _choose(
+    source: str, repo: str, data_dir: str | Path | None, images: bool | None, results: str | Path | None
+) -> tuple[str, Callable[[Path], Staged]]:
+    if checkpoint := checkpoint_folder(Path(source)):
+        kind, stage = "checkpoint", partial(stage_checkpoint, checkpoint, results=Path(results) if results else None)
+    elif script := metric_script(source):
+        kind, stage = "metric", partial(stage_metric, script, repo)
+    elif Path(source).exists() or source.lower().replace("-", "_") in DATASET_NAMES or data_dir:
+        kind, stage = "data set", partial(stage_dataset, source, data_dir=data_dir, images=images)
+    else:
+        raise InputError(
+            f"{source}: no such file or folder. It is not a data set ({', '.join(DATASET_NAMES)}) "
+            f"or a metric ({', '.join(metric_scripts())}) either"
+        )
+    for option, value, meant in (
+        ("--data-dir", data_dir, "data set"),
+        ("--images or --no-images", images, "data set"),
+        ("--results", results, "checkpoint"),
+    ):
+        if value is not None and kind != meant:
+            raise InputError(f"{option} is for a {meant}, and {source} is a {kind}")
+    return kind, stage
+
+
+@contextmanager
+def _staging_folder(dry_run: str | Path | None) -> Iterator[Path]:
+    if dry_run is None:
+        cache_root().mkdir(parents=True, exist_ok=True)  # the usual temporary folder may be too small for a data set
+        with TemporaryDirectory(prefix="upload-", dir=cache_root()) as folder:
+            yield Path(folder)
+        return
+    out = Path(dry_run)
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is there already and is not an empty folder. Choose another --dry-run")
+    with new_folder(out.resolve()) as draft:
+        yield draft
+
+
+def _upload(staged: Staged, repo: str, kind: str, private: bool, token: str | None) -> str:
+    size = sum((staged.folder / name).stat().st_size for name in staged.files())
+    _log.info("Uploading the %s to %s (%.1f MB)", kind, repo, size / 1e6)
+    try:
+        commit = upload(staged, repo, commit_message=f"Upload the {kind}", private=private or None, token=token)
+    except (httpx2.HTTPError, OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"{repo}: {_cause(error)}") from error
+    return commit.commit_url.rpartition("/commit/")[0]
+
+
+def _cause(error: BaseException) -> str:
+    is_transfer = isinstance(error, RuntimeError) and error.__cause__ is not None  # wraps the failure of one file
+    inner = error.__cause__ if is_transfer else error
+    response = getattr(inner, "response", None)
+    detail = getattr(inner, "server_message", None) or " ".join(str(inner).split())[:300]
+    if isinstance(inner, LocalTokenNotFoundError):
+        return f"there is no token. {_LOG_IN}"
+    if response is not None and response.status_code in (401, 403) and not is_transfer:
+        return f"the Hub refused the token, or there was none ({response.status_code}: {detail}). {_LOG_IN}"
+    if isinstance(inner, OfflineModeIsEnabled):
+        return "HF_HUB_OFFLINE is set. Unset it, or write the files to a folder with --dry-run"
+    if isinstance(inner, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+        return f"the Hub cannot be reached ({detail}). --dry-run writes the files to a folder"
+    if type(error) is ValueError:
+        return detail
+    return (
+        f"the upload broke off ({detail}). A repository gets all of the files or none. "
+        "Run the command again: large files that arrived are not sent twice"
+    )

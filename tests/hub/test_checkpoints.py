@@ -1,0 +1,168 @@
+import json
+import shutil
+
+import pytest
+import torch
+from huggingface_hub import ModelCard
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor, BertConfig, pipeline
+
+import modeling_relation_transformer as ours
+from modeling_relation_transformer.sharing import SharedModelMixin, SharedProcessorMixin
+from tellmore import InputError
+from tellmore.hub import publish
+from tellmore.pretrained import revision
+
+IMAGE = Image.radial_gradient("L").convert("RGB")
+DIVERSE = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 5.0, "num_return_sequences": 2}
+
+
+def load(name, **options):
+    return tuple(kind.from_pretrained(name, **options) for kind in (AutoModelForImageTextToText, AutoProcessor))
+
+
+def write(model, processor, **options):
+    return processor.batch_decode(model.generate(**processor(images=[IMAGE]), **options), skip_special_tokens=True)
+
+
+def card(hub, name="you/rooms"):
+    return ModelCard(hub.files(name)["README.md"].decode())
+
+
+def test_every_model_and_processor_can_be_pushed():
+    for suffix, mixin in (("ForConditionalGeneration", SharedModelMixin), ("Processor", SharedProcessorMixin)):
+        kinds = [getattr(ours, name) for name in ours.__all__ if name.endswith(suffix) and "Logits" not in name]
+        assert {kind.push_to_hub for kind in kinds} == {mixin.push_to_hub}
+
+
+def test_a_published_checkpoint_loads_with_the_auto_classes_and_the_pipeline(hub, run, cli):
+    done = cli("publish", run, "you/rooms")
+    assert (done.returncode, done.stdout) == (0, f"{hub.url}/you/rooms\n")
+    (expected,) = write(*load(run / "best"))
+    assert len(expected.split()) >= 3
+    model, processor = load("you/rooms")
+    assert type(model) is ours.RelationTransformerForConditionalGeneration
+    assert write(model, processor) == [expected]
+    assert (
+        pipeline("image-text-to-text", "you/rooms")(IMAGE, text="", max_new_tokens=8)[0]["generated_text"] == expected
+    )
+
+
+def test_a_pushed_checkpoint_runs_where_tellmore_is_not_installed(hub, run, without_tellmore, tmp_path):
+    model, processor = load(run / "best")
+    model.push_to_hub("you/rooms")
+    processor.push_to_hub("you/rooms")
+    IMAGE.save(tmp_path / "photo.jpg", format="PNG")
+    plain, piped = (block.partition("```")[0] for block in card(hub).text.split("```python\n")[1:])
+    code = (
+        f"{plain}\n{piped.replace('pipeline(', 'piped = pipeline(').replace('text=', 'max_new_tokens=8, text=')}\n"
+        f"varied = processor.batch_decode(model.generate(**inputs, **{DIVERSE}), skip_special_tokens=True)\n"
+        "model.push_to_hub('you/copy'), processor.push_to_hub('you/copy')\n"
+        "print(json.dumps([[piped[0]['generated_text']], varied]))"
+    )
+    assert without_tellmore(code) == [write(model, processor), write(model, processor, **DIVERSE)]
+    assert hub.files("you/copy").keys() == hub.files("you/rooms").keys()
+    assert card(hub, "you/copy").data.eval_results[0].metric_value == 0.73
+
+
+def test_pushing_in_either_order_and_a_dry_run_give_the_files_of_the_command(hub, run, tmp_path):
+    publish(run, "you/rooms", dry_run=tmp_path / "dry")
+    assert not hub.requests
+    dry = {path.relative_to(tmp_path / "dry").as_posix(): path for path in (tmp_path / "dry").rglob("*.*")}
+    publish(run, "you/rooms")
+    assert hub.files("you/rooms") == {".gitattributes": b""} | {name: path.read_bytes() for name, path in dry.items()}
+    assert {"model.safetensors", "tokenizer.json", "processor_config.json", "generation_config.json"} < dry.keys()
+    assert "splits.json" in dry
+    assert write(*load(tmp_path / "dry")) == write(*load(run / "best"))
+    for order in (1, -1):
+        for part in load(run / "best")[::order]:
+            part.push_to_hub(f"order{order}")
+        assert hub.files(f"you/order{order}").keys() == hub.files("you/rooms").keys()
+        lines = card(hub, f"you/order{order}").text.replace(f"you/order{order}", "you/rooms").splitlines()
+        assert sorted(lines) == sorted(card(hub).text.splitlines())
+
+
+def test_the_card_has_the_recipe_and_the_best_epochs_scores_and_no_file_has_a_local_path(hub, run, backbone):
+    publish(run / "best", "you/rooms", license="mit")
+    (score,) = card(hub).data.eval_results
+    assert (score.metric_type, score.metric_value, score.dataset_split) == ("cider", 0.73, "validation")
+    assert card(hub).data.license == "mit"
+    for said in ("learning_rate: 0.002", "| 2 | 0.7300 |", "The data is synthetic", r"160 images of \<b\>rooms"):
+        assert said in card(hub).text
+    for content in hub.files("you/rooms").values():
+        assert str(backbone.parent).encode() not in content
+        assert backbone.name.encode() not in content
+
+
+def test_a_real_runs_record_reaches_the_card_but_not_that_of_its_last_checkpoint(trained, tmp_path):
+    best = publish(trained.checkpoint, "you/rooms", dry_run=tmp_path / "best")
+    last = publish(trained.checkpoint.with_name("last"), "you/rooms", dry_run=tmp_path / "last")
+    scores = ModelCard.load(tmp_path / "best" / "README.md").data.eval_results
+    assert {score.metric_type: score.metric_value for score in scores} == trained.best.scores
+    assert ModelCard.load(tmp_path / "last" / "README.md").data.eval_results is None
+    assert set(last.files) <= set(best.files)  # no optimizer, and no pickled random state
+
+
+def test_changed_weights_lose_their_scores_and_leave_no_old_shard_but_the_users_text_stays(hub, run, tmp_path):
+    results = {"settings": {"model": {"revision": revision(str(run / "best"))}, "data": "/home/ann/rooms.jsonl"}}
+    results |= {"images": {"studied": 24}, "systems": {"b2": {"scores": {"cider": 0.61}}}}
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    publish(run, "you/rooms", results=tmp_path / "results.json")
+    assert "24 images of rooms.jsonl" in card(hub).text
+    assert "| b2 | 0.6100 |" in card(hub).text
+    edited = card(hub)
+    edited.data.license, edited.text = "cc-by-4.0", edited.text + "\nThanks to my cat.\n"
+    hub.files("you/rooms")["README.md"] = edited.content.encode()
+
+    model, _ = load(run / "best")
+    model.lm_head.bias.data += 1
+    model.push_to_hub("you/rooms", max_shard_size="10KB", tags="mine")
+    after = card(hub)
+    assert (after.data.license, after.data.eval_results, after.data.tags[-1]) == ("cc-by-4.0", None, "mine")
+    assert [text in after.text for text in ("my cat", "## Use", "0.7300", "0.6100")] == [True, True, False, False]
+    assert torch.equal(load("you/rooms")[0].lm_head.bias, model.lm_head.bias)
+
+    model.save_pretrained(run / "best")
+    with pytest.raises(InputError, match="not made with the checkpoint"):
+        publish(run, "you/rooms", results=tmp_path / "results.json")
+
+
+def test_a_branch_or_a_pull_request_leaves_main_alone(hub, run):
+    model, _ = load(run / "best")
+    model.push_to_hub("you/rooms", revision="trial")
+    assert model.push_to_hub("you/rooms", create_pr=True).pr_revision == "refs/pr/1"
+    present = ["config.json" in hub.files("you/rooms", revision=name) for name in ("main", "trial", "refs/pr/1")]
+    assert present == [False, True, True]
+
+
+def test_a_checkpoint_for_external_features_says_so(run, tmp_path):
+    processor = AutoProcessor.from_pretrained(run / "best")
+    type(processor)(processor.tokenizer, "external").save_pretrained(run / "best")
+    publish(run, "you/rooms", dry_run=tmp_path / "dry")
+    text = (tmp_path / "dry" / "README.md").read_text()
+    assert "region_features=" in text
+    assert "photo.jpg" not in text
+
+
+def _lose_the_backbone(folder):
+    path = folder / "processor_config.json"
+    path.write_text(path.read_text().replace("private-backbone", "moved"))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: (folder / "processor_config.json").unlink(), "there is no processor"),
+        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "cannot load this checkpoint"),
+        (lambda folder: shutil.move(folder / "model.safetensors", folder / "pytorch_model.bin"), "safetensors"),
+        (lambda folder: BertConfig().save_pretrained(folder), "not one of tellmore's"),
+        (lambda folder: (folder / "README.md").write_text("---\n[\n---\n"), "not valid YAML"),
+        (lambda folder: (folder.parent / "training.json").write_text("[]"), "not a training record"),
+        (_lose_the_backbone, "backbone.*is not there"),
+    ],
+)
+def test_a_checkpoint_that_nobody_could_load_is_refused_before_the_hub_is_asked(damage, message, hub, run):
+    damage(run / "best")
+    with pytest.raises(InputError, match=message):
+        publish(run, "you/rooms")
+    assert not hub.requests
