@@ -1,11 +1,20 @@
 """Images as a viewer shows them."""
 
+import io
 import os
+import struct
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
+MOST_PIXELS = 250_000_000  # phones take 200 million
 _DEEP_MODES = ("I;16", "I;16B", "I;16L", "I;16N", "I", "F")
+_STRAIGHT_ALPHA = {"La": "LA", "RGBa": "RGBA"}
+_PILLOWS_LIMIT = threading.Lock()
 
 
 class UnreadableImageError(ValueError):
@@ -18,31 +27,67 @@ class UnreadableImageError(ValueError):
 
 def open_image(path: str | os.PathLike[str]) -> Image.Image:
     try:
-        with Image.open(path) as image:
+        with _own_limit(), Image.open(path) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise ValueError(f"it has {image.width:,} x {image.height:,} pixels; the limit is {MOST_PIXELS:,}")
+            if image.format == "EPS":
+                raise ValueError("it is PostScript, a program, which is never run")
             image.load()
             return as_viewed(image)
     except FileNotFoundError as error:
         raise UnreadableImageError(path, "no such file") from error
     except Image.UnidentifiedImageError as error:
         raise UnreadableImageError(path, "not an image in a known format") from error
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(path, f"it has too many pixels; the limit is {MOST_PIXELS:,}") from error
+    except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
         raise UnreadableImageError(path, str(getattr(error, "strerror", None) or error)) from error
 
 
+@contextmanager
+def _own_limit() -> Iterator[None]:
+    """Pillow's limit is lower than ours, and can be set only for the whole process. It refuses at twice the value."""
+    with _PILLOWS_LIMIT:
+        before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_PIXELS
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about size, and about damaged EXIF data
+                yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = before
+
+
 def as_viewed(image: Image.Image) -> Image.Image:
-    """Upright, 8-bit RGB, with white behind whatever is transparent."""
-    image = ImageOps.exif_transpose(image)
+    """Upright, 8-bit sRGB, with white behind whatever is transparent."""
+    with suppress(ValueError, SyntaxError, TypeError, struct.error):  # a viewer passes over damaged EXIF data
+        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+            image = ImageOps.exif_transpose(image)
     if image.mode in _DEEP_MODES:
         image = _to_eight_bits(image)
+    if image.mode in _STRAIGHT_ALPHA:
+        image = image.convert(_STRAIGHT_ALPHA[image.mode])
+    profile = image.info.get("icc_profile")
     if image.has_transparency_data:
-        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
-    return image.convert("RGB")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    viewed = (_to_srgb(image, profile) if profile else None) or image.convert("RGB")
+    viewed.info.pop("icc_profile", None)
+    return viewed
+
+
+def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image | None:
+    """None where the profile is sRGB's already, or is damaged, or is for another mode."""
+    with suppress(OSError, ValueError, ImageCms.PyCMSError):
+        own = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if "srgb" not in (own.profile.profile_description or "").lower():
+            image = image if image.mode in ("CMYK", "L", "LAB") else image.convert("RGB")
+            return ImageCms.profileToProfile(image, own, ImageCms.createProfile("sRGB"), outputMode="RGB")
+    return None
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
     # Pillow's own conversion clips at 255, which turns a 16-bit picture white.
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
     # The 32-bit modes state no range, so take the smallest usual one that holds the values.
     ranges = (65535,) if image.mode.startswith("I;16") else (1, 255, 65535)
     white = next((top for top in ranges if values.max() <= top), values.max())
-    return Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
+    grey = (values.clip(0) * (255 / white)).round().astype(np.uint8)
+    return Image.fromarray(np.where(values == image.info.get("transparency"), np.uint8(255), grey))

@@ -3,8 +3,10 @@ from typing import Annotated
 import typer
 
 from tellmore.cli import options
+from tellmore.cli.data_options import with_data_options
 
 
+@with_data_options
 def features(
     data: options.Data,
     overrides: Annotated[

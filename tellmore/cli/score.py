@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from tellmore.cli.data_options import column
 from tellmore.cli.options import Device, names
 
 _METRICS_HELP = (
@@ -12,24 +13,21 @@ _METRICS_HELP = (
 )
 
 
-def _columns(purpose: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar="COLUMN", help=purpose)
-
-
 def score(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="Predictions: JSON Lines, COCO results, CSV, TSV or one text a line."),
+        typer.Argument(metavar="FILE...", help="Predictions: JSON Lines, COCO results, a table, or one text a line."),
     ],
     references: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="In the same formats, COCO annotations or a data set's folder. Repeatable."),
+        typer.Option(metavar="FILE", help="In the same formats, or any data that train reads. Repeatable."),
     ] = None,
-    prediction_column: Annotated[list[str] | None, _columns("Repeat it to compare columns as systems.")] = None,
-    reference_column: Annotated[list[str] | None, _columns("Repeat it for several references.")] = None,
-    id_column: Annotated[str | None, _columns("What matches a prediction with its references.")] = None,
-    system_column: Annotated[str | None, _columns("What tells systems apart.")] = None,
-    context_column: Annotated[str | None, _columns("The context, for the metric copied.")] = None,
+    prediction_column: Annotated[list[str] | None, column("Repeat it to compare columns as systems.")] = None,
+    reference_column: Annotated[list[str] | None, column("Repeat it for several references.")] = None,
+    id_column: Annotated[str | None, column("What matches a prediction with its references.")] = None,
+    system_column: Annotated[str | None, column("What tells systems apart.")] = None,
+    context_column: Annotated[str | None, column("The context, for the metric copied.")] = None,
+    image_column: Annotated[str | None, column("The images, for the CLIP scores.")] = None,
     metrics: Annotated[str, typer.Option(metavar="A,B,...", help=_METRICS_HELP)] = "bleu,meteor,rouge_l,cider",
     tokenizer: Annotated[Literal["ptb", "none"], typer.Option(help="none keeps case and splits at spaces.")] = "ptb",
     format: Annotated[Literal["table", "json", "markdown", "latex"], typer.Option(help="Of the output.")] = "table",
@@ -62,7 +60,7 @@ def score(
         metrics=names(metrics.lower()),
         tokenizer=tokenizer,
         columns=scoring.Columns(
-            prediction_column or (), reference_column or (), id_column, system_column, context_column
+            prediction_column or (), reference_column or (), id_column, system_column, context_column, image_column
         ),
         image_dir=image_dir,
         document_frequencies=document_frequencies,

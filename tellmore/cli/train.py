@@ -4,9 +4,11 @@ from typing import Annotated
 import typer
 
 from tellmore.cli import options
+from tellmore.cli.data_options import with_data_options
 from tellmore.cli.running import is_first_process
 
 
+@with_data_options
 def train(
     recipe: Annotated[
         str, typer.Option(metavar="NAME|FILE", help="relation-transformer, its -small or -tiny twin, or a YAML file.")

@@ -1,4 +1,4 @@
-"""Writing with one of tellmore's own models, from cached regions."""
+"""Writing with one of tellmore's own models, from cached or precomputed regions."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 from tellmore.decoding.writer import Writer
-from tellmore.features import Picture, Regions, extract_regions
+from tellmore.errors import InputError
+from tellmore.features import Picture, Regions, StoredRegions, extract_regions, stored_regions
 from tellmore.features.regions import backbone_record
 
 
@@ -16,17 +17,43 @@ class RegionWriter(Writer):
 
     def __init__(self, model: Any, processor: Any, max_new_tokens: int | None = None) -> None:
         super().__init__(model, processor.tokenizer, max_new_tokens or model.config.max_text_length)
-        self.processor, self.settings = processor, processor.region_settings
-        self._regions: dict[str, Regions] = {}
+        self.processor = processor
+        # A converted checkpoint names no extractor: the published ones were trained on bottom-up features.
+        self.extractor = (
+            getattr(model.config, "region_extractor", "bottom-up") if processor.regions == "external" else None
+        )
+        self.settings = None if self.extractor else processor.region_settings
+        self._regions: dict[str, Regions | StoredRegions] = {}
 
     def record(self) -> dict[str, Any]:
+        if self.settings is None:
+            return {"regions": {"extractor": self.extractor}, "max_new_tokens": self.max_new_tokens}
         regions = asdict(self.settings) | {"backbone_revision": backbone_record(self.settings)["revision"]}
         return {"regions": regions, "max_new_tokens": self.max_new_tokens}
 
     def prepare(self, pictures: Sequence[Picture]) -> list[str]:
-        regions = extract_regions(pictures, self.settings, str(self.model.device))
+        self._check_extractor(pictures)
+        regions: Sequence[Regions | StoredRegions]
+        if self.settings is None:
+            regions = stored_regions(pictures, self.model.config.feature_size)
+        else:
+            regions = extract_regions(pictures, self.settings, str(self.model.device))
         self._regions = {picture.example.id: one for picture, one in zip(pictures, regions, strict=True)}
         return [one.key for one in regions]
+
+    def _check_extractor(self, pictures: Sequence[Picture]) -> None:
+        for row in (picture.example.regions for picture in pictures):
+            if row is None and self.extractor:
+                raise InputError(
+                    f"{self.model.name_or_path}: this checkpoint was trained on features from another extractor "
+                    f"({self.extractor}), and would write gibberish from images. Give that extractor's with --regions"
+                )
+            if row and row.file.extractor != self.extractor:
+                own = self.extractor or self.processor.region_settings.backbone
+                raise InputError(
+                    f"{row.file.path}: these are {row.file.extractor} features, but the checkpoint was trained on "
+                    f"those of another extractor ({own}), and would write gibberish from them"
+                )
 
     @torch.no_grad()
     def encode(self, pictures: Sequence[Picture]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from modeling_relation_transformer.images import UnreadableImageError, open_image
@@ -17,7 +18,10 @@ _WARNINGS = 10
 
 @dataclass(frozen=True)
 class Picture:
-    """An example whose image opens. `digest` names the file's content, so a moved image keeps its cached work."""
+    """An example whose image opens. `digest` names the file's content, so a moved image keeps its cached work.
+
+    From `require_inputs`, it may instead be one with precomputed regions, and `path` and `digest` are then theirs.
+    """
 
     example: Example
     path: Path
@@ -55,7 +59,25 @@ def require_images(examples: Sequence[Example], limit: int | None = None) -> tup
     """`check_images`, for work that cannot go on without any."""
     pictures, skipped = check_images(examples, limit)
     if not pictures:
-        raise InputError(f"none of the {len(examples):,} rows has an image that can be read. {skipped[0].detail}")
+        advice = ". See --data-dir and --image-column, or give --regions" if skipped[0].reason == "missing" else ""
+        raise InputError(
+            f"none of the {len(examples):,} rows has an image that can be read. {skipped[0].detail}{advice}"
+        )
+    return pictures, skipped
+
+
+def require_inputs(examples: Sequence[Example], limit: int | None = None) -> tuple[list[Picture], list[Skipped]]:
+    """`require_images`, unless the examples come with precomputed regions. Then those are needed, and no image is."""
+    if not any(example.regions for example in examples):
+        return require_images(examples, limit)
+    pictures: list[Picture] = []
+    skipped: list[Skipped] = []
+    for example in takewhile(lambda _: len(pictures) != limit, examples):
+        if example.regions:
+            pictures.append(Picture(example, example.regions.file.path, example.regions.digest))
+        else:
+            skipped.append(Skipped(example.id, "missing", f"{example.origin}: it has no row in the files of regions"))
+    _report(skipped, len(pictures) + len(skipped), "the regions are")
     return pictures, skipped
 
 
@@ -70,10 +92,10 @@ def _check(example: Example) -> Picture | Skipped:
     return Picture(example, example.image, file_digest(example.image))
 
 
-def _report(skipped: Sequence[Skipped], rows: int) -> None:
+def _report(skipped: Sequence[Skipped], rows: int, what: str = "the image is") -> None:
     missing = [row.id for row in skipped if row.reason == "missing"]
     if missing:
-        _log.warning("the image is missing for %d of %d rows: ids %s", len(missing), rows, some_of(missing, 3))
+        _log.warning("%s missing for %d of %d rows: ids %s", what, len(missing), rows, some_of(missing, 3))
     unreadable = [row for row in skipped if row.reason == "unreadable"]
     for row in unreadable[:_WARNINGS]:
         _log.warning("unreadable image: %s", row.detail)

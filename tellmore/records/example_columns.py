@@ -51,8 +51,9 @@ class Parts:
 
 
 def find_parts(file: TextRows, columns: Columns, *, scoring: bool) -> Parts:
-    """With `scoring`, the file need have nothing but references, and the chosen context may be the predictions'."""
-    identity, image = file.id_column(columns.id), _image_column(file, columns.image)
+    """With `scoring`, the file need have nothing but references, and a chosen image or context may be elsewhere."""
+    identity = file.id_column(columns.id)
+    image = file.image_column(columns.image) if scoring and columns.image else _image_column(file, columns.image)
     if identity is None and image is not None:
         identity = image
     context = (

@@ -2,16 +2,20 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tellmore.errors import InputError, some_of
+from tellmore.records.matching import match_entries
 from tellmore.records.predictions import DEFAULT_SYSTEM, read_predictions
 from tellmore.records.references import read_references
 from tellmore.records.text_rows import Columns, are_positions
 from tellmore.records.types import Example, Prediction, Text
 
 _log = logging.getLogger(__name__)
+_ABSENT: dict[str, Any] = {"references": (), "objects": None, "image": None, "context": None}
 _Systems = dict[str, dict[str, Prediction]]
 
 
@@ -41,7 +45,15 @@ def read_joined(
             )
     if unscored := [identity for identity in given if identity not in next(iter(systems.values()))]:
         _log.warning("%s: left out, since they have no prediction: the ids %s", reference_files[0], some_of(unscored))
-    examples = [_example([rows[identity] for rows in systems.values()], given.get(identity)) for identity in ids]
+    examples = []
+    for identity in ids:
+        about, example = [rows[identity] for rows in systems.values()], given.get(identity)
+        if example:  # here the file of references goes first
+            stated = {
+                part: absent for part, absent in _ABSENT.items() if part == "references" or getattr(example, part)
+            }
+            about = [replace(row, **stated) for row in about]
+        examples.append(joined_example([replace(row, objects=None) if row.objects else row for row in about], example))
     return Joined(examples, {name: [rows[identity].text for identity in ids] for name, rows in systems.items()})
 
 
@@ -84,15 +96,25 @@ def _read_systems(files: Sequence[Path], columns: Columns, image_dir: Path | Non
     return systems
 
 
-def match_rows(rows: dict[str, Prediction], given: dict[str, Example], source: Path) -> dict[str, Prediction]:
-    """The rows under the references' ids. Where either side has none, rows are paired in order."""
+def match_rows(
+    rows: dict[str, Prediction], given: dict[str, Example], source: object, lacks: str = "references for the ids"
+) -> dict[str, Prediction]:
+    """The rows under the examples' ids. Where either side has none, rows are paired in order.
+
+    Rows whose ids are all unknown may name their examples' images instead. `lacks` words the error for other ids.
+    """
     if not are_positions(rows) and not are_positions(given):
-        if unknown := [row for identity, row in rows.items() if identity not in given]:
-            raise InputError(
-                f"{unknown[0].origin}: {source} has no references for the ids {some_of(row.id for row in unknown)}. "
-                f"Its ids are {some_of(given, 3)}"
-            )
-        return rows
+        if not (unknown := [row for identity, row in rows.items() if identity not in given]):
+            return rows
+        with suppress(InputError):
+            named = match_entries(list(given.values()), dict.fromkeys(rows), source)
+            if len(unknown) == len(named) == len(set(named.values())) == len(rows):
+                _log.info("%s has other ids than the predictions, so they are matched by image name", source)
+                return {identity: rows[key] for identity, key in named.items()}
+        raise InputError(
+            f"{unknown[0].origin}: {source} has no {lacks} {some_of(row.id for row in unknown)}. "
+            f"Its ids are {some_of(given, 3)}"
+        )
     ordered = list(rows.values())
     while are_positions(rows) and len(ordered) > len(given) and not ordered[-1].text.string.strip():
         ordered.pop()
@@ -106,17 +128,26 @@ def match_rows(rows: dict[str, Prediction], given: dict[str, Example], source: P
     return dict(zip(given, ordered, strict=True))
 
 
-def _example(rows: Sequence[Prediction], given: Example | None) -> Example:
-    """What the systems' rows about one image, and its row in a reference file, say together."""
-    carrying = [] if given else [row for row in rows if row.references]
-    for row in carrying[1:]:
-        if sorted(text.string for text in row.references) != sorted(text.string for text in carrying[0].references):
-            raise InputError(f"{row.origin}: the id {row.id!r} has other references at {carrying[0].origin}")
-    sources: list[Prediction | Example] = [given, *rows] if given else [*carrying, *rows]
-    return Example(
-        id=sources[0].id,
-        image=next((source.image for source in sources if source.image), None),
-        context=next((source.context for source in sources if source.context is not None), None),
-        references=sources[0].references,
-        origin=sources[0].origin,
-    )
+def joined_example(rows: Sequence[Prediction], given: Example | None) -> Example:
+    """What the systems' rows about one image say together. What none of them carries comes from `given`.
+
+    They must agree, in any order, on the references, and on the objects and the image's name. Each system may have had
+    a context of its own, and the first counts.
+    """
+    carried = {}
+    for part, absent in _ABSENT.items():
+        first, *others = [row for row in rows if getattr(row, part) != absent] or [None]
+        if first is None:
+            continue
+        carried[part] = getattr(first, part)
+        if row := next((row for row in others if _compared(row, part) != _compared(first, part)), None):
+            what = "another image" if part == "image" else f"other {part}"
+            raise InputError(f"{row.origin}: {part!r} differs: the id {row.id!r} has {what} at {first.origin}")
+    origin = next((row for row in rows if row.references), rows[0]).origin
+    return replace(given, **carried) if given else Example(rows[0].id, **carried, origin=origin)
+
+
+def _compared(row: Prediction, part: str) -> object:
+    if part == "references":
+        return sorted(text.string for text in row.references)
+    return {"objects": row.objects, "image": row.image and row.image.name}.get(part)

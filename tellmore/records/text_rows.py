@@ -103,9 +103,12 @@ class TextRows:
         return self.column(chosen, _SYSTEMS)
 
     def image_column(self, chosen: str | None = None) -> str | None:
-        column = self.column(chosen, IMAGE_COLUMNS)
-        if column in (None, "image", chosen) or all(
-            isinstance(row.values.get(column or ""), str | None) for row in self.rows
+        """The chosen one may be in the file of references instead."""
+        column = self.column(None, [column_key(chosen)] if chosen else IMAGE_COLUMNS)
+        if (
+            chosen
+            or column in (None, "image")
+            or all(isinstance(row.values.get(column or ""), str | None) for row in self.rows)
         ):
             return column
         return None  # a key such as `img` may hold anything

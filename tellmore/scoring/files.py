@@ -127,7 +127,11 @@ def _check_inputs(examples: Sequence[Example], metrics: Sequence[str]) -> None:
     needs = (
         ("references", set(metrics) - WITHOUT_REFERENCES, "Give --references FILE or --reference-column NAME"),
         ("context", {"copied"} & set(metrics), "Name its column with --context-column"),
-        ("image", {"clip_score", "ref_clip_score"} & set(metrics), "Add a column 'image' with its path"),
+        (
+            "image",
+            {"clip_score", "ref_clip_score"} & set(metrics),
+            "Add a column 'image' with its path, or see --image-column",
+        ),
     )
     for field, needing, advice in needs:
         if needing and (lacking := [example for example in examples if getattr(example, field) in (None, ())]):

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from modeling_relation_transformer import RegionSettings
 from tellmore.errors import InputError
-from tellmore.features import Picture, Regions, require_images
+from tellmore.features import Picture, Regions, StoredRegions, require_inputs
 from tellmore.records import Example, Text, in_split
+from tellmore.records.splits import has_splits
 from tellmore.storage import digest
 
 _log = logging.getLogger(__name__)
@@ -31,6 +32,12 @@ class Splits:
         """Changes with any image, text or given box."""
         return digest([[_content(picture) for picture in part] for part in (self.train, self.validation)])
 
+    @property
+    def extractor(self) -> str | None:
+        """What made the regions, if they are precomputed."""
+        row = self.train[0].example.regions
+        return row.file.extractor if row else None
+
     def region_settings(self, asked: RegionSettings) -> RegionSettings:
         """A model that has only ever seen grid cells must not be handed objects' boxes later."""
         only_cells = asked.detector is None and all(picture.example.objects is None for picture in self.train)
@@ -45,17 +52,18 @@ def _content(picture: Picture) -> object:
 
 def choose_splits(examples: Sequence[Example], source: object, validation_images: int | None) -> Splits:
     """The train and validation splits. Without the latter, a tenth of the former is held out, chosen by id."""
-    has_splits = any(example.split for example in examples)
-    if has_splits and (unassigned := sum(example.split is None for example in examples)):
+    if has_splits(examples) and (unassigned := sum(example.split is None for example in examples)):
         _log.warning("%d rows have no split, and are not used", unassigned)
-    train = in_split(examples, "train" if has_splits else "all", source)
+    train = in_split(examples, "train" if has_splits(examples) else "all", source)
     validation = [example for example in examples if example.split == "validation"]
     for example in (*train, *validation):
         if not example.references:
-            raise InputError(f"{example.origin}: 'references' is missing, so there is no text to learn")
-    pictures = require_images(train)[0]
+            raise InputError(
+                f"{example.origin}: 'references' is missing, so there is no text to learn. See --reference-column"
+            )
+    pictures = require_inputs(train)[0]
     if validation:
-        return Splits(pictures, require_images(validation, validation_images)[0])
+        return Splits(pictures, require_inputs(validation, validation_images)[0])
     if len(pictures) < 3:
         raise InputError(f"{source}: training needs at least 3 images, since 2 are held out for validation")
     count = min(max(2, round(len(pictures) * _HELD_OUT)), validation_images or len(pictures))
@@ -78,7 +86,14 @@ def training_text(text: Text) -> str:
 class Batches:
     """Each image comes with all its texts. The order follows from the seed and the epoch alone."""
 
-    def __init__(self, pictures: Sequence[Picture], regions: Sequence[Regions], processor: Any, size: int, seed: int):
+    def __init__(
+        self,
+        pictures: Sequence[Picture],
+        regions: Sequence[Regions | StoredRegions],
+        processor: Any,
+        size: int,
+        seed: int,
+    ):
         self.texts = [[training_text(text) for text in picture.example.references] for picture in pictures]
         self.regions, self.processor, self.size, self.seed = regions, processor, size, seed
 

@@ -12,16 +12,19 @@ from accelerate.state import AcceleratorState
 from accelerate.utils import set_seed
 
 from modeling_relation_transformer import (
+    RegionSettings,
     RelationTransformerForConditionalGeneration,
     RelationTransformerProcessor,
     train_word_tokenizer,
 )
 from tellmore.decoding.region_writer import RegionWriter
 from tellmore.errors import InputError
-from tellmore.features import extract_regions
+from tellmore.features import Regions, StoredRegions, extract_regions, stored_regions
 from tellmore.pretrained import find_device, has_bf16
-from tellmore.records import read_examples
+from tellmore.records import Data, DataLike, Example, read_examples, seeded_splits
+from tellmore.records.splits import has_splits, sizes_of
 from tellmore.training.data import Batches, Splits, choose_splits, training_text
+from tellmore.training.held_out import splits_record
 from tellmore.training.loop import Loop
 from tellmore.training.recipe import Recipe, load_recipe
 from tellmore.training.run_folder import Epoch, RunFolder
@@ -41,7 +44,7 @@ class Trained:
 
 def train(
     recipe: str | Path,
-    data: str | Path,
+    data: DataLike,
     out: str | Path,
     *,
     data_dir: str | Path | None = None,
@@ -52,25 +55,54 @@ def train(
     """Trains a model, and leaves it with its processor in `out/best`.
 
     Called again with the same recipe and data, it continues from `out/last`. `resume=True` insists on that: a folder
-    without a checkpoint is then an error, not a fresh start.
+    without a checkpoint is then an error, not a fresh start. Data without splits gets seeded ones, which the
+    checkpoint remembers.
     """
     settings = load_recipe(recipe, overrides)
+    data = Data.of(data)
     examples = read_examples(data, data_dir)
     with _accelerator(settings, device) as accelerator, (folder := RunFolder(Path(out), accelerator)).claimed():
         if resume and not folder.last.exists():
             raise InputError(f"{out}: there is no checkpoint to resume from")
-        splits = choose_splits(examples, data, settings.validation_images)
-        folder.begin(settings, splits.digest)
+        splits, drawn = _split(examples, data, settings, folder)
+        about = {
+            "name": Path(str(data)).resolve().name,
+            "synthetic": any(example.synthetic for example in examples),
+            "train_images": len(splits.train),
+            "validation_images": len(splits.validation),
+        }
+        folder.begin(settings, splits.digest, about, splits_record(drawn, data.split_seed) if drawn else None)
         position = _build_loop(settings, splits, accelerator, folder).run()
     return Trained(folder.best, position.best, tuple(position.history))
 
 
-def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder: RunFolder) -> Loop:
-    region_settings, device = splits.region_settings(recipe.regions), str(accelerator.device)
+def _split(
+    examples: list[Example], data: Data, recipe: Recipe, folder: RunFolder
+) -> tuple[Splits, list[Example] | None]:
+    """What to train and validate on, and the examples in their drawn splits if they came with none."""
+    if has_splits(examples) or folder.held_out_no_test():
+        return choose_splits(examples, data, recipe.validation_images), None
+    drawn = seeded_splits(examples, data.split_seed)
+    _log.info("%s has no splits, so it is split with the seed %d: %s", data, data.split_seed, sizes_of(drawn))
+    return choose_splits(drawn, data, recipe.validation_images), drawn
+
+
+def _regions(
+    splits: Splits, settings: RegionSettings | str, accelerator: Accelerator
+) -> Sequence[Regions | StoredRegions]:
+    if isinstance(settings, str):
+        _log.info("The regions are %s's, so the recipe's are not used", splits.extractor)
+        return stored_regions(splits.train)
+    device = str(accelerator.device)
     if accelerator.num_processes > 1:  # each fills a part of the cache
-        extract_regions(splits.train[accelerator.process_index :: accelerator.num_processes], region_settings, device)
+        extract_regions(splits.train[accelerator.process_index :: accelerator.num_processes], settings, device)
         accelerator.wait_for_everyone()
-    regions = extract_regions(splits.train, region_settings, device)
+    return extract_regions(splits.train, settings, device)
+
+
+def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder: RunFolder) -> Loop:
+    region_settings = "external" if splits.extractor else splits.region_settings(recipe.regions)
+    regions = _regions(splits, region_settings, accelerator)
 
     texts = (training_text(text) for picture in splits.train for text in picture.example.references)
     tokenizer = train_word_tokenizer(texts, recipe.min_word_count)
@@ -80,6 +112,8 @@ def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder
 
     set_seed(recipe.seed)
     config = recipe.model.config(vocab_size=len(tokenizer), feature_size=regions[0].features.shape[1])
+    if splits.extractor:
+        config.region_extractor = splits.extractor
     model = RelationTransformerForConditionalGeneration(config).to(accelerator.device)
     validation = Validation(RegionWriter(model, processor), splits.validation, accelerator)
     set_seed(recipe.seed, device_specific=True)  # dropout must not depend on whether a backbone had to be built

@@ -104,7 +104,7 @@ class Loop:
         position.loss_sum, position.tokens = 0.0, 0
         # `best` first: a run that dies between the two does this epoch's end again.
         if position.best is epoch:
-            self.folder.save_best(self.model, self.batches.processor)
+            self.folder.save_best(self.model, self.batches.processor, position)
         self.folder.save_last(self.model, self.batches.processor, position)
         _log.info(
             "Epoch %d of %d: loss %.3f, validation CIDEr %.3f, BLEU-4 %.3f",

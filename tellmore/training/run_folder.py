@@ -1,6 +1,6 @@
 """What a training run keeps on disk: `training.json`, `best/` and `last/`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,6 +13,7 @@ from tellmore.errors import InputError
 from tellmore.pretrained import loading
 from tellmore.records.text_files import read_json
 from tellmore.storage import folder_draft, new_folder, recover_folder, write_json
+from tellmore.training import held_out
 from tellmore.training.recipe import Recipe
 
 FORMAT = 1
@@ -47,6 +48,7 @@ class RunFolder:
         self.path, self.accelerator = path, accelerator
         self.best, self.last, self.summary = path / "best", path / "last", path / "training.json"
         self._header: dict[str, Any] = {}
+        self._splits: Mapping[str, Any] | None = None
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -66,9 +68,19 @@ class RunFolder:
         finally:
             lock.release()
 
-    def begin(self, recipe: Recipe, data_digest: str) -> None:
-        """Refuses a folder whose checkpoints come from another recipe or other data, which would be lost."""
-        self._header = {"format": FORMAT, "recipe": recipe.model_dump(mode="json"), "data": data_digest}
+    def held_out_no_test(self) -> bool:
+        """Whether the folder has checkpoints of a run that drew no splits. It goes on without them."""
+        return self.last.exists() and not (self.last / held_out.FILE).exists()
+
+    def begin(
+        self, recipe: Recipe, data_digest: str, dataset: Mapping[str, Any], splits: Mapping[str, Any] | None = None
+    ) -> None:
+        """Refuses a folder whose checkpoints come from another recipe or other data, which would be lost.
+
+        `dataset` describes the data for a model card, and `splits` are those that were drawn for it.
+        """
+        described = {"recipe": recipe.model_dump(mode="json"), "data": data_digest, "dataset": dict(dataset)}
+        self._header, self._splits = {"format": FORMAT, **described}, splits
         if cause := self._obstacle(recipe):
             raise InputError(f"{self.path} holds {cause}. Choose another --out, or remove the folder")
         if not self.last.exists():
@@ -100,11 +112,12 @@ class RunFolder:
         saved = read_json(self.last / "position.json")
         return Position(saved["step"], saved["loss_sum"], saved["tokens"], [Epoch(**row) for row in saved["history"]])
 
-    def save_best(self, model: Any, processor: Any) -> None:
+    def save_best(self, model: Any, processor: Any, position: Position) -> None:
+        """With its own copy of the summary, so that a checkpoint that is copied alone keeps its recipe and scores."""
         if self.accelerator.is_main_process:
             with new_folder(self.best) as draft:
-                model.save_pretrained(draft)
-                processor.save_pretrained(draft)
+                self._save(model, processor, draft)
+                self._write_summary(position, draft / self.summary.name)
 
     def save_last(self, model: Any, processor: Any, position: Position) -> None:
         """A checkpoint that loads like `best/`, with the state of every process beside it."""
@@ -114,13 +127,18 @@ class RunFolder:
             self.accelerator.save_state(str(draft))
             self.accelerator.wait_for_everyone()
             if main:
-                model.save_pretrained(draft)
-                processor.save_pretrained(draft)
+                self._save(model, processor, draft)
                 write_json(draft / "position.json", {"format": FORMAT, **asdict(position)})
         self._write_summary(position)
 
-    def _write_summary(self, position: Position) -> None:
+    def _save(self, model: Any, processor: Any, folder: Path) -> None:
+        model.save_pretrained(folder)
+        processor.save_pretrained(folder)
+        if self._splits:
+            write_json(folder / held_out.FILE, self._splits)
+
+    def _write_summary(self, position: Position, path: Path | None = None) -> None:
         if self.accelerator.is_main_process:
             history = [asdict(epoch) for epoch in position.history]
             best = position.best.epoch if history else None
-            write_json(self.summary, {**self._header, "best_epoch": best, "history": history})
+            write_json(path or self.summary, {**self._header, "best_epoch": best, "history": history})

@@ -9,6 +9,8 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from tellmore import InputError
 from tellmore.decoding import load_model
+from tellmore.features import Picture
+from tellmore.records import Example
 from tellmore.training import convert
 
 WORDS = ["a", "dog", "runs", "UNK"]
@@ -61,7 +63,7 @@ def test_a_converted_checkpoint_has_its_words_and_refuses_other_features(cli, we
     with pytest.raises(ValueError, match="another extractor"):
         processor(images=Image.new("RGB", (8, 8)))
     with pytest.raises(InputError, match="another extractor"):
-        load_model(tmp_path / "out")
+        load_model(tmp_path / "out").writer.prepare([Picture(Example("1"), tmp_path / "a.jpg", "digest")])
 
 
 def test_pickled_code_is_not_run(cli, tmp_path):

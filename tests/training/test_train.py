@@ -153,7 +153,7 @@ def test_data_without_splits_or_boxes_trains_on_a_grid_and_skips_a_bad_image(cli
     done = cli("train", "--recipe", RECIPE, "--data", tmp_path / "data.jsonl", "--out", tmp_path / "run", *QUICK)
     assert done.returncode == 0
     assert "data.jsonl, line 1" in done.stderr
-    assert "2 of the 6 training images are held out" in done.stderr
+    assert "no splits, so it is split with the seed 0" in done.stderr
     assert not AutoProcessor.from_pretrained(tmp_path / "run" / "best").region_settings.given_boxes
 
 

@@ -1,0 +1,62 @@
+"""The options that say how `--data` is read, for every command that takes it."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tellmore.errors import InputError
+
+
+def column(purpose: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="COLUMN", help=purpose)
+
+
+def _data(
+    source: str,
+    *,
+    id_column: Annotated[str | None, column("The data's ids, if their name is not a usual one.")] = None,
+    image_column: Annotated[str | None, column("Its images, or their paths.")] = None,
+    reference_column: Annotated[list[str] | None, column("Its texts. Repeat it for several.")] = None,
+    context_column: Annotated[str | None, column("The text around each image.")] = None,
+    split_column: Annotated[str | None, column("Its splits.")] = None,
+    split_seed: Annotated[int, typer.Option(min=0, metavar="N", help="Draws the splits of data that has none.")] = 0,
+    data_config: Annotated[str | None, typer.Option(metavar="NAME", help="Of a data set on the Hub.")] = None,
+    regions: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Bottom-up, LXMERT or VinVL features, in place of images. Repeatable."),
+    ] = None,
+) -> Any:
+    from tellmore.records import Columns, Data
+
+    columns = Columns(
+        reference=reference_column or (), id=id_column, context=context_column, image=image_column, split=split_column
+    )
+    return Data(source, columns, regions or (), data_config, split_seed)
+
+
+_OPTIONS = list(inspect.signature(_data).parameters.values())[1:]
+
+
+def with_data_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options to a command, whose `data` then arrives as a `tellmore.records.Data`.
+
+    Without `--data`, they describe the command's `predictions` instead, if it has those.
+    """
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        chosen = {option.name: arguments.pop(option.name) for option in _OPTIONS}
+        if part := next((part for part in ("data", "predictions") if arguments.get(part) is not None), None):
+            arguments[part] = _data(str(arguments[part]), **chosen)
+        elif given := [option.name for option in _OPTIONS if chosen[option.name] not in (option.default, [])]:
+            raise InputError(f"--{given[0].replace('_', '-')} needs --data")
+        command(**arguments)
+
+    signature = inspect.signature(command)
+    run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *_OPTIONS])  # type: ignore[attr-defined]
+    run.__annotations__ = command.__annotations__ | {option.name: option.annotation for option in _OPTIONS}
+    return run
