@@ -1,26 +1,45 @@
 """Linkers by name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
-from tellmore.discourse.links import LinkedText
+from tellmore.discourse.kind_linker import KindLinker
+from tellmore.discourse.links import MIN_SCORE, LinkedText
 from tellmore.discourse.paper_linker import PaperLinker
 from tellmore.errors import InputError
 from tellmore.records import ImageObject, Text
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
 
-_LINKERS = {"paper": PaperLinker}
+DEFAULT_LINKER = "kinds"
 
 
 class Linker(Protocol):
-    def link(self, texts: Sequence[Text], objects: Sequence[Sequence[ImageObject] | None]) -> list[LinkedText]: ...
+    reads_pixel_colours: bool
+    """Whether objects that have no colour should be given one from their pixels first."""
+
+    def link(
+        self,
+        texts: Sequence[Text],
+        objects: Sequence[Sequence[ImageObject] | None],
+        vocabulary: Collection[str] | None = None,
+        min_score: float = MIN_SCORE,
+    ) -> list[LinkedText]:
+        """Links each text to the objects at the same place in `objects`, less those below `min_score`.
+
+        `vocabulary` is every label that the objects' source could have given. It changes no link, and only tells an
+        unsupported phrase from one that is out of vocabulary. By default it is COCO's 80 classes if the objects have
+        no other label, and otherwise the labels that they have.
+        """
 
     def record(self) -> dict[str, object]:
         """All that shapes the links."""
 
 
-def load_linker(name: str = "paper", embedding_model: str | None = None, device: str | None = None) -> Linker:
-    """The linker's models are loaded when it first needs them."""
+_LINKERS: dict[str, Callable[[SentenceEncoder], Linker]] = {"kinds": KindLinker, "paper": PaperLinker}
+
+
+def load_linker(name: str = DEFAULT_LINKER, embedding_model: str | None = None, device: str | None = None) -> Linker:
+    """`kinds` is tellmore's own linker, and `paper` that of Ilinykh and Dobnik. Models load when first needed."""
     if name not in _LINKERS:
-        raise InputError(f"unknown linker {name!r}: choose {', '.join(_LINKERS)}")
+        raise InputError(f"unknown linker {name!r}: choose {' or '.join(_LINKERS)}")
     return _LINKERS[name](SentenceEncoder(embedding_model or DEFAULT_ENCODER, device))

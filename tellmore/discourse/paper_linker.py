@@ -1,54 +1,88 @@
 """Linking as in Ilinykh and Dobnik (2022): by the cosine between a phrase and an object's name."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 
 import numpy as np
 
-from tellmore.discourse.links import Link, LinkedText
-from tellmore.discourse.phrases import Phrase, PhraseFinder
+from tellmore.discourse.links import MIN_SCORE, Link, LinkedText
+from tellmore.discourse.parsing import Sentences, parser_name
+from tellmore.discourse.phrases import Phrase, noun_chunks
 from tellmore.discourse.pipeline import english
+from tellmore.discourse.vocabulary import Vocabulary, likely_labels
+from tellmore.lexicon import lexicon
 from tellmore.records import ImageObject, Text
 from tellmore.scoring.embeddings import SentenceEncoder
 
-MIN_COSINE, MIN_OBJECT_SCORE, MIN_ATTRIBUTE_SCORE = 0.5, 0.4, 0.1
+MIN_COSINE, MIN_ATTRIBUTE_SCORE = 0.5, 0.1
 
 
 class PaperLinker:
     """A phrase links to the most similar object above the threshold. A plural one also links to others of its kind."""
 
+    reads_pixel_colours = False
+
     def __init__(self, encoder: SentenceEncoder) -> None:
-        self.encoder, self.phrases = encoder, PhraseFinder()
+        self.encoder, self._sentences = encoder, Sentences(noun_chunks)
 
     def record(self) -> dict[str, object]:
         return {
             "name": "paper",
-            "parser": self.phrases.parser,
+            "parser": parser_name(),
             "embedding_model": self.encoder.name,
             "embedding_revision": self.encoder.revision,
             "min_cosine": MIN_COSINE,
-            "min_object_score": MIN_OBJECT_SCORE,
+            "min_object_score": MIN_SCORE,
             "min_attribute_score": MIN_ATTRIBUTE_SCORE,
         }
 
-    def link(self, texts: Sequence[Text], objects: Sequence[Sequence[ImageObject] | None]) -> list[LinkedText]:
-        """Links each text to the objects at the same place in `objects`."""
-        rows = list(zip(texts, self.phrases.find(texts), objects, strict=True))
-        strings = {name for _, phrases, some in rows if phrases and some for name in _strings(phrases, some)}
+    def link(
+        self,
+        texts: Sequence[Text],
+        objects: Sequence[Sequence[ImageObject] | None],
+        vocabulary: Collection[str] | None = None,
+        min_score: float = MIN_SCORE,
+    ) -> list[LinkedText]:
+        known = Vocabulary(likely_labels(objects) if vocabulary is None else vocabulary)
+        found = [_phrases(text, chunks) for text, chunks in zip(texts, self._sentences.of(texts), strict=True)]
+        rows = list(zip(texts, found, objects, strict=True))
+        strings = {name for _, (phrases, _), some in rows if phrases and some for name in _strings(phrases, some)}
         if strings:
             self.encoder.encode(sorted(strings))  # in large batches; the encoder keeps the vectors
-        return [
-            LinkedText(text, self._links(phrases, some or ()), None if some is None else tuple(some))
-            for text, phrases, some in rows
-        ]
+        linked = []
+        for text, (phrases, set_aside), some in rows:
+            chosen = self._choices(phrases, some or (), min_score)
+            links = tuple(_link(phrase, named, known) for phrase, named in zip(phrases, chosen, strict=True))
+            linked.append(LinkedText(text, links, None if some is None else tuple(some), (), set_aside, min_score))
+        return linked
 
-    def _links(self, phrases: Sequence[Phrase], objects: Sequence[ImageObject]) -> tuple[Link, ...]:
+    def _choices(
+        self, phrases: Sequence[Phrase], objects: Sequence[ImageObject], min_score: float
+    ) -> list[tuple[int, ...]]:
         if not phrases or not objects:
-            return tuple(Link(phrase, ()) for phrase in phrases)
+            return [()] * len(phrases)
         vectors = self.encoder.encode(_strings(phrases, objects))
         # Rounded, so that objects with one name tie exactly, and the more confident of them wins.
         cosines = (vectors[: len(phrases)].astype(np.float64) @ vectors[len(phrases) :].T).round(9)
-        return tuple(Link(phrase, _choose(phrase, row, objects)) for phrase, row in zip(phrases, cosines, strict=True))
+        cosines[:, [item.score < min_score for item in objects]] = -1
+        return [_choose(phrase, row, objects) for phrase, row in zip(phrases, cosines, strict=True)]
+
+
+def _phrases(
+    text: Text, by_sentence: Sequence[Sequence[tuple[Phrase, bool]]]
+) -> tuple[tuple[Phrase, ...], tuple[Phrase, ...]]:
+    """Those that may name an object, and those that are set aside."""
+    placed = [
+        (phrase.placed(position, text.spans[position][0]), kept)
+        for position, chunks in enumerate(by_sentence)
+        for phrase, kept in chunks
+    ]
+    return tuple(phrase for phrase, kept in placed if kept), tuple(phrase for phrase, kept in placed if not kept)
+
+
+def _link(phrase: Phrase, objects: tuple[int, ...], known: Vocabulary) -> Link:
+    senses = lexicon().of_label(phrase.text.rpartition(",")[2])  # the lexicon shapes no link, only the status of a miss
+    return Link(phrase, objects, senses[0].name, known.knows(senses))
 
 
 def _strings(phrases: Sequence[Phrase], objects: Sequence[ImageObject]) -> list[str]:
@@ -61,9 +95,7 @@ def object_name(item: ImageObject) -> str:
 
 
 def _choose(phrase: Phrase, cosines: np.ndarray, objects: Sequence[ImageObject]) -> tuple[int, ...]:
-    near = [
-        index for index in np.flatnonzero(cosines > MIN_COSINE).tolist() if objects[index].score >= MIN_OBJECT_SCORE
-    ]
+    near = np.flatnonzero(cosines > MIN_COSINE).tolist()
     if not near:
         return ()
     best = max(near, key=lambda index: (cosines[index], objects[index].score))

@@ -1,13 +1,8 @@
-"""The noun phrases of a text that may name an object."""
+"""Noun phrases, and which of them the paper sets aside: those about the image itself, the room type or a position."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
-
-from tellmore.discourse.pipeline import english
-from tellmore.progress import progress
-from tellmore.records import Text
 
 _ROOMS = frozenset(
     "room area space bedroom bathroom restroom washroom kitchen kitchenette office basement attic garage hallway hall "
@@ -33,39 +28,15 @@ class Phrase:
     lemma: str
     plural: bool
 
+    def placed(self, sentence: int, offset: int) -> "Phrase":
+        """A phrase of a lone sentence, as part of a text in which that sentence starts at `offset`."""
+        return replace(self, start=offset + self.start, end=offset + self.end, sentence=sentence)
 
-class PhraseFinder:
-    """spaCy's noun chunks whose head is a noun, less those about the picture itself, the room type or a position.
 
-    Each distinct sentence is parsed once, on its own.
-    """
-
-    def __init__(self) -> None:
-        self._parsed: dict[str, list[Phrase]] = {}
-
-    @property
-    def parser(self) -> str:
-        meta = english().meta
-        return f"{meta['lang']}_{meta['name']} {meta['version']}"
-
-    def find(self, texts: Sequence[Text]) -> list[list[Phrase]]:
-        sentences = dict.fromkeys(sentence for text in texts for sentence in text.sentences)
-        new = [sentence for sentence in sentences if sentence not in self._parsed]
-        with progress("Parsing sentences", len(new)) as advance:
-            plain = (re.sub(r"\s", " ", sentence) for sentence in new)  # to spaCy, a no-break space is a word
-            for sentence, parse in zip(new, english().pipe(plain, batch_size=256), strict=True):
-                self._parsed[sentence] = [
-                    _phrase(chunk, sentence) for chunk in parse.noun_chunks if _may_be_object(chunk)
-                ]
-                advance(1)
-        return [
-            [
-                replace(phrase, start=start + phrase.start, end=start + phrase.end, sentence=position)
-                for position, (start, end) in enumerate(text.spans)
-                for phrase in self._parsed[text.string[start:end]]
-            ]
-            for text in texts
-        ]
+def noun_chunks(sentence: str, parse: Any) -> list[tuple[Phrase, bool]]:
+    """The paper's phrases: spaCy's noun chunks whose head is a noun, and for each whether it may name an object."""
+    chunks = [chunk for chunk in parse.noun_chunks if chunk.root.pos_ in ("NOUN", "PROPN")]
+    return [(_phrase(chunk, sentence), _may_be_object(chunk)) for chunk in chunks]
 
 
 def _phrase(chunk: Any, sentence: str) -> Phrase:
@@ -75,16 +46,19 @@ def _phrase(chunk: Any, sentence: str) -> Phrase:
 
 def _may_be_object(chunk: Any) -> bool:
     # Only the head decides. The paper's authors drop a phrase for any listed word, and so lose "the left lamp".
-    head, indefinite = chunk.root.lemma_.lower(), chunk[0].lower_ in ("a", "an")
-    if chunk.root.pos_ not in ("NOUN", "PROPN") or head in _ROOMS:
-        return False
+    head = chunk.root.lemma_.lower()
     if head in _POSITIONS:
-        return head == "top" and indefinite  # "a red top" is worn
-    if head in _PICTURES:
-        sentence = chunk.doc.text.lower()
-        before, after = sentence[: chunk.start_char], sentence[chunk.end_char :]
-        if _AFTER_A_PICTURE_ON_A_WALL.match(after):
-            return True
-        opens = _BEFORE_THE_PICTURE_ITSELF.fullmatch(before) and after.startswith(" of ")  # "this is a photo of"
-        return chunk[0].lower_ not in ("the", "this") and not opens and head not in ("scene", "shot", "view")
-    return True
+        return head == "top" and chunk[0].lower_ in ("a", "an")  # "a red top" is worn
+    return head not in _ROOMS and not is_the_image_itself(chunk, head)
+
+
+def is_the_image_itself(phrase: Any, head: str) -> bool:
+    """Tells "the picture shows" and "this is a photo of" from a picture that hangs on a wall."""
+    if head not in _PICTURES:
+        return False
+    sentence = phrase.doc.text.lower()
+    before, after = sentence[: phrase.start_char], sentence[phrase.end_char :]
+    if _AFTER_A_PICTURE_ON_A_WALL.match(after):
+        return False
+    opens = _BEFORE_THE_PICTURE_ITSELF.fullmatch(before) and after.startswith(" of ")
+    return phrase[0].lower_ in ("the", "this") or bool(opens) or head in ("scene", "shot", "view")

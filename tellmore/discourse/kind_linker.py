@@ -1,0 +1,72 @@
+"""tellmore's own linker: a phrase names the objects of the kind that its head noun is."""
+
+from collections.abc import Collection, Sequence
+
+from tellmore.discourse.choosing import choose
+from tellmore.discourse.entities import resolve
+from tellmore.discourse.links import MIN_SCORE, Link, LinkedText
+from tellmore.discourse.matching import MIN_COSINE, Matcher
+from tellmore.discourse.mentions import Reading, Role, read_sentence
+from tellmore.discourse.parsing import Sentences, parser_name
+from tellmore.discourse.vocabulary import Vocabulary, likely_labels
+from tellmore.lexicon import lexicon
+from tellmore.records import ImageObject, Text
+from tellmore.scoring.embeddings import SentenceEncoder
+
+
+class KindLinker:
+    """Reads each sentence, works out which mentions are about one thing, and then shares the boxes out."""
+
+    reads_pixel_colours = True
+
+    def __init__(self, encoder: SentenceEncoder) -> None:
+        self.encoder, self._sentences, self._matcher = encoder, Sentences(read_sentence), Matcher(encoder)
+
+    def record(self) -> dict[str, object]:
+        return {
+            "name": "kinds",
+            "parser": parser_name(),
+            "lexicon": lexicon().digest,
+            "embedding_model": self.encoder.name,
+            "embedding_revision": self.encoder.revision,
+            "min_cosine": MIN_COSINE,
+        }
+
+    def link(
+        self,
+        texts: Sequence[Text],
+        objects: Sequence[Sequence[ImageObject] | None],
+        vocabulary: Collection[str] | None = None,
+        min_score: float = MIN_SCORE,
+    ) -> list[LinkedText]:
+        known = Vocabulary(likely_labels(objects) if vocabulary is None else vocabulary)
+        rows = list(zip(texts, self._sentences.of(texts), objects, strict=True))
+        self._matcher.learn(
+            {kind for _, read, some in rows if some for one in read for said in one.mentions for kind in said.senses},
+            {item.label for some in objects for item in some or ()},
+        )
+        return [self._link(*row, known, min_score) for row in rows]
+
+    def _link(
+        self,
+        text: Text,
+        readings: Sequence[Reading],
+        objects: Sequence[ImageObject] | None,
+        known: Vocabulary,
+        min_score: float,
+    ) -> LinkedText:
+        by_sentence = resolve(readings)
+        entities = list(dict.fromkeys(entity for some in by_sentence for entity in some if entity is not None))
+        present = {index: item for index, item in enumerate(objects or ()) if item.score >= min_score}
+        chosen = choose(entities, present, self._matcher.fit)
+        links, pronouns, set_aside = [], [], []
+        for position, ((offset, _), reading, some) in enumerate(zip(text.spans, readings, by_sentence, strict=True)):
+            set_aside += [mention.phrase.placed(position, offset) for mention in reading.set_aside]
+            for mention, entity in zip(reading.mentions, some, strict=True):
+                if entity is not None:
+                    phrase = mention.phrase.placed(position, offset)
+                    claims = known.knows(entity.senses) and not mention.depicted
+                    link = Link(phrase, chosen[entity], entity.senses[0].name, claims)
+                    (links if mention.role is Role.THING else pronouns).append(link)
+        seen = None if objects is None else tuple(objects)
+        return LinkedText(text, tuple(links), seen, tuple(pronouns), tuple(set_aside), min_score)
