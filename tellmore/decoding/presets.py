@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tellmore.errors import InputError
@@ -10,18 +10,25 @@ from tellmore.errors import InputError
 PAPER_DECODERS = ("g", "b2", "s25", "s50", "s75", "s100", "st50", "n25", "n50", "n95", "db2")
 _MOST_BEAMS = 64
 _DIVERSITY_PENALTY = 0.5
+_GROUNDED = {"min_score": 0.7, "bonus": 4.0, "repeat_penalty": 1.0, "free_repeat": 3}
 
 
 @dataclass(frozen=True)
 class Decoder:
     """`model.generate(**inputs, **decoder.settings)` runs it, on tellmore's models and on stock ones.
 
-    On a stock model, diverse beam search also needs `custom_generate=diverse_beam_search`.
+    On a stock model, diverse beam search also needs `custom_generate=diverse_beam_search`. A decoder with `steering`
+    also needs a `GroundedLogitsProcessor` or a `TrigramBlockingLogitsProcessor`, which takes those settings.
     """
 
     name: str
     description: str
     settings: Mapping[str, Any]
+    steering: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def needs_objects(self) -> bool:
+        return self.name == "gr"
 
     @property
     def samples(self) -> bool:
@@ -29,7 +36,7 @@ class Decoder:
 
     @classmethod
     def named(cls, name: str) -> "Decoder":
-        """`g`, `pure`, or a family and a number: `b5`, `db4`, `s25`, `st50` (temperature 0.5), `n90` (p = 0.9)."""
+        """`g`, `gr`, `tb`, `pure`, or a family and a number: `b5`, `db4`, `s25`, `st50` (temperature 0.5), `n90` (p = 0.9)."""
         parts = re.fullmatch(r"([a-z]+)([1-9][0-9]{0,5})?", name)
         family, number = (parts[1], int(parts[2] or 0)) if parts else ("", 0)
         beams = {"do_sample": False, "num_beams": number, "length_penalty": 0.0}
@@ -37,6 +44,10 @@ class Decoder:
         match family:
             case "g" if not number:
                 return cls(name, "greedy search", {"do_sample": False})
+            case "gr" if not number:
+                return cls(name, "greedy search, steered to the image's objects", {"do_sample": False}, _GROUNDED)
+            case "tb" if not number:
+                return cls(name, "greedy search with trigram blocking", {"do_sample": False}, {"blocked_run": 3})
             case "b" if 2 <= number <= _MOST_BEAMS:
                 return cls(name, f"beam search with {number} beams", beams)
             case "db" if 2 <= number <= _MOST_BEAMS:
@@ -52,7 +63,8 @@ class Decoder:
                 return cls(name, f"nucleus sampling, p = {number / 100:g}", {**sampling, "top_p": number / 100})
         raise InputError(
             f"unknown decoder {name!r}. The forms are g (greedy), b2 to b{_MOST_BEAMS} (beam), db2 to db{_MOST_BEAMS} "
-            "(diverse beam), s50 (top-k), n1 to n100 (nucleus, in percent), st50 (temperature, in percent) and pure"
+            "(diverse beam), s50 (top-k), n1 to n100 (nucleus, in percent), st50 (temperature, in percent), pure, "
+            "gr (grounded) and tb (trigram blocking)"
         )
 
 

@@ -1,0 +1,148 @@
+"""Steering a text towards the objects of its image, and away from what it has already said."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import LogitsProcessor
+
+_LONGEST_REPEAT = 8
+
+
+class _OnNewTokens(LogitsProcessor):
+    """Sees only what was generated, and not the prompt. One processor serves any number of `generate()` calls."""
+
+    def __init__(self) -> None:
+        self._prompt: Tensor | None = None
+        self._length = 0
+
+    def new_tokens(self, input_ids: Tensor) -> list[list[int]]:
+        prompt = self._prompt
+        goes_on = prompt is not None and input_ids.shape[1] == self._length + 1
+        if prompt is None or not goes_on or not torch.equal(input_ids[:, : prompt.shape[1]], prompt):
+            prompt = self._prompt = input_ids.clone()
+        self._length = input_ids.shape[1]
+        return input_ids[:, prompt.shape[1] :].tolist()
+
+
+class TrigramBlockingLogitsProcessor(_OnNewTokens):
+    """No three tokens in a row come twice. Unlike `no_repeat_ngram_size`, it lets a text use the prompt's words."""
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        scores = scores.clone()
+        for row, tokens in enumerate(self.new_tokens(input_ids)):
+            scores[row, [token for token, length in repeats(tokens).items() if length >= 3]] = -torch.inf
+        return scores
+
+
+def repeats(tokens: Sequence[int]) -> dict[int, int]:
+    """For each token that would go on with an earlier run of tokens, how long the repeated run would then be."""
+    lengths: dict[int, int] = {}
+    for place, token in enumerate(tokens):
+        length = 1
+        while length <= min(place, _LONGEST_REPEAT) and tokens[place - length] == tokens[-length]:
+            length += 1
+        lengths[token] = max(length, lengths.get(token, 0))
+    return lengths
+
+
+@dataclass(frozen=True)
+class _Target:
+    said: re.Pattern[str]
+    spellings: tuple[tuple[int, ...], ...]
+
+
+class GroundedLogitsProcessor(_OnNewTokens):
+    """Favours the objects that a text has not mentioned yet, and discourages saying the same thing again.
+
+    It adds to the scores and forces nothing, so an object is named where the model finds its name plausible. It suits
+    word-level and subword tokenizers, and greedy search, beam search and sampling.
+
+    ```python
+    grounded = GroundedLogitsProcessor(processor.tokenizer, [["bed", ["couch", "sofa"]]])
+    model.generate(**inputs, logits_processor=[grounded])
+    ```
+
+    Args:
+        objects: For each image of the batch, its objects. Each is a name, or a list of names that mean it. Any of
+            them counts as a mention, and the first is favoured together with those that are one token.
+        bonus: Added to the score of a token that begins, or goes on with, the name of an object not yet mentioned.
+        repeat_penalty: Taken off a token that would repeat a run of tokens, once for each beyond `free_repeat`.
+        free_repeat: The longest run of tokens that may come again at no cost, such as "there is a".
+    """
+
+    def __init__(
+        self,
+        tokenizer: Any,
+        objects: Sequence[Sequence[str | Sequence[str]]],
+        bonus: float = 4.0,
+        repeat_penalty: float = 1.0,
+        free_repeat: int = 3,
+    ) -> None:
+        super().__init__()
+        if not objects or isinstance(objects, str) or any(isinstance(some, str) for some in objects):
+            raise ValueError('objects must hold one list of names for each image, as in [["bed", "lamp"]]')
+        if bonus < 0 or repeat_penalty < 0 or free_repeat < 0:
+            raise ValueError("bonus, repeat_penalty and free_repeat must not be negative")
+        self.tokenizer, self.bonus, self.repeat_penalty, self.free_repeat = (
+            tokenizer,
+            bonus,
+            repeat_penalty,
+            free_repeat,
+        )
+        self._targets = [[self._target([one] if isinstance(one, str) else one) for one in some] for some in objects]
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        rows_an_image, extra = divmod(len(input_ids), len(self._targets))
+        if extra:
+            raise ValueError(
+                f"there are objects for {len(self._targets)} images, but the batch has {len(input_ids)} rows"
+            )
+        change = torch.zeros(scores.shape)
+        for row, tokens in enumerate(self.new_tokens(input_ids)):
+            text = self.tokenizer.decode(tokens, skip_special_tokens=True)
+            waiting = [target for target in self._targets[row // rows_an_image] if not target.said.search(text)]
+            change[row, _next_tokens(waiting, tokens)] = self.bonus
+            for token, length in repeats(tokens).items():
+                if length > self.free_repeat:
+                    change[row, token] -= self.repeat_penalty * (length - self.free_repeat)
+        return scores + change.to(scores)
+
+    def _target(self, names: Sequence[str]) -> _Target:
+        names = [" ".join(name.split()) for name in names]
+        if not names or not all(names):
+            raise ValueError("each object needs a name that is not empty")
+        forms = dict.fromkeys(form for name in names for form in (name, _plural(name)))
+        said = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, forms))})(?!\w)", re.IGNORECASE)
+        # The first token of a rare name is often another word, as "black" is in "blacksmith".
+        spellings = {form: self._spelling(form) for form in forms}
+        usual = (names[0], _plural(names[0]))
+        return _Target(said, tuple(one for form, one in spellings.items() if len(one) == 1 or (one and form in usual)))
+
+    def _spelling(self, name: str) -> tuple[int, ...]:
+        """The tokens of a name in the middle of a sentence, or none if the model cannot say it."""
+        before, whole = (self.tokenizer.encode(text, add_special_tokens=False) for text in ("a", f"a {name}"))
+        tokens = whole[len(before) :]
+        written = self.tokenizer.decode(tokens, skip_special_tokens=True)
+        return tuple(tokens) if "".join(written.lower().split()) == "".join(name.lower().split()) else ()
+
+
+def _next_tokens(targets: Sequence[_Target], tokens: list[int]) -> list[int]:
+    """A name that the text has begun is finished first. Otherwise any may begin."""
+    spellings = [spelling for target in targets for spelling in target.spellings]
+    begun = {
+        spelling[done]
+        for spelling in spellings
+        for done in range(1, len(spelling))
+        if tuple(tokens[-done:]) == spelling[:done]
+    }
+    return sorted(begun or {spelling[0] for spelling in spellings})
+
+
+def _plural(name: str) -> str:
+    if name.endswith(("ss", "us", "x", "ch", "sh")):
+        return name + "es"
+    return name if name.endswith("s") else re.sub(r"(?<![aeiou])y$", "ie", name) + "s"
