@@ -1,0 +1,159 @@
+"""Which column of a ratings table plays which part, and what its cells mean."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tellmore.errors import InputError, some_of
+from tellmore.records.tables import column_key
+from tellmore.records.text_files import Row
+from tellmore.records.text_rows import TextRows
+
+_PEOPLE = "participant worker anon_worker rater annotator judge coder subject respondent user"
+ROLES = {
+    role: names.split()
+    for role, names in {
+        "participant": " ".join(f"{one}_id {one}id {one}" for one in _PEOPLE.split()) + " prolific_pid pid",
+        "id": "item_id item id seg_id stimulus text_id caption_id sample_id example_id unit",
+        "image": "image_id img_id imgid image img picture image_url img_url image_path img_file file_name filename",
+        "system": "system sys condition decoder model method system_name model_name",
+        "text": "text prediction pred generated hypothesis hyp candidate output caption description",
+        "context": "context",
+        "criterion": "criterion criteria question dimension aspect measure variable",
+        "rating": "ratings rating score value response answer slider_value slider_val judgment judgement",
+        "unrelated": "unrelated checkbox",
+        "attention_check": "attention_check is_attention_check is_check catch_trial",
+        "passed": "passed_attention passed_attention_check passed_attention_checks attention_passed",
+        "languages": "closing_languages languages native_languages native_language language native_english english",
+        "understood": "closing_understood understood understanding did_correctly hitcorrect",
+        "finished": "finished completed",
+        "status": "assignmentstatus",
+    }.items()
+}
+_NOT_RATINGS = re.compile(
+    r"(.*_)?(id|number|num|no|index|idx|order|position|time|seconds|duration|date|code|seed|length|words|at)"
+    r"|(closing_|answer_|input\.|unnamed:).*|format|trial|row|batch|block|split|age|year|rt|timestamp|progress|comments?"
+)
+_MISSING = ("", "na", "n/a", "nan", "null", "none", "-", ".", "#n/a")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+_YES, _NO = ("true", "1", "1.0", "yes", "y", "t", "on", "x", "checked"), ("false", "0", "0.0", "no", "n", "f", "off")
+_RATER = re.compile(
+    rf"(?:(?P<criterion>.+)[_.])?(?P<rater>(?:{_PEOPLE.replace(' ', '|')}|expert|human)_?(?:\d+|(?<=_)[a-z]))"
+)
+_NUMBERED = re.compile(r"(?!(?:q|question|item|criterion)_?\d)(?P<criterion>[^\W\d]{3,}?)_?(?P<place>\d+)")
+
+
+@dataclass(frozen=True)
+class RatingColumn:
+    """`criterion` is None where each row names its own, and `rater` where the column is not one rater's."""
+
+    column: str
+    criterion: str | None
+    rater: str | None = None
+    anonymous: bool = False
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a column of this name is taken for something other than ratings."""
+    key = column_key(name)
+    return bool(_NOT_RATINGS.fullmatch(key)) or any(key in ROLES[role] for role in ROLES.keys() - {"rating"})
+
+
+def find_roles(file: TextRows, chosen: Mapping[str, str]) -> dict[str, str]:
+    """The column of each role that the table has. A chosen name of `none` leaves a role out."""
+    if unknown := [role for role in chosen if role not in ROLES]:
+        raise InputError(f"no column plays the part {some_of(unknown)}. Choose from {', '.join(ROLES)}")
+    roles = {role: _named(file, name) for role, name in chosen.items() if name != "none"}
+    for role in (role for role in ROLES if role not in chosen):
+        usual = (file.names.get(prefix + name) for name in ROLES[role] for prefix in ("", "input."))
+        if column := next((one for one in usual if one and one not in roles.values()), None):
+            roles[role] = column
+    return roles
+
+
+def _named(file: TextRows, name: str) -> str:
+    """Mechanical Turk's `Answer.x` is read as `x`, and its `Input.x` may be named `x`."""
+    key = column_key(name)
+    alias = file.names.get(key.removeprefix("answer.")) or file.names.get(f"input.{key}")
+    return file.names.get(name) or alias or str(file.column(name))
+
+
+def rating_columns(
+    file: TextRows, roles: Mapping[str, str], criteria: Sequence[str], raters: Sequence[str]
+) -> list[RatingColumn]:
+    """In a wide table, these are the columns in which most cells are numbers, but for ids, times and the like."""
+    if raters:
+        return [RatingColumn(_named(file, name), None if "criterion" in roles else "rating", name) for name in raters]
+    if "rating" in roles and ("criterion" in roles or column_key(roles["rating"]) == "ratings"):
+        return [RatingColumn(roles["rating"], None if "criterion" in roles else "rating")]
+    taken = {column for role, column in roles.items() if role != "rating"}
+    columns = [one for one in dict.fromkeys(file.names.values()) if one not in taken and not is_reserved(one)]
+    found = _by_rater([one for one in columns if _is_numeric(file.rows, one)], roles)
+    for name in criteria:
+        if name not in {one.criterion for one in found} and not any(one.criterion is None for one in found):
+            column = _named(file, name)
+            found = [*(one for one in found if one.column != column), RatingColumn(column, name)]
+    if not found:
+        raise file.lacks("found no column of ratings. Name those with --criteria")
+    return found
+
+
+def _by_rater(columns: Sequence[str], roles: Mapping[str, str]) -> list[RatingColumn]:
+    """Without a participant column, `rater_1` and `fluency_rater_1` are one rater's, and `fluency_1` is anyone's."""
+    if "participant" in roles:
+        return [RatingColumn(column, column) for column in columns]
+    numbered = {column: match for column in columns if (match := _NUMBERED.fullmatch(column_key(column)))}
+    stems = [match["criterion"] for match in numbered.values()]
+    found = []
+    for column in columns:
+        if named := _RATER.fullmatch(column_key(column)):
+            criterion = named["criterion"] or (None if "criterion" in roles else "rating")
+            found.append(RatingColumn(column, criterion, named["rater"]))
+        elif (match := numbered.get(column)) and stems.count(match["criterion"]) > 1:
+            criterion = None if "criterion" in roles else match["criterion"]
+            found.append(RatingColumn(column, criterion, match["place"], anonymous=True))
+        else:
+            found.append(RatingColumn(column, column))
+    return found
+
+
+def _is_numeric(rows: Sequence[Row], column: str) -> bool:
+    cells = [value for row in rows if not is_missing(value := row.values.get(column))]
+    numbers = sum(_number(value) is not None for value in cells)
+    return numbers > 0 and 2 * numbers >= len(cells)
+
+
+def is_missing(value: object) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower() in _MISSING
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _number(value: object) -> float | None:
+    text = str(value).strip().lower().replace("\u2212", "-")
+    if not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):  # that comma might mark thousands
+        text = text.replace(",", ".")
+    return float(text) + 0.0 if _NUMBER.fullmatch(text) and abs(float(text)) < 1e100 else None
+
+
+def rating_value(row: Row, column: str, value: object) -> float | None:
+    if is_missing(value):
+        return None
+    if (number := _number(value)) is None:
+        raise row.error(f"{column!r} must be a number, not {str(value)[:60]!r}")
+    return number
+
+
+def is_yes(value: object) -> bool:
+    return str(value).strip().lower() in _YES
+
+
+def flag(row: Row, column: str | None) -> bool | None:
+    """None for a cell that is empty, or a column that the table lacks."""
+    value = row.values.get(column) if column else None
+    if is_missing(value):
+        return None
+    if not is_yes(value) and str(value).strip().lower() not in _NO:
+        raise row.error(f"{column!r} must be true or false, not {str(value)[:60]!r}")
+    return is_yes(value)

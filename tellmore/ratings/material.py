@@ -1,0 +1,111 @@
+"""The texts that could be rated: a study's folder or a predictions file, joined with images and references."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tellmore.errors import InputError, some_of
+from tellmore.records import Example, Prediction, read_examples, read_predictions
+from tellmore.records.text_files import read_json
+from tellmore.records.text_rows import Columns, TextRows
+
+PURPOSES = ("description", "caption")
+
+
+@dataclass(frozen=True)
+class Material:
+    """`systems` holds each system's rows by id. `cider` is what a study measured for it."""
+
+    systems: dict[str, dict[str, Prediction]]
+    data: str | Path | None
+    data_dir: str | Path | None
+    cider: dict[str, float] = field(default_factory=dict)
+
+
+def read_material(source: Path, data: str | Path | None, data_dir: str | Path | None) -> Material:
+    """`data` and `data_dir` take the place of those that a study recorded."""
+    results = _results(source) if source.is_dir() else {}
+    settings = results.get("settings", {})
+    data = data or _recorded(source, settings.get("data"))
+    data_dir = data_dir or _recorded(source, settings.get("data_dir"))
+    rows = _read_texts(source / "predictions.jsonl" if source.is_dir() else source, None if data else data_dir)
+    # A study keeps the texts alone, so what their rows carried is in the file that it was given.
+    given = _recorded(source, settings.get("predictions"))
+    carrying = _read_texts(Path(given), None if data else data_dir) if given and Path(given).is_file() else []
+    carried = _carried([*rows, *carrying])
+    known = _examples(data, data_dir, rows) if data else {}
+    systems: dict[str, dict[str, Prediction]] = defaultdict(dict)
+    for row in rows:
+        example = known.get(row.id, Example(row.id))
+        inherited = {"image": example.image, "references": example.references, "objects": example.objects}
+        systems[row.system][example.id] = replace(row, id=example.id, **(inherited | carried[row.id]))
+    if not results:
+        return Material(dict(systems), data, data_dir)
+    # A system that ran with several seeds, as n50@0 and n50@1, is shown by its first run.
+    shown = {
+        name: next((run for run in systems if run.rpartition("@")[0] == name), name) for name in results["systems"]
+    }
+    names = {run: name for name, run in shown.items() if name not in systems}
+    kept = {names.get(run, run): texts for run, texts in systems.items() if run in names or not _is_run(run, names)}
+    scores = {name: entry.get("scores", {}).get("cider") for name, entry in results["systems"].items()}
+    return Material(kept, data, data_dir, {name: score for name, score in scores.items() if score is not None})
+
+
+def _is_run(system: str, first_runs: dict[str, str]) -> bool:
+    return system.rpartition("@")[0] in first_runs.values()
+
+
+def _results(folder: Path) -> dict[str, Any]:
+    if not (folder / "predictions.jsonl").is_file():
+        raise InputError(f"{folder}: found no predictions.jsonl. Name a study's folder, or a file of predictions")
+    path = folder / "results.json"
+    results = read_json(path) if path.is_file() else None
+    if results is not None and not (isinstance(results, dict) and results.get("format") == 1 and "systems" in results):
+        raise InputError(f"{path}: these are not a study's results in format 1")
+    return results or {}
+
+
+def _recorded(folder: Path, name: str | None) -> str | None:
+    """A study records paths as they were typed, usually in a folder above its own. A data set's name stays."""
+    if not name:
+        return None
+    return next((str(root / name) for root in (*folder.resolve().parents, Path()) if (root / name).exists()), name)
+
+
+def _read_texts(path: Path, image_dir: str | Path | None) -> list[Prediction]:
+    """Rows with a `description` and a `caption`, as Concadia's authors write them, are two systems."""
+    folder = Path(image_dir) if image_dir else None
+    try:
+        names = TextRows.read(path, PURPOSES).names
+    except InputError:  # no such header; reading it as predictions names any other fault
+        names = {}
+    if all(purpose in names for purpose in PURPOSES) and not names.keys() & {"text", "prediction", "system"}:
+        return read_predictions(path, Columns(prediction=PURPOSES), folder)
+    return read_predictions(path, image_dir=folder)
+
+
+def _carried(rows: list[Prediction]) -> dict[str, dict[str, Any]]:
+    """What any row of an id says about its image goes before the data. An image counts where its file exists."""
+    carried: dict[str, dict[str, Any]] = defaultdict(dict)
+    for row in rows:
+        if row.image and row.image.is_file():
+            first = carried[row.id].setdefault("image", row.image)
+            if not first.samefile(row.image):
+                raise InputError(f"{row.origin}: another row of the id {row.id!r} has the image {first}")
+        if row.references:
+            carried[row.id].setdefault("references", row.references)
+        if row.objects is not None:
+            carried[row.id].setdefault("objects", row.objects)
+    return carried
+
+
+def _examples(data: str | Path, data_dir: str | Path | None, rows: list[Prediction]) -> dict[str, Example]:
+    """By id, and by the name of the image's file."""
+    examples = read_examples(data, data_dir)
+    known = {example.image.name: example for example in examples if example.image}
+    known |= {example.id: example for example in examples}
+    if strange := [row for row in rows if row.id not in known]:
+        ids = dict.fromkeys(row.id for row in strange)
+        raise InputError(f"{strange[0].origin}: {data} has no example with the id {some_of(ids)}")
+    return known

@@ -1,0 +1,91 @@
+"""Bootstrap intervals, Krippendorff's alpha and correlations, over plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse, stats
+
+SAMPLES = 2000
+_SAMPLES_AT_ONCE = 100
+_FEWEST_PAIRS = 3
+
+
+def codes(labels: ArrayLike) -> np.ndarray:
+    """0, 1, 2... in the labels' sorted order, so that the order of rows changes nothing."""
+    return np.unique(np.asarray(labels), return_inverse=True)[1]
+
+
+def bootstrap_interval(values: ArrayLike, rows: ArrayLike, columns: ArrayLike, seed: int) -> tuple[float, float] | None:
+    """The 95% percentile interval of the mean, with the labels in `rows` and in `columns` resampled independently.
+
+    One label throughout leaves a side as it is. If both sides are so, there is no interval.
+    """
+    place = codes(rows), codes(columns)
+    sums = sparse.csr_array((np.asarray(values, float), place))
+    counts = sparse.csr_array((np.ones(len(place[0])), place))
+    if sums.shape == (1, 1):
+        return None
+    random, means = np.random.default_rng(seed), []
+    for _ in range(SAMPLES // _SAMPLES_AT_ONCE):
+        left, right = (random.multinomial(size, np.full(size, 1 / size), _SAMPLES_AT_ONCE) for size in sums.shape)
+        total, count = (((left @ table) * right).sum(axis=1) for table in (sums, counts))
+        means.append(total[count > 0] / count[count > 0])
+    low, high = np.percentile(np.concatenate(means), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def krippendorff_alpha(units: Sequence[Sequence[float]], level: str = "interval") -> float | None:
+    """Agreement within units, each a list of its raters' values. `level` is nominal, ordinal or interval.
+
+    None where no unit has two values, or where all values are the same.
+    """
+    pairable = [unit for unit in units if len(unit) > 1]
+    values = np.array([value for unit in pairable for value in unit], float)
+    if len(np.unique(values)) < 2:
+        return None
+    if level == "ordinal":  # Krippendorff's ordinal distance is the difference of mid-ranks
+        values = stats.rankdata(values)
+    spread = {"nominal": _unlike_pairs, "ordinal": _squared_differences, "interval": _squared_differences}[level]
+    within = np.split(values, np.cumsum([len(unit) for unit in pairable])[:-1])
+    observed = sum(spread(unit) / (len(unit) - 1) for unit in within)
+    return float(1 - observed / (spread(values) / (len(values) - 1)))
+
+
+def _unlike_pairs(values: np.ndarray) -> float:
+    return len(values) ** 2 - float((np.unique(values, return_counts=True)[1] ** 2).sum())
+
+
+def _squared_differences(values: np.ndarray) -> float:
+    return 2 * len(values) * float(((values - values.mean()) ** 2).sum())
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """Each with its two-sided p-value; tau-b and tau-c share theirs. All are None where `undefined` says why."""
+
+    n: int
+    pearson: float | None = None
+    pearson_p: float | None = None
+    spearman: float | None = None
+    spearman_p: float | None = None
+    kendall_b: float | None = None
+    kendall_c: float | None = None
+    kendall_p: float | None = None
+    undefined: str | None = None
+
+
+def coefficients(scores: np.ndarray, ratings: np.ndarray) -> Coefficients:
+    """Pairs whose score is NaN are left out."""
+    scores, ratings = scores[~np.isnan(scores)], ratings[~np.isnan(scores)]
+    if len(scores) < _FEWEST_PAIRS:
+        return Coefficients(len(scores), undefined=f"there are fewer than {_FEWEST_PAIRS} pairs")
+    for column, cause in ((ratings, "the ratings are constant"), (scores, "the metric is constant")):
+        if np.ptp(column) <= 1e-9 * np.abs(column).max():
+            return Coefficients(len(scores), undefined=cause)
+    pearson, spearman = stats.pearsonr(scores, ratings), stats.spearmanr(scores, ratings)
+    tau_b, tau_c = (stats.kendalltau(scores, ratings, variant=variant) for variant in "bc")
+    numbers = (*pearson, *spearman, tau_b.statistic, tau_c.statistic, tau_b.pvalue)
+    r, r_p, rho, rho_p, b, c, tau_p = map(float, numbers)
+    return Coefficients(len(scores), r, r_p, rho, rho_p, b, c, tau_p)

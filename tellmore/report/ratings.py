@@ -1,0 +1,92 @@
+"""The analysis of human ratings as a page, around Figure 4 of Kreiss et al. (2022)."""
+
+import base64
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from tellmore.report.page import render_page
+from tellmore.report.tables import Table
+
+_ACROSS = 3
+_BLUE, _ORANGE, _GREEN = "#0072b2", "#d55e00", "#009e73"
+
+
+@dataclass(frozen=True)
+class Bar:
+    system: str
+    value: float
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`span` is the rating scale, and None for shares."""
+
+    title: str
+    bars: Sequence[Bar]
+    span: tuple[float, float] | None
+
+
+def render_ratings(
+    subject: str, overview: str, notes: Sequence[str], panels: Sequence[Panel], tables: Sequence[Table]
+) -> str:
+    """Each panel is its own image, so that they wrap on a narrow screen. A table's first column heads its rows."""
+    figures = [
+        (one, f"data:image/svg+xml;base64,{base64.b64encode(draw_bars([one], 'svg')).decode()}") for one in panels
+    ]
+    return render_page("ratings.html", subject=subject, overview=overview, notes=notes, figures=figures, tables=tables)
+
+
+def draw_bars(panels: Sequence[Panel], kind: str) -> bytes:
+    """One panel for each question and one bar for each system, with its interval, as `svg` or `png`."""
+    across = min(len(panels), _ACROSS)
+    down, bars = -(-len(panels) // across), max(len(panel.bars) for panel in panels)
+    settings = {"svg.hashsalt": "tellmore", "text.parse_math": False}  # names are the user's text
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(4.4 * across, min(down * (0.9 + 0.36 * bars), 100)), layout="constrained")
+        for place, panel in enumerate(panels, 1):
+            _draw(figure.add_subplot(down, across, place), panel)
+        figure.savefig(stream := io.BytesIO(), format=kind, dpi=150, metadata={"Date": None, "Creator": None})
+    return stream.getvalue()
+
+
+def _draw(axes: Axes, panel: Panel) -> None:
+    bars = sorted(panel.bars, key=lambda bar: _is_generated(bar.system))
+    # Bars grow from the start of the scale, or from 0 if the scale reaches below it.
+    base = 0 if panel.span is None or panel.span[0] < 0 else panel.span[0]
+    for place, bar in enumerate(bars):
+        colour = _ORANGE if "capt" in bar.system.lower() else _GREEN if "descr" in bar.system.lower() else _BLUE
+        hatch = "////" if _is_generated(bar.system) else None
+        fill = "white" if hatch else colour
+        axes.barh(place, bar.value - base, 0.7, base, color=fill, edgecolor=colour, hatch=hatch, alpha=0.8)
+        if bar.low is not None and bar.high is not None:
+            axes.plot([bar.low, bar.high], [place, place], color="black", marker="|", ms=7, lw=1.3)
+    axes.set_yticks(range(len(bars)), [_short(bar.system) for bar in bars])
+    axes.set_ylim(len(bars) - 0.5, -0.5)
+    if panel.span is None:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.set_xlim(0, max(0.05, min(axes.get_xlim()[1], 1)))
+    elif panel.span[0] < panel.span[1]:
+        axes.set_xlim(panel.span)
+    axes.set_title(_short(panel.title), loc="left", fontsize=11, fontweight="bold")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="x", color="#e4e7eb")
+    axes.set_axisbelow(True)
+
+
+def _is_generated(system: str) -> bool:
+    return system.lower().startswith("generated")
+
+
+def _short(name: str) -> str:
+    name = "".join(character if character.isprintable() else " " for character in name)
+    return name if len(name) <= 26 else name[:25] + "…"

@@ -1,0 +1,188 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tellmore.ratings import Hypothesis, analyze, krippendorff_alpha
+from tellmore.ratings.exclusions import names_english
+from tellmore.ratings.hypotheses import concadia_hypotheses
+from tellmore.ratings.statistics import bootstrap_interval
+from tests.ratings.simulated import CLOSING, answer, finish, join, slider_ratings
+
+
+def simulated_participant(name, ticks=(), checks=(True, True), **said):
+    """Eight texts and two attention checks."""
+    about = {"participant": name, "languages": "English", "understood": "Yes", "finished": True, **said}
+    trials = [{"image": image, "system": "caption", "unrelated": image in ticks, "learn": image} for image in range(8)]
+    trials += [
+        {"image": 8 + n, "system": "attention_check", "unrelated": one, "learn": 0} for n, one in enumerate(checks)
+    ]
+    return [about | trial for trial in trials]
+
+
+def test_each_rule_counts_what_it_removes_from_what_is_left(jsonl):
+    people = [
+        simulated_participant("left", finished=False, languages=None),
+        simulated_participant("foreign", languages="Spanish", understood="No", checks=(False, False)),
+        simulated_participant("confused", understood="I was confused"),
+        simulated_participant("careless", checks=(True, False)),
+        simulated_participant("ticker", ticks=range(7)),  # 9 of 10
+        simulated_participant("borderline", ticks=range(6)),  # 8 of 10 is not more than 80%
+        *(simulated_participant(f"good{n}", ticks=[0, 1] if n < 7 else [0] if n == 7 else []) for n in range(9)),
+    ]
+    source = jsonl([row for own in people for row in own])
+    result = analyze(source)
+    assert [(one.rule, one.participants, one.items, one.trials) for one in result.exclusions if one.applied] == [
+        ("unfinished", ["left"], 0, 10),
+        ("language", ["foreign"], 0, 10),
+        ("understanding", ["confused"], 0, 10),
+        ("attention", ["careless"], 0, 10),
+        ("mostly_unrelated", ["ticker"], 0, 10),
+        ("attention_trials", [], 0, 20),
+        ("unrelated_trials", [], 0, 21),
+        ("unrelated_items", [], 1, 1),  # image 0 was ticked by 9 of 10, and image 1 by only 8
+    ]
+    assert (result.read.trials, result.kept.trials, result.kept.participants) == (150, 58, 10)
+    assert result.means[0].mean == pytest.approx((2 * 1 + 9 * (2 + 3 + 4 + 5) + 10 * (6 + 7)) / 58)
+    assert result.rejection_rates[0].mean == 21 / 80
+    assert analyze(source, exclude=False).kept.participants == 15
+
+
+def test_the_rules_apply_to_the_sites_database(site, database):
+    address = site("concadia", trials=6)
+
+    def attentive(page):
+        is_check = (page.text or "").startswith(("Two penguins", "A plate"))
+        return {"q-imagine": 0.5, "q-learn": 0.2, **CLOSING, "unrelated": "yes" * is_check}
+
+    for name, change in {"good": {}, "careless": {"unrelated": ""}, "foreign": {"q-languages": "Dutch"}}.items():
+        finish(join(address, f"simulated-{name}"), lambda page, change=change: attentive(page) | change)
+    answer(page := join(address, "simulated-gone"), attentive(page))
+    result = analyze(database, regression=False)
+    assert {one.rule: one.participants for one in result.exclusions if one.participants} == {
+        "unfinished": ["simulated-gone"],
+        "language": ["simulated-foreign"],
+        "attention": ["simulated-careless"],
+    }
+    assert result.kept.trials == 4
+
+
+def test_english_is_recognised_as_people_type_it():
+    assert all(map(names_english, ["ENGLISH", "Tamil/english", "Engilsh", "englsh.", "en-US", "yes", "Inglés"]))
+    assert not any(map(names_english, ["", "French", "Bengali", "Polish, not English", "non-English", "no"]))
+
+
+def test_alpha_gives_the_values_of_krippendorffs_own_example():
+    units = [
+        [1, 1, 1],
+        [2, 2, 3, 2],
+        [3] * 4,
+        [3] * 4,
+        [2] * 4,
+        [1, 2, 3, 4],
+        [4] * 4,
+        [1, 1, 2, 1],
+        [2] * 4,
+        [5] * 3,
+        [1, 1],
+        [3],
+    ]
+    assert [round(krippendorff_alpha(units, level), 3) for level in ("nominal", "ordinal", "interval")] == [
+        0.743,
+        0.815,
+        0.849,
+    ]
+    assert krippendorff_alpha([[1], [2]]) is krippendorff_alpha([[3, 3], [3, 3]]) is None
+
+
+def test_the_bootstrap_has_the_textbook_width_and_repeats_do_not_narrow_it():
+    values = np.random.default_rng(0).normal(3, 1, 200)
+    low, high = bootstrap_interval(values, range(200), [0] * 200, 0)
+    margin = 1.96 * values.std() / 200**0.5
+    assert (low, high) == pytest.approx((values.mean() - margin, values.mean() + margin), abs=0.015)
+    assert bootstrap_interval(np.tile(values, 5), np.tile(range(200), 5), [0] * 1000, 0) == pytest.approx((low, high))
+    assert bootstrap_interval([1, 2], [0, 0], [0, 0], 0) is None
+
+
+def test_the_default_interval_is_widened_by_participants_and_by_images(jsonl):
+    source = jsonl(slider_ratings(0, 0.2))
+    first = {
+        how: analyze(source, regression=False, resample=how).means[0]
+        for how in ("both", "participants", "images", "ratings")
+    }
+    width = {how: one.high - one.low for how, one in first.items()}
+    assert width["both"] > max(width["participants"], width["images"])
+    assert min(width["participants"], width["images"]) > width["ratings"]
+
+
+def test_h1_and_h2_are_found_for_original_and_for_generated_texts():
+    found = concadia_hypotheses(
+        ["generated_capt", "caption", "generated_descr", "description", "g"], ["q_learn", "q_replace"]
+    )
+    assert [(one.name, one.criterion, one.higher) for one in found] == [
+        ("H1", "q_replace", "description"),
+        ("H2", "q_learn", "caption"),
+        ("H1, generated", "q_replace", "generated_descr"),
+        ("H2, generated", "q_learn", "generated_capt"),
+    ]
+
+
+def test_without_the_extra_the_rest_is_given_with_the_command_that_installs_it(jsonl, cli, tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "tellmore.ratings.mixed_model", raising=False)
+    monkeypatch.setitem(sys.modules, "arviz", None)
+    command = ["ratings", "analyze", jsonl(slider_ratings(0, 0.2, participants=4)), "--out", tmp_path]
+    plain, insisting = cli(*command), cli(*command, "--regression")
+    assert (plain.returncode, insisting.returncode) == (0, 2)
+    assert "Krippendorff" in plain.stdout
+    assert all('pip install ".[bayes]"' in done.stderr for done in (plain, insisting))
+
+
+@pytest.fixture
+def sampler():
+    pytest.importorskip("tellmore.ratings.mixed_model", reason='the regression needs: pip install ".[bayes]"')
+
+
+def test_the_regression_recovers_a_simulated_effect_and_finds_none_where_there_is_none(sampler, jsonl, cli, tmp_path):
+    rows = slider_ratings(0, effect=0.2)
+    done = cli("ratings", "analyze", jsonl(rows), "--out", tmp_path, "--json")
+    results = json.loads(done.stdout)
+    h1, h2 = results["regressions"]
+    assert h1["formula"] == "imagine ~ condition + (1 + condition | participant) + (1 + condition | image)"
+    assert (h1["verdict"], h2["verdict"]) == ("supported", "no evidence")
+    assert h1["posterior"]["low"] < 0.2 < h1["posterior"]["high"]
+    # The slopes' variances and the noise give this standard error. Without random slopes it would be 0.009.
+    error = (0.08**2 / 40 + 0.08**2 / 30 + 4 * 0.1**2 / len(rows)) ** 0.5
+    for fit in (h1["posterior"], h2["posterior"]):
+        assert fit["high"] - fit["low"] == pytest.approx(2 * 1.96 * error, rel=0.3)
+        assert (fit["r_hat"] <= 1.01, fit["ess"] >= 400, fit["divergences"]) == (True, True, 0)
+    assert json.loads((tmp_path / "ratings-analysis.json").read_text()) == results
+    assert "supported" in (tmp_path / "ratings-analysis.html").read_text(encoding="utf-8")
+    with Image.open(tmp_path / "ratings-analysis.png") as figure:
+        assert figure.width > 1000
+
+
+def test_the_regression_drops_effects_that_the_data_cannot_show(sampler, jsonl):
+    rows = [{key: row[key] for key in ("image", "system", "imagine")} for row in slider_ratings(1, effect=0.3)]
+    rows = [
+        *{(row["image"], row["system"]): row for row in rows}.values(),
+        {"image": 0, "system": "rare", "imagine": 1},
+    ]
+    claims = [Hypothesis.parse(f"imagine,caption,{lower}", "H") for lower in ("description", "rare")]
+    paired, rare = analyze(jsonl(rows), hypotheses=claims).regressions
+    assert (paired.formula, paired.verdict) == ("imagine ~ condition + (1 | image)", "contradicted")
+    assert (rare.posterior, rare.verdict) == (None, "not fitted: a system has fewer than 5 ratings")
+
+
+def test_chains_that_disagree_are_not_called_converged(sampler):
+    from arviz import from_dict
+
+    from tellmore.ratings.mixed_model import _KEPT, _summary
+
+    def summary(shift, divergences):
+        draws = {name: np.random.default_rng(0).normal(size=(4, 500)) for name in _KEPT}
+        draws["spread"][0] += shift
+        return _summary(from_dict(draws, sample_stats={"diverging": np.arange(2000).reshape(4, 500) < divergences}), 1)
+
+    assert [summary(*case).converged for case in ((0, 0), (1, 0), (0, 1))] == [True, False, False]
