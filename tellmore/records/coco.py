@@ -72,7 +72,7 @@ def instances_of(document: Mapping[str, Any], path: Path) -> dict[str, list[Imag
 
 
 def _box(row: Row, image: Row) -> tuple[float, float, float, float]:
-    size, box = [image.values.get("width"), image.values.get("height")], row.values.get("bbox")
+    size, box = [image.values.get("width", 0), image.values.get("height", 0)], row.values.get("bbox")
     if not all(fields.is_number(side) and side > 0 for side in size):
         raise image.error("'width' and 'height' must be numbers above 0")
     if not isinstance(box, list) or len(box) != 4 or not all(map(fields.is_number, box)) or min(box[2:]) < 0:

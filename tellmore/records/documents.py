@@ -54,5 +54,10 @@ def _karpathy(row: Row) -> Row:
     if not isinstance(values.get("filename"), str) or not isinstance(values.get("sentences"), list):
         return row
     folder = values.get("filepath")
-    image = f"{folder}/{values['filename']}" if folder and isinstance(folder, str) else values["filename"]
-    return Row({"id": values.get("cocoid", values["filename"]), "image": image, **values}, row.origin)
+    image = (
+        f"{folder.strip()}/{values['filename'].strip()}" if folder and isinstance(folder, str) else values["filename"]
+    )
+    return Row(
+        {"id": values["filename"] if values.get("cocoid") is None else values["cocoid"], "image": image, **values},
+        row.origin,
+    )

@@ -60,7 +60,8 @@ def read_example_file(
 
 def examples_of(sheets: Sequence[Sheet], columns: Columns, *, scoring: bool = False) -> list[Example]:
     """Where each row holds one text, the rows of an id are one example."""
-    ids, found, empty = _Ids(sheets, scoring), {}, []
+    found: dict[str, Example] = {}
+    ids, empty = _Ids(sheets, scoring), []
     for sheet in filter(lambda sheet: sheet.rows.rows, sheets):
         parts = find_parts(sheet.rows, columns, scoring=scoring)
         for row, example in zip(sheet.rows.rows, _examples(sheet, parts, ids, scoring), strict=True):

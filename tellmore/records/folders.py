@@ -59,7 +59,7 @@ def _described(
         sheets.append(Sheet(read_rows(path, columns), images, images, _folder_split(path, folder), prefix))
     examples = examples_of(sheets, columns)
     if not any(example.split for example in examples):
-        examples = [replace(one, split=one.image and _folder_split(one.image, folder)) for one in examples]
+        examples = [replace(one, split=_folder_split(one.image or folder, folder)) for one in examples]
     named = {example.image for example in examples}
     if not image_folder and (left := [path.name for path in files if is_image_name(path.name) and path not in named]):
         _log.warning(

@@ -136,9 +136,9 @@ def joined_example(rows: Sequence[Prediction], given: Example | None) -> Example
     """
     carried = {}
     for part, absent in _ABSENT.items():
-        first, *others = [row for row in rows if getattr(row, part) != absent] or [None]
-        if first is None:
+        if not (stating := [row for row in rows if getattr(row, part) != absent]):
             continue
+        first, *others = stating
         carried[part] = getattr(first, part)
         if row := next((row for row in others if _compared(row, part) != _compared(first, part)), None):
             what = "another image" if part == "image" else f"other {part}"

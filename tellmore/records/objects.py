@@ -129,7 +129,7 @@ def _name(label: Label, names: Sequence[str] | None, row: RegionRow) -> str | No
 def _find_list(given: str | Path | None, pattern: str, *neighbours: Path) -> tuple[str, ...] | None:
     beside = (path for neighbour in neighbours for path in sorted(neighbour.parent.glob(pattern)))
     path = Path(given) if given else next(beside, None)
-    return path and _read_list(path)
+    return _read_list(path) if path else None
 
 
 def _read_list(path: Path) -> tuple[str, ...]:

@@ -29,13 +29,15 @@ _COLUMNS = {
     "VinVL": ("id", "json"),
 }
 _HEADERS = {"image_id": "id", "img_id": "id", "img_w": "image_w", "img_h": "image_h"}
-_BASE64 = rb"(?:b')?[A-Za-z0-9+/=]"
-_FIRST_ROWS = {
-    "bottom-up": re.compile(rb"[^\t]+(?:\t *[\d.]+ *){3}\t(?:%s{20,}'?\t|\t)" % _BASE64),
-    "LXMERT": re.compile(rb"[^\t]+(?:\t *[\d.]+ *){2}(?:\t%s*'?){4}\t *[\d.]+ *\t" % _BASE64),
-    "VinVL features": re.compile(rb"[^\t]+\t\d+\t%s{40}" % _BASE64),
-    "VinVL": re.compile(rb'[^\t]+\t"?(?:\[\]\s*$|[\[{].*?"(?:objects|rect|features|num_boxes)"+:)'),
+_BASE64 = rb"[A-Za-z0-9+/=]"
+_FIRST_ROWS = {  # with its cells joined by tabs
+    "bottom-up": re.compile(rb"[^\t]+(?:\t[\d.]+){3}\t(?:%s{20,}\t|\t)" % _BASE64),
+    "LXMERT": re.compile(rb"[^\t]+(?:\t[\d.]+){2}(?:\t%s*){4}\t[\d.]+\t" % _BASE64),
+    "VinVL features": re.compile(rb"[^\t]+\t(?:0\t$|\d+\t(?![0-9a-fA-F]{40})%s{40})" % _BASE64),
+    "VinVL": re.compile(rb'[^\t]+\t(?:\[\]$|[\[{].*?"(?:objects|rect|features|num_boxes)"+:)'),
 }
+_DELIMITERS = (b"\t", b",", b";")
+_LONGEST_TITLE = 200
 _HEAD = 1 << 20
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -48,6 +50,12 @@ class RegionFile:
     stored: Path
     format: str
     columns: tuple[str, ...]
+    delimiter: bytes
+    lines_above: int  # a header and a title
+
+    def cells(self, line: bytes) -> list[bytes]:
+        cells = [_bare(cell) for cell in line.split(self.delimiter)]
+        return cells if any(cells[len(self.columns) :]) else cells[: len(self.columns)]
 
     @property
     def extractor(self) -> str:
@@ -78,7 +86,7 @@ class RegionRow:
             line = file.read(self.length)
         if xxh3_128_hexdigest(line) != self.digest:
             raise InputError(f"{self.origin}: the file was changed while in use. Run the command again")
-        return dict(zip(self.file.columns, map(_bare, line.split(b"\t")), strict=True))
+        return dict(zip(self.file.columns, self.file.cells(line), strict=True))
 
 
 def is_region_file(path: Path) -> bool:
@@ -110,21 +118,28 @@ def by_key(rows: Sequence[RegionRow]) -> dict[str, RegionRow]:
     return found
 
 
-def _layout(path: Path) -> tuple[str, tuple[str, ...], int] | None:
-    """The format, the columns, and how many lines to pass over for a header and a title."""
+def _layout(path: Path) -> RegionFile | None:
     with path.open("rb") as file:
         head = file.read(_HEAD)
     if head.startswith(_WIDE_MARKS):
         head = head.decode("utf-16", "ignore").encode()
-    lines = head.removeprefix(codecs.BOM_UTF8).split(b"\n", 20)[:20]
-    for number, line in enumerate(lines, 1):
-        keys = [column_key(cell.decode("latin-1")) for cell in line[:1000].split(b"\t")]
-        header = tuple(_HEADERS.get(key, key) for key in keys)
-        if name := next((name for name, own in _COLUMNS.items() if sorted(own) == sorted(header)), None):
-            return name, header, number
-    first = next((line for line in lines if line.strip()), b"")
-    name = next((name for name, pattern in _FIRST_ROWS.items() if pattern.match(first)), None)
-    return (name, _COLUMNS[name], 0) if name else None
+    for above, line in enumerate(head.removeprefix(codecs.BOM_UTF8).split(b"\n", 20)[:20]):
+        marks = _DELIMITERS[:1] if b"\t" in line or b'":' in line else _DELIMITERS
+        rows = {
+            mark: [_bare(cell).removeprefix(b'"').removeprefix(b"b'") for cell in line.split(mark, 12)]
+            for mark in marks
+        }
+        for mark, cells in rows.items():
+            keys = (column_key(cell[:20].decode("latin-1")) for cell in cells if cell)
+            header = tuple(_HEADERS.get(key, key) for key in keys)
+            for name, columns in _COLUMNS.items():
+                if sorted(columns) == sorted(header):
+                    return RegionFile(path, path, name, header, mark, above + 1)
+                if _FIRST_ROWS[name].match(b"\t".join(cells)):
+                    return RegionFile(path, path, name, columns, mark, above)
+        if len(line) > _LONGEST_TITLE or any(sum(map(bool, cells)) > 2 for cells in rows.values()):
+            break
+    return None
 
 
 @lru_cache(maxsize=16)
@@ -136,9 +151,8 @@ def _index(path: Path, _state: object) -> tuple[RegionRow, ...]:
             f"{path}, line 1: not a row of regions. Expected tab-separated cells: 6 (bottom-up), 10 (LXMERT), or an "
             "image's key followed by JSON or by a count and base64 (VinVL)"
         )
-    name, columns, skipped = layout
-    file = RegionFile(path, _as_bytes(path), name, columns)
-    rows = [_row(file, *place) for place in _lines(file) if place[0] > skipped]
+    file = replace(layout, stored=_as_bytes(path))
+    rows = [_row(file, *place) for place in _lines(file) if place[0] > file.lines_above]
     has_features = any(row.has_features for row in rows)  # a VinVL row with no object does not show it
     return tuple(replace(row, has_features=has_features) for row in rows)
 
@@ -163,20 +177,20 @@ def _lines(file: RegionFile) -> Iterator[tuple[int, int, bytes]]:
         for number, line in enumerate(iter(lambda: stream.readline(LONGEST_ROW + 1), b""), 1):
             if len(line) > LONGEST_ROW:
                 raise too_long(f"{file.path}, line {number}")
-            if not line.isspace():
+            if line[:100].strip(b" \t,;\r\n"):
                 yield number, offset, line.rstrip(b"\r\n")
             on(((offset + len(line)) >> 20) - (offset >> 20))
             offset += len(line)
 
 
 def _row(file: RegionFile, number: int, offset: int, line: bytes) -> RegionRow:
-    parts, origin = line.split(b"\t"), f"{file.path}, line {number}"
+    parts, origin = file.cells(line), f"{file.path}, line {number}"
     if len(parts) != len(file.columns):
         raise InputError(
             f"{origin}: {len(parts)} cells, where the {file.format} format has {len(file.columns)}. "
             "The row may be cut off"
         )
-    cells = dict(zip(file.columns, map(_bare, parts), strict=True))
+    cells = dict(zip(file.columns, parts, strict=True))
     if "json" in cells:
         whole = cells["json"].endswith((b"}", b"]"))
         has_labels = b'"num_boxes"' not in cells["json"] or b'"class"' in cells["json"]
@@ -196,5 +210,5 @@ def _bare(cell: bytes) -> bytes:
     """Without the quotes of a CSV writer, or the `b'...'` that Python 3 puts around base64."""
     cell = cell.strip()
     if cell.startswith(b'"') and cell.endswith(b'"'):
-        return cell[1:-1].replace(b'""', b'"')
+        cell = cell[1:-1].replace(b'""', b'"')
     return cell[2:-1] if cell.startswith(b"b'") and cell.endswith(b"'") else cell

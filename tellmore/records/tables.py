@@ -92,5 +92,7 @@ def _find_header(path: Path, lines: list[str], any_of: Collection[str], advice: 
     if lone:
         return lone
     first = next((line.strip() for line in lines if line.strip()), None)
-    found = f"its first line is {first[:120]!r}" if first else "it is empty"
+    if first is None:
+        raise InputError(f"{path}: it is empty")
+    found = f"its first line is {first[:120]!r}"
     raise InputError(f"{path}: no header has a column named {some_of(any_of, 8)}; {found}" + (advice and f". {advice}"))

@@ -14,7 +14,8 @@ from modeling_relation_transformer import RegionSettings
 from tellmore.errors import InputError
 from tellmore.features import Picture, Regions, StoredRegions, require_inputs
 from tellmore.records import Example, Text, in_split
-from tellmore.records.splits import has_splits
+from tellmore.records.fields import SPLITS
+from tellmore.records.splits import has_splits, sizes_of
 from tellmore.storage import digest
 
 _log = logging.getLogger(__name__)
@@ -54,6 +55,8 @@ def choose_splits(examples: Sequence[Example], source: object, validation_images
     """The train and validation splits. Without the latter, a tenth of the former is held out, chosen by id."""
     if has_splits(examples) and (unassigned := sum(example.split is None for example in examples)):
         _log.warning("%d rows have no split, and are not used", unassigned)
+    if unusual := [example for example in examples if example.split not in (*SPLITS, "extra", None)]:
+        _log.warning("only the splits train and validation are used, and not %s", sizes_of(unusual))
     train = in_split(examples, "train" if has_splits(examples) else "all", source)
     validation = [example for example in examples if example.split == "validation"]
     for example in (*train, *validation):
