@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from tellmore.cli import options
-from tellmore.errors import InputError
 
 Root = Annotated[
     Path | None,
@@ -52,7 +51,7 @@ def alt_text(
     from tellmore import corpus
 
     if check and (out or in_place):
-        raise InputError("--check writes nothing, so it goes with neither --out nor --in-place")
+        typer.echo("warning: --check writes nothing, whatever --out or --in-place say", err=True)
     if check:
         report = corpus.check_alt_text(pages, decorative=decorative, unreviewed=unreviewed, root=root)
     else:

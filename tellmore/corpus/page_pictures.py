@@ -61,7 +61,7 @@ class Pictures:
         with suppress(NoPicture):
             if path := self._path(address):
                 return path
-        return absolute(absolute(address, self.page.base), self.page.url)
+        return absolute(address, absolute(self.page.base or "", self.page.url))
 
     def url(self, address: str) -> str | None:
         """Where the image is on the web, unless it is a file of the site's folder."""
@@ -162,7 +162,7 @@ def _draw_svg(content: bytes) -> bytes:
     root = ElementTree.fromstring(content.lstrip())
     for element in root.iter():
         for name, value in element.items():
-            if name.rpartition("}")[2] == "href" and not re.match(r"#[^/\\]*$|data:image/[\w+.-]+[;,]", value):
+            if name.rpartition("}")[2] == "href" and not re.match(r"#[^/\\]*$|data:image/[\w+.;=-]+,", value):
                 del element.attrib[name]
     drawing = ElementTree.tostring(root, encoding="unicode")
     return resvg_py.svg_to_bytes(drawing, width=_SVG_SIDE, height=_SVG_SIDE, dpi=96)

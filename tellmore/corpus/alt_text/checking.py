@@ -12,6 +12,8 @@ from tellmore.corpus.pages.source import Source
 from tellmore.corpus.pages.text import tidy
 from tellmore.progress import progress
 
+_LONGEST_POINTER = 8  # words; a longer text says something besides "see caption"
+
 
 @dataclass(frozen=True)
 class CheckedPage:
@@ -83,7 +85,7 @@ def problem_of(image: PageImage) -> Problem | None:
         return Problem.UNREVIEWED
     if faults.is_file_name(name, image.addresses):
         return Problem.FILE_NAME
-    if faults.is_filler(name) or faults.points_to_caption(name):
+    if faults.is_filler(name) or (faults.points_to_caption(name) and len(name.split()) <= _LONGEST_POINTER):
         return Problem.FILLER
     if image.caption and not image.label and faults.repeats_caption(name, image.caption):
         return Problem.REPEATS_CAPTION

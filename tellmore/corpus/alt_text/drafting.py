@@ -1,6 +1,7 @@
 """A picture for each finding, and a draft from the picture and the text around it."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -87,11 +88,11 @@ def draft(
     best = {request: image.candidates[0] for request, image in zip(distinct, described, strict=True)}
     for finding, request in requests.items():
         drafted[finding] = _with_draft(finding, best[request].text, cut_off=best[request].cut_off)
-    return drafted, str(described.settings["model"])
+    return drafted, described.settings["model"]["name"]
 
 
 def _with_draft(finding: Finding, text: str, *, cut_off: bool) -> Finding:
-    text = "".join(filter(str.isprintable, tidy(text))).strip()
+    text = tidy(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text))
     image = finding.image
     if problem_of(replace(image, alt=text, hidden_by=None)):
         return replace(finding, note=f"No draft: the model wrote {text!r}, which is no better")

@@ -3,18 +3,16 @@
 import json
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tellmore.corpus.alt_text.checking import CheckedPage, check_pages
 from tellmore.corpus.alt_text.findings import DRAFT_MARK, AltTextReport, Finding
-from tellmore.corpus.alt_text.output import Output, replace_page
 from tellmore.corpus.alt_text.patching import NotPatchable, patch
 from tellmore.corpus.fetching import Fetching
 from tellmore.corpus.pages import PageFile, find_pages
 from tellmore.corpus.pages.finding import Paths
-from tellmore.errors import InputError
 
 
 def draft_alt_text(
@@ -47,6 +45,7 @@ def draft_alt_text(
         overwrite: Replace files in `out` that were edited, or that this function did not write.
     """
     from tellmore.corpus.alt_text import drafting, review
+    from tellmore.corpus.alt_text.output import Output, replace_pages
 
     files = find_pages(pages, root)
     output = Output.plan(files, Path(out), in_place=in_place, overwrite=overwrite)
@@ -73,7 +72,7 @@ def draft_alt_text(
         }
     )
     if in_place:
-        _replace_pages([page for page in checked if contents[page.file] != page.source.content], contents)
+        replace_pages([(page.file.path, page.source.content, contents[page.file]) for page in checked])
     return report
 
 
@@ -86,11 +85,3 @@ def _patch(page: CheckedPage, findings: Sequence[Finding], *, mark: bool) -> tup
         note = "Not written into the page, because more than its alt text would have changed"
         return page.source.content, [replace(finding, note=note) if finding.draft else finding for finding in findings]
     return content, [replace(finding, new_alt=texts.get(finding.image)) for finding in findings]
-
-
-def _replace_pages(pages: Sequence[CheckedPage], contents: Mapping[PageFile, bytes]) -> None:
-    for page in pages:
-        if page.file.path.read_bytes() != page.source.content:
-            raise InputError(f"{page.file.path} changed while the drafts were written, so no page was changed")
-    for page in pages:
-        replace_page(page.file.path, contents[page.file])

@@ -78,12 +78,16 @@ class Output:
         return set(record.get("written", ())) if isinstance(record, dict) else set()
 
 
-def replace_page(path: Path, content: bytes) -> None:
-    """A link stays a link, and the file keeps its permissions."""
-    real = path.resolve()
-    with new_file(real) as draft:
-        draft.write_bytes(content)
-        shutil.copymode(real, draft)
+def replace_pages(pages: Sequence[tuple[Path, bytes, bytes]]) -> None:
+    """From each path, its content as it was read, and its new content. Links and permissions stay as they are."""
+    changed = [(path, old, new) for path, old, new in pages if old != new]
+    for path, old, _ in changed:
+        if path.read_bytes() != old:
+            raise InputError(f"{path} changed while the drafts were written, so no page was changed")
+    for path, _, new in changed:
+        with new_file(path.resolve()) as draft:
+            draft.write_bytes(new)
+            shutil.copymode(path, draft)
 
 
 def _digest(content: bytes) -> str:

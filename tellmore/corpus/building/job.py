@@ -65,6 +65,8 @@ def build_corpus(
     wanted, address = [*dict.fromkeys(filter(None, map(plain_title, given)))], api_address(language, api)
     if not files and not wanted:
         raise InputError("give saved pages, or Wikipedia's articles with --title or --titles")
+    if folder.path.is_file():
+        raise InputError(f"{out}: this is a file, and --out must be a folder")
     if not overwrite:
         folder.check_replaceable()
     if wanted and api is None and not fetching.contact:
@@ -117,7 +119,7 @@ class _Curator:
     def entries(self, article: Article) -> Iterator[Entry]:
         pictures = Pictures(article.page, article.file, self.fetcher)
         for image in filter(_counts, article.page.images):
-            verdict = rules.curate(image, commons_only=self.commons_only and article.page.from_wikipedia)
+            verdict = rules.curate(image, from_wikipedia=article.page.from_wikipedia, commons_only=self.commons_only)
             result = verdict if isinstance(verdict, Rule) else self._entry(article, image, verdict, pictures)
             if isinstance(result, Rule):
                 self.dropped[result] += 1
@@ -160,7 +162,11 @@ def _address(image: PageImage, pictures: Pictures) -> tuple[str, str]:
 
 
 def _licensed(entries: Sequence[Entry], wikipedia: Wikipedia) -> list[Entry]:
-    licenses = wikipedia.licenses(file_name(entry.origin.image) for entry in entries)
+    try:
+        licenses = wikipedia.licenses(file_name(entry.origin.image) for entry in entries)
+    except InputError as error:
+        _log.warning("the licences in %r are not recorded: %s", entries[0].article_id, error)
+        return list(entries)
     return [replace(entry, license=licenses.get(file_name(entry.origin.image), entry.license)) for entry in entries]
 
 
@@ -176,7 +182,10 @@ def _warn_about(corpus: BuiltCorpus) -> None:
     if missed := corpus.dropped[Rule.NOT_FETCHED]:
         _log.warning("%d of the images could not be fetched. Run the same command again, or give --no-images", missed)
     if not corpus.kept:
-        _log.warning("no image was kept, so the corpus is empty")
+        advice = ". --beyond-commons keeps images that are not known to be on Commons"
+        _log.warning(
+            "no image was kept, so the corpus is empty%s", advice if corpus.dropped[Rule.NOT_ON_COMMONS] else ""
+        )
     elif empty := [split for split, count in corpus.splits.items() if not count]:
         _log.warning(
             "there is nothing in %s: an article stays in one split, and in train if it repeats an image or has a "

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tellmore.corpus.building.rules import Rule, Texts, tokens
-from tellmore.records.concadia import ImageLicense
+from tellmore.corpus.pages.types import Credit
 
 FORMAT = 1
 
@@ -29,7 +29,7 @@ class Entry:
     filename: str
     texts: Texts
     origin: Origin
-    license: ImageLicense | None
+    license: Credit | None
     identities: frozenset[str]
 
     def to_json(self, split: str) -> dict[str, object]:

@@ -12,6 +12,7 @@ _FOOTNOTE_MARK = re.compile(
     r"\s*\[(?:\^\w+|[1-9]\d{0,2}|(?:note|nb|n|fn) ?\d+|(?:citation|clarification|verification|page) needed)\]"
     r"(?::\s?\d+(?:–\d+)?)?|(?<=\S)\[[a-z]\](?!\w)"
 )
+_WIKIPEDIA_UPLOAD = re.compile(r"(https?:)?//[^/]+/wikipedia/[a-z-]+/(thumb/)?[0-9a-f]/[0-9a-f]{2}/")
 # Chinese, Japanese and Thai put no spaces between words.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _TOKEN = re.compile(r"[^\s!-/:-@\[-^`{-~“”‘’«»…–—]+(?:(?:[-/]|(?<=\d)[.,:](?=\d))\w+)*|(?<=\w)['’]\w+|\S")
@@ -40,7 +41,8 @@ class Texts:
     context: str
 
 
-def curate(image: PageImage, *, commons_only: bool) -> Texts | Rule:
+def curate(image: PageImage, *, from_wikipedia: bool, commons_only: bool) -> Texts | Rule:
+    from_wikipedia = from_wikipedia or any(map(_WIKIPEDIA_UPLOAD.match, image.addresses))
     description, caption = clean(image.alt or ""), clean(image.caption or "")
     context = next((text for text in map(clean, image.following) if _word_count(text) >= FEWEST_WORDS), "")
     broken = {
@@ -52,7 +54,7 @@ def curate(image: PageImage, *, commons_only: bool) -> Texts | Rule:
         Rule.FILLER: faults.is_filler(description) and not faults.is_file_name(description, ()),
         Rule.FILE_NAME: faults.is_file_name(description, image.addresses),
         Rule.NO_PARAGRAPH: not context,
-        Rule.NOT_ON_COMMONS: commons_only and not is_on_commons(image),
+        Rule.NOT_ON_COMMONS: commons_only and from_wikipedia and not is_on_commons(image),
     }
     return next((rule for rule, is_broken in broken.items() if is_broken), None) or Texts(description, caption, context)
 

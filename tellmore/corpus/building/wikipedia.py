@@ -13,8 +13,8 @@ import turbohtml
 from tellmore.corpus.fetching import Fetcher, FetchError
 from tellmore.corpus.pages.addresses import absolute, parts_of
 from tellmore.corpus.pages.text import text_of
+from tellmore.corpus.pages.types import Credit
 from tellmore.errors import InputError
-from tellmore.records.concadia import ImageLicense
 from tellmore.records.text_files import open_text
 from tellmore.storage import digest, write_text
 
@@ -82,10 +82,10 @@ class Wikipedia:
     def page_url(self, title: str) -> str:
         return absolute("/wiki/" + quote(title.replace(" ", "_"), safe=":/(),"), self._api)
 
-    def licenses(self, files: Iterable[str]) -> dict[str, ImageLicense]:
+    def licenses(self, files: Iterable[str]) -> dict[str, Credit]:
         """By file name, for the files that have one."""
         names = sorted({name for name in files if name and "|" not in name})
-        found: dict[str, ImageLicense] = {}
+        found: dict[str, Credit] = {}
         for start in range(0, len(names), _FILES_AT_ONCE):
             batch = names[start : start + _FILES_AT_ONCE]
             answer = self._ask(
@@ -140,9 +140,9 @@ def _file_key(name: str) -> str:
     return (name[:1].upper() + name[1:]).replace("_", " ")
 
 
-def _license(page: Mapping[str, Any]) -> ImageLicense | None:
+def _license(page: Mapping[str, Any]) -> Credit | None:
     """A file on Commons is `missing` from the wiki that is asked, and still has `imageinfo`. Values are HTML."""
     metadata = (page.get("imageinfo") or [{}])[0].get("extmetadata") or {}
     values = [str(metadata.get(field, {}).get("value", "")) for field in _LICENSE_FIELDS]
     name, url, author = (text_of(turbohtml.parse_fragment(value)) or None for value in values)
-    return ImageLicense(name, url, author) if name or url or author else None
+    return Credit(name, url, author) if name or url or author else None

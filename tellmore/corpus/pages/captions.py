@@ -5,7 +5,7 @@ import re
 from turbohtml import Element, Node, Text
 
 from tellmore.corpus.pages.text import text_of, tidy
-from tellmore.records.concadia import ImageLicense
+from tellmore.corpus.pages.types import Credit
 
 # Standard HTML, then MediaWiki's old thumbnails, multiple images and galleries, then WordPress and docutils.
 FRAMES = "figure, .thumb, .thumbinner, .tsingle, .gallerybox, .wp-caption, div.figure"
@@ -42,7 +42,7 @@ class Captions:
             if not isinstance(parent, Element) or parent.text.strip() or len(parent.select("img")) > 1:
                 return None
             node = parent
-        if not isinstance(after, Element) or after.matches(FRAMES) or after.select_one("img:not([width])"):
+        if not isinstance(after, Element) or after.matches(FRAMES) or after.select_one("img"):
             return None
         is_caption = after.matches("[class*=caption i], figcaption") or (self._markdown and _is_italic_line(after))
         return after if is_caption and text_of(after) else None
@@ -63,7 +63,7 @@ def _is_italic_line(element: Element) -> bool:
     return element.tag in ("em", "i") and _next(element) is None
 
 
-def license_of(image: Element, caption: Element | None) -> ImageLicense | None:
+def license_of(image: Element, caption: Element | None) -> Credit | None:
     """From the image's own figure or caption. A licence elsewhere on the page may cover only its text."""
     scope = image.closest("figure") or caption
     link = scope.select_one(_LICENSE_LINKS) if scope else None
@@ -72,7 +72,7 @@ def license_of(image: Element, caption: Element | None) -> ImageLicense | None:
     url = link.attr("href") or link.attr("content")
     creator = scope.select_one("[rel~=author i], [itemprop=creator], [itemprop=author]")
     author = tidy(creator.text) if creator else ""
-    return ImageLicense(_license_name(url or "") or text_of(link) or None, url, author or None)
+    return Credit(_license_name(url or "") or text_of(link) or None, url, author or None)
 
 
 def _license_name(url: str) -> str | None:

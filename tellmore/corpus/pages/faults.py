@@ -23,7 +23,7 @@ _MACHINE_NAME = re.compile(
     re.IGNORECASE,
 )
 _POINTER = re.compile(
-    r"\b(see|refer|refers|read|per|same as|as in|(described|explained|given|stated) (in|by))( to)?( the)?"
+    r"\b(see|refer|refers|per|same as|as in|(described|explained|given|stated) (in|by))( to)?( the)?"
     r"( \w+)? (caption|adjacent text)\b"
     r"|^(see|refer to)( the)? (text|legend|description|article|above|below)( above| below)?$"
     r"|^(as )?caption(ed)?( below| above| follows)?$"

@@ -13,7 +13,6 @@ MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".mdown", ".mkd", ".mdx", ".q
 PAGE_SUFFIXES = MARKDOWN_SUFFIXES | {".html", ".htm", ".xhtml", ".shtml"}
 REVIEW_SUFFIX = ".review.html"
 OUTPUT_MARK = ".tellmore-drafts"
-_NOT_A_SITE = frozenset({OUTPUT_MARK, "pyvenv.cfg"})
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -74,7 +73,9 @@ def _below(folder: Path, site: Path) -> Iterator[Path]:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from error
 
     for parent, children, names in os.walk(folder, onerror=unreadable):
-        if Path(parent) != folder and not _NOT_A_SITE.isdisjoint(names):
+        if Path(parent) != folder and (OUTPUT_MARK in names or "pyvenv.cfg" in names):
+            if OUTPUT_MARK in names:
+                _log.warning("%r is left out, because its file %s marks it as earlier drafts", parent, OUTPUT_MARK)
             children.clear()
             continue
         children[:] = sorted(name for name in children if not name.startswith(".") and name != "node_modules")

@@ -15,6 +15,7 @@ NAVIGATION = (
 )
 _NOT_PROSE = f"{FRAMES}, {CAPTIONS}, {NAVIGATION}, footer, template, .infobox, .admonition-title"
 _FEWEST_WORDS_AROUND = 5
+_MOST_FOLLOWING = 10
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,15 @@ def surroundings(
     flow: Sequence[Element], images: Mapping[Element, bool], captions: Collection[Element]
 ) -> dict[Element, Surroundings]:
     """`flow` has the images, paragraphs and headings in page order. `images` says whether each has a caption."""
-    caption_lines = {caption.closest("p") for caption in captions}
+    caption_lines = {line for caption in set(captions) for line in (caption.closest("p"), *caption.select("p"))}
     prose = {
         element: text
         for element in flow
         if element.tag == "p" and element not in caption_lines and not element.closest(_NOT_PROSE)
         if (text := text_of(element))
     }
+    blocks = {image: image.closest("p, li, dd") for image in images}
+    around = {block: _running_text(block) for block in set(blocks.values()) - caption_lines}
     before: dict[Element, str | None] = {}
     last = None
     for element in flow:
@@ -41,24 +44,25 @@ def surroundings(
         last = None if element.matches(HEADINGS) else prose.get(element, last)
 
     found: dict[Element, Surroundings] = {}
-    run: list[str] = []  # the paragraphs ahead, last first
-    run_ended = heading_between = False
+    run: tuple[str, ...] = ()  # the paragraphs ahead
+    run_ended = heading_between = figure_between = False
     for element in reversed(flow):
         if element in images:
-            after = run[-1] if run else None
+            # Another figure's paragraph, or the article's for a logo in the menu, would only mislead a model.
+            after = run[0] if run and (images[element] or not figure_between) else None
             nearest = (before[element] or after) if heading_between else (after or before[element])
-            found[element] = Surroundings(_around(element, caption_lines) or nearest, tuple(reversed(run)))
-            run_ended = run_ended or images[element]
+            nearest = None if element.closest(NAVIGATION) else nearest
+            found[element] = Surroundings(around.get(blocks[element]) or nearest, run)
+            if images[element]:
+                run_ended = figure_between = True
         elif element in prose:
-            run = [] if run_ended else run
-            run.append(prose[element])
-            run_ended = heading_between = False
+            run = (prose[element], *(() if run_ended else run))[:_MOST_FOLLOWING]
+            run_ended = heading_between = figure_between = False
         elif element.matches(HEADINGS):
             run_ended = heading_between = True
     return found
 
 
-def _around(image: Element, caption_lines: Collection[Element | None]) -> str | None:
-    block = image.closest("p, li, dd")
-    text = text_of(block) if block and not block.closest(_NOT_PROSE) and block not in caption_lines else ""
+def _running_text(block: Element | None) -> str | None:
+    text = text_of(block) if block and not block.closest(_NOT_PROSE) else ""
     return text if len(text.split()) >= _FEWEST_WORDS_AROUND else None

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tellmore.records.concadia import ImageLicense
-
 
 @dataclass(frozen=True)
 class Slot:
@@ -22,6 +20,15 @@ class Slot:
 
 
 @dataclass(frozen=True)
+class Credit:
+    """The terms under which an image is shown: the name and address of its licence, and who made it."""
+
+    name: str | None
+    url: str | None
+    author: str | None
+
+
+@dataclass(frozen=True)
 class PageImage:
     """An image where it stands in a page. Lines and columns count from 1.
 
@@ -34,7 +41,7 @@ class PageImage:
         templated: A template fills in the alt text, so the page does not show what it will be.
         alone_in_link: Nothing else names the link or button around it.
         paragraph: The text that it stands in, or else the nearest paragraph.
-        following: The next paragraph, and those after that up to a heading or a captioned image.
+        following: The next paragraph, and a few after that, up to a heading or a captioned image.
         size: The longer side in pixels, where the page states one.
         incidental: It belongs to the site's navigation, or is an icon or a second copy for browsers without scripts.
         file_page: A wiki's page about the image's file.
@@ -55,7 +62,7 @@ class PageImage:
     size: int | None
     incidental: bool
     file_page: str | None
-    license: ImageLicense | None
+    license: Credit | None
     slot: Slot | None
 
     @property

@@ -1,0 +1,99 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tellmore.corpus import check_alt_text
+
+CAPTIONED = "<figure><img src=a.png {}><figcaption id=c>Figure 2: The harbour of Bergen, 1920.</figcaption></figure>"
+CASES = {
+    "missing": [
+        "<img src=a.png>",
+        '<img src=a.png alt=" &nbsp;">',
+        '<img src=a.png title="A boat" data-alt="A boat">',
+        '<img src=a.png aria-label=" " aria-labelledby=absent>',
+        "<input type=IMAGE src=a.png>",
+        "<svg role=img></svg>",
+    ],
+    "file_name": [
+        '<img src=a.png alt="other.JPG">',
+        '<img src=a.png alt="IMG_2041">',
+        '<img src=a.png alt="Screenshot 2024-01-05 at 10.22.31">',
+        '<img src="x/old%20harbour-300x200.jpg?v=2" alt="old_harbour">',
+    ],
+    "filler": [
+        *(f'<img src=a.png alt="{alt}">' for alt in ("Image", "alt text", "photo 3", "image1", "-", "See caption.")),
+        '<img src=a.png alt="enter image description here">',
+        '<img src=a.png alt="A boat" aria-label="image">',
+    ],
+    "repeats_caption": [
+        CAPTIONED.format('alt="the harbour of Bergen 1920"'),
+        CAPTIONED.format('alt="Photo of the harbor of Bergen, 1920"'),
+    ],
+    "empty_link": [
+        '<a href=/> <img src=a.png alt=""> </a>',
+        '<a href=/><picture><img src=a.png alt=""></picture><img src=b.png alt=""></a>',
+        "<button><img src=a.png role=presentation></button>",
+    ],
+    None: [
+        '<img src=a.png alt="">',
+        "<img src=a.png alt>",
+        "<img src=a.png role=presentation alt=image>",
+        "<div aria-hidden=true><img src=a.png></div>",
+        '<img src=a.png aria-label="A boat">',
+        CAPTIONED.format("aria-labelledby=c"),
+        CAPTIONED.format('alt="Sailing boats along a wooden quay in Bergen"'),
+        '<a href=/><img src=a.png alt=""><span class=sr-only>Home</span></a>',
+        '<a href=/ aria-label=Home><img src=a.png alt=""></a>',
+        '<a href=/><img src=a.png alt=""><img src=b.png alt=Home></a>',
+        '<a name=top><img src=a.png alt=""></a>',
+        '<div role=img aria-label="Three stars"><img src=a.png><img src=a.png></div>',
+        "<svg role=img><title>A boat</title></svg><svg></svg><video poster=a.png></video>",
+        '<img src=a.png alt="{{ image }}"><img src=a.png :alt=text>',
+        '<img src=github.svg alt=GitHub><img src=acme-logo.png alt="Acme logo">',
+        '<img src=a.png alt="An image of a dog"><img src=a.png alt="猫"><img src=a.png alt="🎉">',
+        '<img src=a.png alt="A folder that holds one file, named logo.png">',
+    ],
+}
+
+
+@pytest.mark.parametrize(("problem", "markup"), [(key, markup) for key, cases in CASES.items() for markup in cases])
+def test_problems(site, problem, markup):
+    found = check_alt_text(site({"page.html": markup})).findings
+    assert [finding.problem for finding in found] == [problem] * bool(problem)
+
+
+def test_markdown_cannot_say_decorative_without_html(site):
+    found = check_alt_text(site({"a.md": '![](a.png)\n\n<img src=a.png alt="">'})).findings
+    assert [(finding.image.line, finding.problem) for finding in found] == [(1, "missing")]
+
+
+def test_check_gives_file_and_line_and_its_status(cli, site):
+    folder = site({"good.md": "![A dog](a.png)", "bad.html": '\n<img src="a\x1b[2J.png">\n<img src=b.png alt="">'})
+    assert cli("alt-text", folder / "good.md", "--check").returncode == 0
+    done = cli("alt-text", folder, "--check")
+    assert done.returncode == 1
+    assert done.stdout.splitlines() == [
+        f"{folder / 'bad.html'}:2:1: alt text is missing (a\\x1b[2J.png)",
+        "1 finding in 3 images on 2 pages; 1 decorative image left alone",
+    ]
+    asked = json.loads(cli("alt-text", folder, "--check", "--json", "--decorative").stdout)
+    assert [(row["line"], row["problem"]) for row in asked["findings"]] == [(2, "missing"), (3, "decorative")]
+
+
+def test_a_page_that_cannot_be_checked_does_not_pass(cli, site):
+    done = cli("alt-text", site({"a.html": b"\0\1", "b.html": "<img src=a>"}), "--check")
+    assert done.returncode == 2
+    assert "a.html: this is not a text file" in done.stderr
+    assert "b.html:1:1" in done.stdout
+
+
+def test_check_loads_no_model_library(site):
+    folder = site({"a.html": "<img src=a>", "b.md": "![](a)"})
+    command = [sys.executable, "-X", "importtime", "-m", "tellmore", "alt-text", folder, "--check"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 1
+    assert "markdown_it" in loaded
+    assert not loaded & {"torch", "transformers", "numpy", "PIL", "httpx2"}

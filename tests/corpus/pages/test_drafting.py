@@ -1,0 +1,156 @@
+import base64
+import json
+from types import SimpleNamespace
+from urllib.parse import quote
+
+import pytest
+from PIL import Image
+
+from tellmore import corpus
+from tellmore.corpus import check_alt_text, draft_alt_text
+from tellmore.corpus.describing import Candidate, Described, Descriptions
+from tellmore.errors import InputError
+
+MARKED = "A boat (automatic draft, needs review)"
+SVG = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 4 2">{}</svg>'
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """Stands in for `describe`: it writes `text`, and keeps what it was shown."""
+    stand_in = SimpleNamespace(text="A boat", seen=[], meanwhile=lambda: None)
+
+    def describe(images, **_):
+        stand_in.meanwhile()
+        stand_in.seen += [(Image.open(image.path).copy(), image.caption, image.paragraph) for image in images]
+        candidate = Candidate(stand_in.text, "g", -1.0, False, True, None, None)
+        return Descriptions([Described(image.path, None, [candidate]) for image in images], {"model": {"name": "x"}})
+
+    monkeypatch.setattr(corpus, "describe", describe, raising=False)
+    return stand_in
+
+
+def test_drafts_go_into_a_copy_and_a_review_page(cli, model, site, png, tmp_path):
+    page = '<figure><img src="a.png"{}><figcaption>Bergen</figcaption></figure>\r\n<p>A port.<img src=a.png alt="">'
+    files = {"index.html": page.format(' alt="image"'), "review.html": "<p>Mine", "b/c.md": "![](../a.png)\n" * 2}
+    folder, out = site({**files, "a.png": png()}), tmp_path / "out"
+    done = cli("alt-text", folder, "--out", out, "--json")
+    report = json.loads(done.stdout)
+    assert done.returncode == 0
+    assert [(caption, paragraph) for _, caption, paragraph in model.seen] == [("Bergen", "A port."), (None, None)]
+    assert [(row["draft"], row["needs_review"]) for row in report["findings"]] == [("A boat", True)] * 3
+    assert (out / "index.html").read_bytes() == page.format(f' alt="{MARKED}"').encode()
+    assert (out / "b" / "c.md").read_text() == f"![{MARKED}](../a.png)\n" * 2
+    assert {name: (folder / name).read_bytes().decode() for name in files} == files
+    assert ((out / "review.html").read_text(), report["review"]) == ("<p>Mine", str(out / "_review.html"))
+    assert "needs a person's review" in (out / "_review.html").read_text()
+    assert [len(check_alt_text(out / "b", unreviewed=asked).findings) for asked in (False, True)] == [0, 2]
+
+
+def test_the_review_page_shows_all_text_as_text(model, site, png, tmp_path):
+    model.text = '"><script>alert(1)</script>\n\x00 boats'
+    page = '<figure><img src="a.png?<i>"><figcaption>&lt;iframe></figcaption></figure>'
+    report = draft_alt_text(site({"<b>.html": page, "a.png": png()}), tmp_path / "fixed.html", mark=False)
+    html = report.review.read_text()
+    assert report.review == tmp_path / "fixed.review.html"
+    assert "&lt;script&gt;alert" in html
+    assert not [tag for tag in ("<script>alert", "<iframe", "<b>", "?<i>") if tag in html]
+    assert report.findings[0].new_alt == '"><script>alert(1)</script> boats'
+
+
+def test_pages_change_in_place_only_on_request_and_keep_their_mode(model, site, png):
+    folder = site({"a.md": "![](a.png)", "a.png": png()})
+    (folder / "a.md").chmod(0o640)
+    for out in (folder, folder / "a.md"):
+        with pytest.raises(InputError, match="is one of the pages"):
+            draft_alt_text(folder, out, overwrite=True)
+    draft_alt_text(folder, folder / "drafts", in_place=True, mark=False)
+    assert ((folder / "a.md").read_text(), (folder / "a.md").stat().st_mode & 0o777) == ("![A boat](a.png)", 0o640)
+    assert check_alt_text(folder).pages == 1  # not the review
+
+
+def test_nobody_s_edits_are_lost(model, site, png, tmp_path):
+    folder, out = site({"a.md": "![](a.png)", "a.png": png()}), tmp_path / "out"
+    draft_alt_text(folder, out)
+    draft_alt_text(folder, out, mark=False)
+    (out / "a.md").write_text("![Corrected](a.png)")
+    with pytest.raises(InputError, match=r"a\.md was edited"):
+        draft_alt_text(folder, out)
+    model.meanwhile = lambda: (folder / "a.md").write_text("Edited ![](a.png)")
+    with pytest.raises(InputError, match="changed while"):
+        draft_alt_text(folder, out, in_place=True)
+    assert [(place / "a.md").read_text() for place in (out, folder)] == ["![Corrected](a.png)", "Edited ![](a.png)"]
+
+
+def test_images_are_found_as_a_server_would_find_them(model, site, png, tmp_path):
+    drawing = SVG.format('<rect width="4" height="2" fill="red"/>')
+    addresses = [
+        "/img/caf%C3%A9%201.png?v=2#x",
+        "..\\img\\100%41.png",
+        "/served.png",
+        "{{ site.baseurl }}/served.png",
+        "data:image/png;base64," + base64.b64encode(png(4)).decode(),
+        "data:image/svg+xml," + quote(drawing),
+    ]
+    files = {"img/café 1.png": png(1), "img/100%41.png": png(2), "static/served.png": png(3)}
+    files |= {
+        "blog/a.html": "".join(f'<img src="{a}">' for a in addresses),
+        "b.html": "<base href=/static/><img src=served.png>",
+    }
+    assert [finding.note for finding in draft_alt_text(site(files), tmp_path / "out").findings] == [None] * 7
+    assert model.seen[-1][0].size == (512, 256)
+    assert model.seen[-1][0].getpixel((9, 9)) == pytest.approx((255, 0, 0), abs=2)
+
+
+def test_nothing_outside_the_site_is_read(model, site, png, tmp_path):
+    secret = tmp_path / "secret.png"
+    secret.write_bytes(png())
+    addresses = ["../secret.png", "%2e%2e/secret.png", "/../secret.png", "link.png", secret.as_uri(), secret, "a.svg"]
+    inner = f'<image href="{secret}" width="4" height="2"/>'
+    nested = base64.b64encode(SVG.format(inner).encode()).decode()
+    drawing = SVG.format(f'{inner}<image href="data:image/svg+xml;base64,{nested}" width="4" height="2"/>')
+    folder = site({"a.html": "".join(f'<img src="{address}">' for address in addresses), "a.svg": drawing})
+    (folder / "link.png").symlink_to(secret)
+    findings = draft_alt_text(folder, tmp_path / "out").findings
+    assert ["outside the site's folder" in finding.note for finding in findings[:5]] == [True] * 5
+    assert [image.getcolors() for image, *_ in model.seen] == [[(512 * 256, (255, 255, 255))]]
+    assert draft_alt_text(folder, tmp_path / "out", root=tmp_path).findings[0].draft == "A boat"
+
+
+def test_remote_images_are_fetched_only_on_request(cli, model, server, site, png, tmp_path):
+    server.routes |= {"/a.png": png(), "/large.png": png(size=(80, 80))}
+    folder = site({"a.md": f"![]({server.url}/a.png) ![]({server.url}/a.png) ![]({server.url}/large.png)"})
+    assert "Give --fetch" in cli("alt-text", folder, "--out", tmp_path / "out").stdout
+    assert not server.requests
+    done = cli("alt-text", folder, "--out", tmp_path / "out", "--fetch", "--max-megabytes", 0.01)
+    assert [request.path for request in server.requests] == ["/a.png", "/large.png"]
+    assert done.stdout.count("draft, needs review: A boat") == 2
+    assert "larger than 0.01 MB" in done.stdout
+
+
+def test_an_image_without_a_draft_stays_as_it_was_and_the_note_says_why(model, site, png, tmp_path):
+    model.text = "Image."
+    causes = {
+        "<img src=absent.png>": "not there",
+        "<img src=cut.png>": "damaged",
+        "<img src=page.png>": "not an image",
+        "<img src=dot.png>": "spacer",
+        "<img src=a%00.png>": "not a possible file name",
+        '<img src="http://[">': "not there",
+        "<img>": "no address",
+        "<svg role=img></svg>": "aria-label",
+        "<img src=a.png>": "no better",
+    }
+    files = {"cut.png": png()[:200], "page.png": "<html>", "dot.png": png(size=(1, 1)), "a.png": png()}
+    report = draft_alt_text(site({"a.html": "".join(causes), **files}), tmp_path / "out")
+    for finding, cause in zip(report.findings, causes.values(), strict=True):
+        assert cause in finding.note
+    assert (tmp_path / "out" / "a.html").read_text() == "".join(causes)
+
+
+def test_a_real_checkpoint_writes_the_draft(rooms, trained, site, tmp_path):
+    room = rooms.parent / json.loads(rooms.read_text().splitlines()[0])["image"]
+    folder = site({"a.md": "![](a.png)", "a.png": room.read_bytes()})
+    [finding] = draft_alt_text(folder, tmp_path / "out", model=str(trained.checkpoint)).findings
+    assert len(finding.draft.split()) > 3
+    assert corpus.read_page(corpus.find_pages(tmp_path / "out" / "a.md")[0]).images[0].alt == finding.new_alt
