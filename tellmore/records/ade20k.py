@@ -33,7 +33,7 @@ def read_ade20k(path: Path, parts: bool = True) -> tuple[ImageObject, ...]:
         return tuple(
             _object(item, width, height) for item in marked if _corners(item, "x") and (parts or not _is_part(item))
         )
-    except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         raise InputError(
             f"{path}: not an ADE20K annotation, which has 'annotation' with 'imsize' and objects that have a 'name' "
             f"and a 'polygon' ({type(error).__name__}: {error})"

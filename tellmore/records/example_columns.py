@@ -1,6 +1,7 @@
 """Which column of a user's data plays which part."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -17,18 +18,7 @@ _MAYBE_IMAGES = ("file_path", "filepath", "path", "file", "photo", "picture", "i
 _SCORED_TEXTS = ("captions", *TEXT_COLUMNS)
 _TEXTS = (
     *_SCORED_TEXTS,
-    *(
-        "description",
-        "descriptions",
-        "paragraph",
-        "sentences",
-        "sentence",
-        "alt",
-        "alt_text",
-        "alttext",
-        "texts",
-        "txt",
-    ),
+    *"description descriptions paragraph sentences sentence alt alt_text alttext texts txt".split(),
 )
 _SPLITS = ("split", "subset", "partition", "set")
 HEADERS = (*ID_COLUMNS, *_IMAGES, *_MAYBE_IMAGES, *REFERENCE_HEADERS, *_TEXTS)
@@ -49,6 +39,10 @@ class Parts:
     context: str | None
     split: str | None
 
+    @property
+    def id_is_image(self) -> bool:
+        return self.id == self.image and not self.image_is_guess
+
 
 def find_parts(file: TextRows, columns: Columns, *, scoring: bool) -> Parts:
     """With `scoring`, the file need have nothing but references, and a chosen image or context may be elsewhere."""
@@ -62,7 +56,7 @@ def find_parts(file: TextRows, columns: Columns, *, scoring: bool) -> Parts:
         else file.column(columns.context, ["context"])
     )
     taken = {identity, image, context}
-    references = file.reference_columns(columns.reference) or _text_column(file, taken, scoring)
+    references = file.reference_columns(columns.reference) if columns.reference else _references(file, taken, scoring)
     as_sentences = [column_key(name) for name in references] == ["sentences"] and "paragraph" in file.names
     split = None if scoring else _split_column(file, columns.split)
     if scoring and not references:
@@ -73,6 +67,10 @@ def find_parts(file: TextRows, columns: Columns, *, scoring: bool) -> Parts:
     if not references and (prose := [key for key in file.keys if key not in taken and _holds_prose(file, key)]):
         _log.warning("%s: no column has a usual name for references. Is it --reference-column %r?", file.path, prose[0])
     return Parts(identity, image or identity, image is None, references, as_sentences, context, split)
+
+
+def _present(file: TextRows, names: Iterable[str]) -> list[str]:
+    return [file.names[name] for name in names if name in file.names]
 
 
 def _values(file: TextRows, key: str) -> list[object]:
@@ -98,26 +96,31 @@ def _image_column(file: TextRows, chosen: str | None) -> str | None:
     if file.format == "lines":
         return None
     stored = [key for key in file.keys if any(isinstance(value, StoredImage) for value in _values(file, key))]
-    usual = [file.names[name] for name in _IMAGES if name in file.names]
-    usual = [
-        key for key in usual if key == "image" or all(isinstance(one, str | StoredImage) for one in _values(file, key))
-    ]
-    likely = [
-        file.names[name] for name in _MAYBE_IMAGES if name in file.names and _holds_images(file, file.names[name])
-    ]
-    named = [key for key in (*usual, *likely) if key in stored or not stored]
-    found = (
-        named[:1]
-        or stored
-        or [key for key in file.keys if column_key(key) not in ID_COLUMNS and _holds_images(file, key)]
+    textual = [key for key in file.keys if all(isinstance(value, str) for value in _values(file, key))]
+    named = [key for key in file.keys if _holds_images(file, key)]
+    candidates = (
+        [key for key in _present(file, (*_IMAGES, *_MAYBE_IMAGES)) if key in stored][:1],
+        stored,
+        [key for key in _present(file, _IMAGES) if key in textual or key == "image"][:1],
+        [key for key in _present(file, _MAYBE_IMAGES) if key in named][:1],
+        [key for key in named if column_key(key) not in ID_COLUMNS],
     )
+    found = next(filter(None, candidates), [])
     if len(found) > 1:
         raise file.lacks(f"{found[0]!r} and {found[1]!r} could both be the images. Choose with --image-column")
     return found[0] if found else None
 
 
-def _text_column(file: TextRows, taken: set[str | None], scoring: bool) -> list[str]:
-    found = [name for name in _TEXTS if name in file.names and file.names[name] not in taken]
+def _references(file: TextRows, taken: set[str | None], scoring: bool) -> list[str]:
+    usual = file.reference_columns(())
+    if "caption" in file.names and usual and column_key(usual[0]) in ("caption2", "caption_2"):
+        return [file.names["caption"], *usual]
+    if usual and (scoring or len(usual) > 1 or "references" in file.names):
+        return usual
+    # A lone `target` or `ref` may be a class or a stock number, so it has no more right than a `caption` beside it.
+    found = [
+        name for name in dict.fromkeys([*map(column_key, usual), *_TEXTS]) if file.names.get(name) not in {None, *taken}
+    ]
     if {"sentences", "paragraph"} <= set(found):  # Tell-me-more, whose `captions` are an extra
         found = ["sentences"]
     elif set(found) == {"description", "caption"} and "context" in file.names:  # Concadia
@@ -136,5 +139,5 @@ def _split_column(file: TextRows, chosen: str | None) -> str | None:
     """A column such as `subset` may as well hold topics, so it counts only if it names a usual split."""
     if column := file.column(chosen, _SPLITS[:1]):
         return column
-    others = (file.names[name] for name in _SPLITS if name in file.names)
+    others = _present(file, _SPLITS)
     return next((key for key in others if any(split_name(str(value)) in SPLITS for value in _values(file, key))), None)

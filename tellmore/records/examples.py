@@ -65,22 +65,22 @@ def examples_of(sheets: Sequence[Sheet], columns: Columns, *, scoring: bool = Fa
     for sheet in filter(lambda sheet: sheet.rows.rows, sheets):
         parts = find_parts(sheet.rows, columns, scoring=scoring)
         for row, example in zip(sheet.rows.rows, _examples(sheet, parts, ids, scoring), strict=True):
-            sources = parts.references
-            holds_one = (
-                len(sources) == 1 and len(example.references) <= 1 and not isinstance(row.values.get(sources[0]), list)
-            )
-            if parts.id and holds_one and not example.references and sources[0] in row.values.keys() - {"references"}:
+            column = _single_text(row, parts)
+            if column and parts.id and not example.references and column != "references":
                 if scoring:
                     raise row.error(f"the reference for the id {example.id!r} is empty")
                 empty.append(example)
             if (first := found.setdefault(example.id, example)) is not example:
-                may_repeat = (holds_one and sources != ["references"]) or (
-                    parts.id == parts.image and not parts.image_is_guess
-                )
-                found[example.id] = _merged(first, example, may_repeat)
+                found[example.id] = _merged(first, example, may_repeat=bool(column) or parts.id_is_image)
     if empty:
         _log.warning("%s: the text is empty for the ids %s", empty[0].origin, some_of(example.id for example in empty))
     return list(found.values())
+
+
+def _single_text(row: Row, parts: Parts) -> str | None:
+    """The column of references, if the row has a place for exactly one."""
+    column = parts.references[0] if len(parts.references) == 1 else None
+    return column if column in row.values and not isinstance(row.values[column], list) else None
 
 
 def _merged(first: Example, again: Example, may_repeat: bool) -> Example:
@@ -109,7 +109,7 @@ class _Ids:
         place, value = f"{split}-{self._counts[split] - 1}", row.values.get(parts.id or "")
         if parts.id is None:
             return row_id(row, None, self._counts[split]) if self._scoring else place
-        if parts.id != parts.image or parts.image_is_guess:
+        if not parts.id_is_image:
             return row_id(row, parts.id, 0)
         if not isinstance(value, StoredImage):
             return place if value is None and self._names else sheet.prefix + row_id(row, parts.id, 0)

@@ -50,10 +50,10 @@ def read_dataset(data: Data, image_folder: Path | None) -> list[Example]:
     parts = (
         source if isinstance(source, Mapping) else {own_split.partition("[")[0] if "+" not in own_split else "": source}
     )
-    sheets = []
+    sheets, root = [], image_folder or (data.path if data.path and data.path.is_dir() else None)
     for split, part in parts.items():
         rows = TextRows.of(Path(str(data)), "json", _rows(part, f"{data}, {split} row" if split else f"{data}, row"))
-        sheets.append(Sheet(rows, image_folder or Path(), image_folder, split_name(str(split)) or None))
+        sheets.append(Sheet(rows, root or Path(), root, split_name(str(split)) or None))
     return without_lone_train(examples_of(sheets, data.columns))
 
 

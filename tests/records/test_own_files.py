@@ -30,6 +30,11 @@ FILES = {
     "windows.csv": "path,caption\n" + "".join(f"C:\\Users\\me\\images\\{line}\n" for line in CSV.splitlines()),
     "shouted.csv": "image,caption\n" + CSV.replace("a.png", "Images\\A.PNG"),
     "wide.tsv": 'filename\tcaption_1\tcaption_2\na.png\tA café, open\tNA\nb.png\tnull\t\nc.png\tThe "Ritz"\t\n',
+    "unnumbered.csv": 'image,caption,caption 2\na.png,"A café, open",NA\nb.png,null,\nc.png,"The ""Ritz""",\n',
+    "plural.csv": "image_id,references\n" + CSV,
+    "mixed.jsonl": "\n".join(
+        json.dumps({"image": name, "Text" if text == "NA" else "text": text}) for name, text in PAIRS
+    ),
     "lines.jsonl": "\n".join(json.dumps({"file_name": name, "text": text}) for name, text in PAIRS),
     "list.json": json.dumps([{"image": f"images/{name}", "captions": texts} for name, texts in TEXTS.items()]),
     "mapping.json": json.dumps(TEXTS, indent=2),
@@ -150,7 +155,7 @@ def test_a_repositorys_card_is_followed_and_na_stays_text(save, tmp_path, monkey
         "---\nconfigs:\n- config_name: one\n  data_files: rows.csv\n- config_name: two\n  data_files: rows.csv\n---\n"
     )
     folder = save("README.md", card).parent
-    assert seen(read_examples(Data(folder, config="two"), folder)) == EXPECTED
+    assert seen(read_examples(Data(folder, config="two"))) == EXPECTED
     with pytest.raises(InputError, match="--data-config"):
         read_examples(folder)
 
@@ -227,6 +232,7 @@ def test_texts_under_an_unknown_name_are_not_passed_over_in_silence(save, warnin
     ("name", "content", "cause"),
     [
         ("x.csv", "image,caption,description\na.png,x,y\n", "could both be the references"),
+        ("x.csv", "image,caption,target\na.png,x,3\n", "could both be the references"),
         ("x.csv", "left,right,caption\na.png,b.png,x\n", "could both be the images"),
         ("x.csv", "Nr,Satz\n1,x\n", "no header has a column named.*--image-column"),
         ("x.csv", "id,image,caption\n1,a.png,x\n1,b.png,y\n", "line 3: the id '1' is repeated.*another image"),
