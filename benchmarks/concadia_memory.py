@@ -24,6 +24,7 @@ JOBS = {
     "importing datasets alone": _IMPORT,
     "load_dataset, first time": _PREPARED,
     "load_dataset, from its cache": _PREPARED,
+    "importing datasets and torch": _IMPORT + "import torch",  # streaming imports torch, if it is installed
     "streaming, to the first row": _IMPORT + _LOAD.format(True) + "next(iter(data['train']))",
 }
 

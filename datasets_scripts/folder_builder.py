@@ -116,7 +116,7 @@ class FolderBuilder(datasets.GeneratorBasedBuilder):
 
 
 class _Shards:
-    """A split's rows, packed a thousand at a time. `datasets` copies and hashes a stream's shards several times."""
+    """A split's rows, packed a thousand at a time. A stream holds them all, and a loader's workers share them out."""
 
     def __init__(self) -> None:
         self.rows = 0

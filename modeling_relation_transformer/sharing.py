@@ -67,8 +67,8 @@ class SharedModelMixin(_Shared):
         _write(folder / CONFIG_NAME, _read(folder / CONFIG_NAME) | {"auto_map": auto_map})
         if record:
             _write(folder / RECORD_FILE, record.to_json())
-        if record and record.splits_file:
-            shutil.copyfile(record.splits_file, folder / SPLITS_FILE)
+        if record and record.splits:
+            _write(folder / SPLITS_FILE, record.splits)
         card = model_card(self, record) | Card({}, tags=self.model_tags or ())
         return Staged(folder, card, outdates=(*_WEIGHT_FILES, RECORD_FILE, SPLITS_FILE))
 

@@ -17,13 +17,13 @@ RECORD_FILE, SPLITS_FILE, FORMAT = "training.json", "splits.json", 1
 class TrainingRecord:
     """`history` ends with the epoch whose weights these are. It is empty if they were never scored.
 
-    `splits_file` tells which rows were held out, where the data had no splits of its own.
+    `splits` tells which rows were held out, where the data had no splits of its own.
     """
 
     recipe: dict[str, Any]
     dataset: dict[str, Any]
     history: list[dict[str, Any]]
-    splits_file: Path | None = None
+    splits: dict[str, Any] | None = None
 
     @property
     def epoch(self) -> int | None:
@@ -54,7 +54,7 @@ def find_training_record(model: Any, token: bool | str | None = None) -> Trainin
     if not path.is_file() or not _has_weights_of(model, folder):
         return None
     record = _read(path, is_best=path == own or folder.name == "best")
-    return replace(record, splits_file=folder / SPLITS_FILE) if (folder / SPLITS_FILE).is_file() else record
+    return replace(record, splits=_read_splits(folder / SPLITS_FILE)) if (folder / SPLITS_FILE).is_file() else record
 
 
 def _snapshot(repo_id: str, token: bool | str | None) -> Path | None:
@@ -95,6 +95,16 @@ def _read(path: Path, is_best: bool) -> TrainingRecord:
         return TrainingRecord(_without_paths(saved["recipe"]), _without_paths({**saved.get("dataset", {})}), history)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is not a training record that this version can read: {error!r}") from error
+
+
+def _read_splits(path: Path) -> dict[str, Any]:
+    """A row is known again by its image's digest, so its id, which may be a private file's name, becomes a number."""
+    try:
+        saved = json.loads(path.read_bytes())
+        numbered = {split: dict(enumerate(rows.values())) for split, rows in saved["splits"].items()}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"{path} is not a record of splits that this version can read: {error!r}") from error
+    return saved | {"splits": numbered}
 
 
 def looks_local(value: str) -> bool:

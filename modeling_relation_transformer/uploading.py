@@ -58,7 +58,7 @@ def upload(
     info = api.repo_info(repo_id, repo_type=kind, revision=revision)
     if private and info.private is False:
         raise ValueError(f"{repo_id} exists and is public. Make it private in its settings, or choose another name")
-    remote = {file.rfilename for file in info.siblings or ()}
+    remote = {file.rfilename for file in getattr(info, "siblings", None) or ()}
     staged.write_card(repo_id, _readme(api, repo_id, kind, revision) if README in remote else "")
     files = staged.files()
     stale = sorted(name for name in remote - {*files} if any(fnmatchcase(name, one) for one in staged.outdates))

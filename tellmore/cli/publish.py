@@ -3,11 +3,13 @@ from typing import Annotated
 
 import typer
 
+from tellmore.cli.data_options import with_data_options
 from tellmore.cli.options import DataDir
 
 
+@with_data_options
 def publish(
-    source: Annotated[
+    data: Annotated[
         str,
         typer.Argument(metavar="PATH|NAME", help="A checkpoint's or a run's folder, a data set, or a metric's name."),
     ],
@@ -29,7 +31,7 @@ def publish(
     from tellmore import hub
 
     published = hub.publish(
-        source,
+        data,
         repo,
         dry_run=dry_run,
         private=private,

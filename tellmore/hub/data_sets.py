@@ -2,8 +2,10 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import datasets
@@ -13,7 +15,7 @@ from tellmore.dataset_builders import DATASET_NAMES, load_dataset
 from tellmore.errors import InputError
 from tellmore.hub.dataset_card import CONFIG_FOLDERS, dataset_card
 from tellmore.hub.parquet import SplitSize, write_split
-from tellmore.records import Example, read_examples
+from tellmore.records import Data, Example, read_examples, seeded_splits
 from tellmore.records.named_sets import holds_dataset
 
 _log = logging.getLogger(__name__)
@@ -33,9 +35,11 @@ _EXAMPLE = datasets.Features(
 )
 
 
-def stage_dataset(source: str, folder: Path, data_dir: str | Path | None = None, images: bool | None = None) -> Staged:
-    name, data_dir = _named(source, data_dir)
-    splits = _named_splits(name, data_dir, images) if name else _example_splits(read_examples(source, data_dir), source)
+def stage_dataset(data: Data, folder: Path, data_dir: str | Path | None = None, images: bool | None = None) -> Staged:
+    if data.regions:
+        raise InputError("precomputed regions are not published with a data set. Leave out --regions")
+    name, data_dir = (None, data_dir) if data.path is None or data.columns.names else _named(str(data), data_dir)
+    splits = _named_splits(name, data_dir, images) if name else _example_splits(data, data_dir)
 
     def keep(image: Path) -> bool:
         return not _ADE20K_NAME.match(image.name) if images is None else images
@@ -48,7 +52,7 @@ def stage_dataset(source: str, folder: Path, data_dir: str | Path | None = None,
     if images is None and (name == "tell_me_more" or any(size.withheld for size in sizes.values())):
         _log.warning("ADE20K's images are left out, as its terms restrict passing them on. --images includes them")
     if not name and images is not False:
-        _report_absent_images(sizes.values(), source)
+        _report_absent_images(sizes.values(), str(data))
     built_here = Path(data_dir, "articles.json").is_file() if data_dir else False  # by `tellmore corpus build`
     synthetic = any("synthetic" in rows.features and any(rows["synthetic"]) for rows in splits.values())
     card = dataset_card(name, sizes, is_original=not built_here, synthetic=synthetic)
@@ -64,7 +68,7 @@ def _report_absent_images(sizes: Collection[SplitSize], source: str) -> None:
 
 def _named(source: str, data_dir: str | Path | None) -> tuple[str | None, str | Path | None]:
     """Which of our data sets `source` names or holds, if any, and its folder."""
-    path, spelled = Path(source), source.lower().replace("-", "_")
+    path, spelled = Path(source).expanduser(), source.lower().replace("-", "_")
     folder = path.parent if path.is_file() and path.name in ("wiki_split.json", "sequences.csv") else path
     held = next((name for name in DATASET_NAMES if holds_dataset(name, folder)), None)
     if spelled in DATASET_NAMES and (data_dir or not held):
@@ -88,14 +92,26 @@ def _with_empty_images(rows: datasets.Dataset) -> datasets.Dataset:
     )
 
 
-def _example_splits(examples: Iterable[Example], source: str) -> Mapping[str, datasets.Dataset]:
+def _example_splits(data: Data, data_dir: str | Path | None) -> Mapping[str, datasets.Dataset]:
+    examples = _without_local_ids(read_examples(data, data_dir))
+    if not any(example.split for example in examples):
+        _log.info("%s has no splits, so they are drawn with the seed %d", data, data.split_seed)
+        examples = seeded_splits(examples, data.split_seed)
     rows: dict[str, list[dict[str, Any]]] = {}
     for example in examples:
-        split = example.split or "train"
+        split = example.split or "unassigned"
         if split == "all" or not re.fullmatch(r"\w+", split, re.ASCII):
             raise InputError(f"{example.origin}: the Hub names splits with letters, digits and _, not {split!r}")
         rows.setdefault(split, []).append(_example_row(example))
     return {split: datasets.Dataset.from_list(members, _EXAMPLE) for split, members in rows.items()}
+
+
+def _without_local_ids(examples: list[Example]) -> list[Example]:
+    """Where a table has no ids, its images' paths serve as such. Only what tells them apart is kept."""
+    paths = {one.id: PureWindowsPath(one.id).parts for one in examples if one.image and PureWindowsPath(one.id).anchor}
+    levels = zip(*(parts[:-1] for parts in paths.values()), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    return [replace(one, id="/".join(paths[one.id][shared:])) if one.id in paths else one for one in examples]
 
 
 def _example_row(example: Example) -> dict[str, Any]:

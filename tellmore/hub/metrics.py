@@ -19,15 +19,14 @@ _NEEDS = (
 )
 
 
-def metric_script(source: str) -> Path | None:
+def metric_script(path: Path) -> Path | None:
     """The script of a metric that is given as its script, its folder or its name."""
-    path = Path(source)
     if path.suffix == ".py" and path.is_file():
         return path
     script = path / f"{path.resolve().name}.py"
     if script.is_file() and re.search(rb"\bevaluate|tellmore\.scoring", script.read_bytes()):
         return script
-    return metric_scripts().get(source)
+    return metric_scripts().get(str(path))
 
 
 def stage_metric(script: Path, repo: str, folder: Path) -> Staged:

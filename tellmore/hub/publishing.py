@@ -20,6 +20,7 @@ from tellmore.hub.checkpoints import checkpoint_folder, stage_checkpoint
 from tellmore.hub.data_sets import stage_dataset
 from tellmore.hub.metrics import metric_script, stage_metric
 from tellmore.metric_modules import metric_scripts
+from tellmore.records.data import Data, DataLike
 from tellmore.storage import cache_root, new_folder
 
 _log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ class Published:
 
 
 def publish(
-    source: str | Path,
+    source: DataLike,
     repo: str,
     *,
     dry_run: str | Path | None = None,
@@ -50,7 +51,7 @@ def publish(
     """Uploads a checkpoint, a data set or a metric to the repository `repo`, in one commit and with its card.
 
     Args:
-        source: The folder of a checkpoint, training run or metric; a metric's name; or anything that `--data` takes.
+        source: The folder of a checkpoint, run or metric; a metric's name; or data, as `read_examples` takes it.
         dry_run: A new folder that gets the files. The Hub is then not contacted.
         license: The Hub's identifier of the licence, such as `mit`, for the card.
         data_dir: The folder of a named data set, or of its images.
@@ -64,7 +65,7 @@ def publish(
         validate_repo_id(repo)
     except HFValidationError as error:
         raise InputError(f"{repo!r} is not a repository's name, such as you/name: {error}") from error
-    kind, stage = _choose(str(source), repo, data_dir, images, results)
+    kind, stage = _choose(Data.of(source), repo, data_dir, images, results)
     with _staging_folder(dry_run) as folder:
         staged = stage(folder)
         staged = replace(staged, card=staged.card | Card({}, facts={"license": license} if license else {}))
@@ -77,14 +78,15 @@ def publish(
 
 
 def _choose(
-    source: str, repo: str, data_dir: str | Path | None, images: bool | None, results: str | Path | None
+    data: Data, repo: str, data_dir: str | Path | None, images: bool | None, results: str | Path | None
 ) -> tuple[str, Callable[[Path], Staged]]:
-    if checkpoint := checkpoint_folder(Path(source)):
+    source, path = str(data), data.path and data.path.expanduser()
+    if path and (checkpoint := checkpoint_folder(path)):
         kind, stage = "checkpoint", partial(stage_checkpoint, checkpoint, results=Path(results) if results else None)
-    elif script := metric_script(source):
+    elif path and (script := metric_script(path)):
         kind, stage = "metric", partial(stage_metric, script, repo)
-    elif Path(source).exists() or source.lower().replace("-", "_") in DATASET_NAMES or data_dir:
-        kind, stage = "data set", partial(stage_dataset, source, data_dir=data_dir, images=images)
+    elif not path or path.exists() or source.lower().replace("-", "_") in DATASET_NAMES or data_dir:
+        kind, stage = "data set", partial(stage_dataset, data, data_dir=data_dir, images=images)
     else:
         raise InputError(
             f"{source}: no such file or folder. It is not a data set ({', '.join(DATASET_NAMES)}) "
@@ -93,6 +95,7 @@ def _choose(
     for option, value, meant in (
         ("--data-dir", data_dir, "data set"),
         ("--images or --no-images", images, "data set"),
+        ("an option about columns or splits", data.record().keys() - {"data"} or None, "data set"),
         ("--results", results, "checkpoint"),
     ):
         if value is not None and kind != meant:

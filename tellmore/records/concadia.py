@@ -1,5 +1,6 @@
 """Concadia (Kreiss et al. 2022) in its published layout, which `tellmore corpus build` also writes."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -78,7 +79,7 @@ def concadia_images(folder: Path) -> dict[str, Path]:
 
 def count_records(path: Path) -> int:
     """Reads a whole file of records, and so checks it."""
-    return sum(1 for row in stream_json_records(path, "images") if _record(row, {}, path.parent))
+    return len([_record(row, {}, path.parent).id for row in stream_json_records(path, "images")])
 
 
 def _record(row: Row, images: Mapping[str, Path], usual_folder: Path) -> ConcadiaRecord:
@@ -92,8 +93,8 @@ def _record(row: Row, images: Mapping[str, Path], usual_folder: Path) -> Concadi
         description=_text(row, "description"),
         caption=_text(row, "caption"),
         context=_text(row, "context"),
-        article_id=fields.name_field(row, "article_id"),
-        source_url=fields.name_field(row, "orig_filename") or fields.name_field(row, "source"),
+        article_id=_optional_name(row, "article_id"),
+        source_url=_optional_name(row, "orig_filename"),
         split=fields.split_name(_required_name(row, "split")),
         license=_license(row),
         origin=row.origin,
@@ -105,6 +106,12 @@ def _required_name(row: Row, key: str) -> str:
     if name is None:
         raise row.error(f"{key!r} is missing")
     return name
+
+
+def _optional_name(row: Row, key: str) -> str | None:
+    value = row.values.get(key)
+    is_blank = isinstance(value, float) and math.isnan(value)  # the authors' tables went through pandas
+    return None if is_blank else fields.name_field(row, key)
 
 
 def _text(row: Row, key: str) -> str:

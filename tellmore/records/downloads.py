@@ -10,9 +10,9 @@ from itertools import chain
 from pathlib import Path
 
 import httpx2
+from huggingface_hub.utils import tqdm
 
 from tellmore.errors import InputError
-from tellmore.progress import progress
 from tellmore.storage import write_json
 
 _log = logging.getLogger(__name__)
@@ -20,7 +20,6 @@ PAUSES = (1.0, 3.0)  # seconds before each further try that follows one without 
 _TIMEOUT = httpx2.Timeout(60, connect=15)
 _MOST_PAGES = 3
 _LARGEST_PAGE = 1 << 20
-_MEGABYTE = 1_000_000
 _PAGE_START = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|!--|\?xml)", re.IGNORECASE)
 _QUOTA = re.compile("quota|too many users", re.IGNORECASE)
 
@@ -118,14 +117,15 @@ def _receive(response: httpx2.Response, chunks: Iterator[bytes], part: _Part) ->
     elif start != part.size or not part.belongs_to(version):
         part.discard()
         raise _Interrupted("the file changed on the server during the download")
-    size = f" ({total / _MEGABYTE:,.1f} MB)" if total else ""
+    size = f" ({total / 1e6:,.1f} MB)" if total else ""
     _log.info("%s %s%s", "Resuming" if start else "Downloading", part.name, size)
-    with part.file.open("ab") as file, progress(f"{part.name}, MB", (total or 0) // _MEGABYTE) as advance:
-        shown = 0
+    # The Hub client's bar, unlike the commands', also shows in a notebook.
+    with (
+        part.file.open("ab") as file,
+        tqdm(desc=part.name, initial=start, total=total, unit="B", unit_scale=True) as bar,
+    ):
         for chunk in chunks:
-            file.write(chunk)
-            advance((done := file.tell() // _MEGABYTE) - shown)
-            shown = done
+            bar.update(file.write(chunk))
     if total is not None and part.size != total:
         raise _Interrupted(f"{part.size:,} of {total:,} bytes arrived")
 

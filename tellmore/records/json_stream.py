@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tellmore.errors import InputError
-from tellmore.records.text_files import Row, open_text
+from tellmore.records.text_files import LONGEST_ROW, Row, open_text
 
-LARGEST_RECORD = 1 << 26  # characters
 _CHUNK = 1 << 20
 _LOOK_AHEAD = 32  # more than any number, word or escape
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -87,8 +86,8 @@ class _Cursor:
                 value, self.at = _decode(self.text, self.at)
             except json.JSONDecodeError as error:
                 may_go_on = error.msg.startswith("Unterminated") or len(self.text) - error.pos < _LOOK_AHEAD
-                if may_go_on and len(self.text) - self.at > LARGEST_RECORD:
-                    raise self.error(f"a record has more than {LARGEST_RECORD:,} characters") from error
+                if may_go_on and len(self.text) - self.at > LONGEST_ROW:
+                    raise self.error(f"a record has more than {LONGEST_ROW:,} characters") from error
                 if not may_go_on or not self._read_on():
                     self.at = error.pos
                     raise self.error(f"not valid JSON: {error.msg.removesuffix(' at')}") from error

@@ -52,7 +52,7 @@ def read_descriptions(folder: Path, *, images: bool = True) -> Iterator[Descript
             raise InputError(f"{folder}: {name} is not there. {SOURCE}")
     splits, found = _splits(texts / SPLITS), images_by_name(folder) if images else {}
     for row, sentences in _sequences(texts / SEQUENCES):
-        identity = fields.name_field(row, "image_id")
+        identity = fields.id_field(row, "image_id")
         if identity is None or identity not in splits:
             raise row.error(f"the image_id {identity!r} is not in {texts / SPLITS}")
         path = PureWindowsPath(row.values["image_path"].strip())  # splits at both kinds of slash
@@ -72,7 +72,7 @@ def read_captions(folder: Path, known_ids: Collection[str]) -> dict[str, list[st
     path = texts_folder(folder) / CAPTIONS
     captions: dict[str, list[str]] = {}
     for row in _caption_rows(path) if path.is_file() else ():
-        identity = fields.name_field(row, "image_id")
+        identity = fields.id_field(row, "image_id")
         if identity is None or identity not in known_ids:
             raise row.error(f"the image_id {identity!r} is not in {SEQUENCES}")
         if not (caption := (fields.string_field(row, "caption") or "").strip()):

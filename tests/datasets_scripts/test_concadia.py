@@ -75,7 +75,8 @@ def test_streaming_shards_cover_every_row_once(tmp_path, monkeypatch):
 
 
 def test_an_example_has_the_description_as_its_reference_and_no_path_leads_out_of_the_folder(tmp_path):
-    folder = write_concadia(tmp_path / "data", [record(0, "val") | {"filename": "..\\../elsewhere/7.jpg"}])
+    odd = {"filename": "..\\../elsewhere/7.jpg", "article_id": float("nan")}
+    folder = write_concadia(tmp_path / "data", [record(0, "val") | odd])
     (example,) = read_concadia(folder)
     assert (example.id, example.split, example.context) == ("7", "validation", "It flies.")
     assert (example.references[0].string, example.image) == ("A gull, number 0", folder / "resized" / "7.jpg")

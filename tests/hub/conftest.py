@@ -100,5 +100,6 @@ def run(backbone, tmp_path):
         "history": [{"epoch": n, "loss": 1 / n, "scores": {"cider": s}} for n, s in enumerate((0.11, 0.73, 0.52), 1)],
     }
     (tmp_path / "run" / "training.json").write_text(json.dumps(summary))
-    (tmp_path / "run" / "best" / "splits.json").write_text("{}")
+    held_out = {"format": 1, "seed": 0, "splits": {"test": {str(backbone / "me.jpg"): "0123456789abcdef"}}}
+    (tmp_path / "run" / "best" / "splits.json").write_text(json.dumps(held_out))
     return tmp_path / "run"

@@ -72,7 +72,7 @@ def test_pushing_in_either_order_and_a_dry_run_give_the_files_of_the_command(hub
     publish(run, "you/rooms")
     assert hub.files("you/rooms") == {".gitattributes": b""} | {name: path.read_bytes() for name, path in dry.items()}
     assert {"model.safetensors", "tokenizer.json", "processor_config.json", "generation_config.json"} < dry.keys()
-    assert "splits.json" in dry
+    assert "0123456789abcdef" in dry["splits.json"].read_text()
     assert write(*load(tmp_path / "dry")) == write(*load(run / "best"))
     for order in (1, -1):
         for part in load(run / "best")[::order]:

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import datasets
 import pyarrow.parquet as pq
@@ -8,6 +9,7 @@ from PIL import Image
 
 from tellmore import InputError
 from tellmore.hub import parquet, publish
+from tellmore.records import read_examples
 from tests.datasets_scripts.samples import ADE_NAME, record, write_concadia, write_tell_me_more
 
 
@@ -98,3 +100,18 @@ def test_shards_keep_the_order_and_those_of_an_earlier_upload_are_removed(hub, t
     publish(folder, "you/concadia", images=False)
     kept = {name for name in hub.files("you/concadia", "dataset") if name.startswith("data/")}
     assert kept == {"data/notes.txt", "data/train-00000-of-00001.parquet"}
+
+
+def test_a_table_is_read_as_by_every_command_and_comes_back_the_same(hub, cli, tmp_path):
+    (photos := tmp_path / "private" / "photos").mkdir(parents=True)
+    for number in range(10):
+        Image.new("RGB", (number + 1, 2)).save(photos / f"{number}.png")
+    lines = [f"{photos / f'{number}.png'};Bild {number}\n" for number in range(10)]
+    (tmp_path / "table.csv").write_text("Foto;Satz\n" + "".join(lines))
+    columns = ("--image-column", "Foto", "--reference-column", "Satz")
+    assert cli("publish", tmp_path / "table.csv", "you/mine", *columns, "--dry-run", tmp_path / "dry").returncode == 0
+    back = read_examples(tmp_path / "dry")
+    assert {(one.id, *(text.string for text in one.references)) for one in back} == {
+        (f"{number}.png", f"Bild {number}") for number in range(10)
+    }
+    assert Counter(one.split for one in back) == {"train": 6, "validation": 2, "test": 2}

@@ -66,6 +66,7 @@ def test_private_never_uploads_to_a_public_repository(hub):
         (["cider", "a/b/c"], "not a repository's name"),
         (["cider", "you/cider.v2"], "has a dot"),
         (["cider", "you/cider", "--images"], "is for a data set"),
+        (["cider", "you/cider", "--id-column", "n"], "is for a data set"),
         (["cider", "you/cider", "--dry-run", "."], "not an empty folder"),
     ],
 )

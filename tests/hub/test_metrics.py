@@ -23,6 +23,12 @@ def test_a_metric_gives_the_same_scores_under_another_name(hub):
     assert evaluate.load("our-lab/rouge-l").compute(**TEXTS) == tellmore.load_metric("coco_rouge").compute(**TEXTS)
 
 
+def test_discourse_dice_computes_from_the_hub(hub, cli):
+    assert cli("publish", "discourse_dice", "you/discourse_dice").stdout == f"{hub.url}/spaces/you/discourse_dice\n"
+    texts = {"predictions": [["A sofa and a lamp.", "A rug."]], "references": [["A sofa and a table.", "A rug."]]}
+    assert evaluate.load("you/discourse_dice").compute(**texts)["per_sentence"][:2] == [0.5, 1]
+
+
 def test_the_users_own_metric_goes_up_with_the_modules_it_imports_and_nothing_else(hub, tmp_path):
     (folder := tmp_path / "letters").mkdir()
     (folder / ".env").write_text("SECRET=1")
