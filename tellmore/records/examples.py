@@ -97,9 +97,8 @@ class _Ids:
     """Rows without an id take their image's name if that is unique, and else their place: `test-0`, `test-1`..."""
 
     def __init__(self, sheets: Sequence[Sheet], scoring: bool) -> None:
-        rows = (row for sheet in sheets for row in sheet.rows.rows)
-        stored = {value for row in rows for value in row.values.values() if isinstance(value, StoredImage)}
-        self._names = Counter(image.name for image in stored)
+        cells = ((sheet.split, cell) for sheet in sheets for row in sheet.rows.rows for cell in row.values.values())
+        self._names = Counter(image.name for _, image in {pair for pair in cells if isinstance(pair[1], StoredImage)})
         self._scoring, self._counts = scoring, Counter[str]()
         self._places: dict[object, str] = {}
 

@@ -1,6 +1,7 @@
 """Examples from the `datasets` library: a name on the Hub, a saved folder, or an object in memory."""
 
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,10 @@ def read_dataset(data: Data, image_folder: Path | None) -> list[Example]:
 def _load(name: str, config: str | None) -> Any:
     import datasets
 
+    hides_bars = not sys.stderr.isatty() and not datasets.are_progress_bars_disabled()
     try:
+        if hides_bars:
+            datasets.disable_progress_bars()
         if is_saved(Path(name)):
             return datasets.load_from_disk(name)
         is_csv = datasets.load_dataset_builder(name, config).name == "csv"
@@ -71,6 +75,9 @@ def _load(name: str, config: str | None) -> Any:
             raise InputError(f"{name}: choose a configuration with --data-config. {cause}") from error
         what = "" if Path(name).exists() else "no such file or folder, and "
         raise InputError(f"{name}: {what}`datasets` cannot load it: {cause}") from error
+    finally:
+        if hides_bars:
+            datasets.enable_progress_bars()
 
 
 def _rows(part: Any, origin: str) -> Iterator[Row]:
@@ -100,7 +107,7 @@ def _rows(part: Any, origin: str) -> Iterator[Row]:
 
 def _image_file(cell: Any, origin: str) -> Any:
     """A file that is on disk stays where it is. One in an archive or in a streamed repository is copied."""
-    path = cell["path"] if cell and cell["bytes"] is None else None
+    path = cell["path"] if isinstance(cell, dict) and cell["bytes"] is None else None
     if path and path.startswith(("hf://", "zip://", "tar://")):
         from datasets.utils.file_utils import xopen
 
