@@ -7,6 +7,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from .configuration_relation_transformer import RelationTransformerConfig
 from .diverse_beam import DiverseBeamLogitsProcessor, diverse_beam_search
+from .grounded import GroundedLogitsProcessor, TrigramBlockingLogitsProcessor
 from .modeling_relation_transformer import RelationTransformerForConditionalGeneration
 from .processing_relation_transformer import RelationTransformerProcessor
 from .regions import RegionSettings
@@ -14,10 +15,12 @@ from .word_tokenizer import train_word_tokenizer
 
 __all__ = [
     "DiverseBeamLogitsProcessor",
+    "GroundedLogitsProcessor",
     "RegionSettings",
     "RelationTransformerConfig",
     "RelationTransformerForConditionalGeneration",
     "RelationTransformerProcessor",
+    "TrigramBlockingLogitsProcessor",
     "diverse_beam_search",
     "train_word_tokenizer",
 ]

@@ -68,7 +68,7 @@ class GroundedLogitsProcessor(_OnNewTokens):
 
     Args:
         objects: For each image of the batch, its objects. Each is a name, or a list of names that mean it. Any of
-            them counts as a mention, and the first is favoured together with those that are one token.
+            them counts as a mention, in the plural too, and the first is favoured together with those that are one token.
         bonus: Added to the score of a token that begins, or goes on with, the name of an object not yet mentioned.
         repeat_penalty: Taken off a token that would repeat a run of tokens, once for each beyond `free_repeat`.
         free_repeat: The longest run of tokens that may come again at no cost, such as "there is a".
@@ -118,9 +118,8 @@ class GroundedLogitsProcessor(_OnNewTokens):
         forms = dict.fromkeys(form for name in names for form in (name, _plural(name)))
         said = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, forms))})(?!\w)", re.IGNORECASE)
         # The first token of a rare name is often another word, as "black" is in "blacksmith".
-        spellings = {form: self._spelling(form) for form in forms}
-        usual = (names[0], _plural(names[0]))
-        return _Target(said, tuple(one for form, one in spellings.items() if len(one) == 1 or (one and form in usual)))
+        first, *others = map(self._spelling, names)
+        return _Target(said, tuple(one for one in (first, *(other for other in others if len(other) == 1)) if one))
 
     def _spelling(self, name: str) -> tuple[int, ...]:
         """The tokens of a name in the middle of a sentence, or none if the model cannot say it."""

@@ -9,12 +9,24 @@ from tellmore.cli import options
 
 def link(
     file: Annotated[Path, typer.Argument(help="Prediction rows that carry their objects.")],
-    linker: options.Linker = "paper",
+    linker: options.Linker = "kinds",
+    objects: options.Objects = None,
+    vocabulary: options.Vocabulary = None,
+    min_object_score: options.MinObjectScore = None,
     embedding_model: options.EmbeddingModel = None,
     device: options.Device = None,
 ) -> None:
     """Print each text's noun phrases and their objects, as JSON Lines."""
     from tellmore.study import link_file
 
-    for row in link_file(file, linker=linker, embedding_model=embedding_model, device=device):
+    rows = link_file(
+        file,
+        linker=linker,
+        embedding_model=embedding_model,
+        device=device,
+        objects=objects,
+        vocabulary=vocabulary,
+        min_object_score=min_object_score,
+    )
+    for row in rows:
         print(json.dumps(row))

@@ -30,7 +30,18 @@ Sentences = Annotated[
 MaxNewTokens = Annotated[int | None, typer.Option(min=1, metavar="N", help="Where a text is cut off.")]
 Precision = Annotated[str, typer.Option(metavar="auto|fp32|bf16", help="Of the model's weights.")]
 BatchSize = Annotated[int | None, typer.Option(min=1, metavar="N", help="Images decoded at once.")]
-Linker = Annotated[str, typer.Option(metavar="paper", help="How phrases are linked to objects.")]
+Linker = Annotated[str, typer.Option(metavar="kinds|paper", help="How phrases are linked to objects.")]
+Objects = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="COCO instances, ADE20K annotations, or a VinVL or bottom-up file of objects."),
+]
+Vocabulary = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Labels, one a line: what a zero-shot detector seeks, or the objects may have."),
+]
+MinObjectScore = Annotated[
+    float | None, typer.Option(min=0, max=1, metavar="X", help="Objects below it count as absent. Default: 0.4.")
+]
 EmbeddingModel = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="The linker's sentence transformer.")]
 
 

@@ -16,7 +16,7 @@ def study(
         Path | None, typer.Option(metavar="FILE", help="Texts to study, in place of a model.")
     ] = None,
     decoders: options.Decoders = None,
-    linker: options.Linker = "paper",
+    linker: options.Linker = "kinds",
     split: options.Split = None,
     limit: options.Limit = None,
     seeds: options.Seeds = "0",
@@ -24,6 +24,15 @@ def study(
     metrics: Annotated[str | None, typer.Option(metavar="a,b", help="Default: those of the paper's Table 1.")] = None,
     detector: Annotated[
         str | None, typer.Option(metavar="NAME|none", help="Finds objects where the data has none. Default: DETR.")
+    ] = None,
+    objects: options.Objects = None,
+    vocabulary: options.Vocabulary = None,
+    min_object_score: options.MinObjectScore = None,
+    order_corpus: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|PATH", help="Data to learn sentence order from. Default: the train split of --data."
+        ),
     ] = None,
     embedding_model: options.EmbeddingModel = None,
     examples: Annotated[int, typer.Option(min=0, metavar="N", help="Images shown in the report.")] = 12,
@@ -51,6 +60,10 @@ def study(
         linker=linker,
         embedding_model=embedding_model,
         detector=detector,
+        objects=objects,
+        vocabulary=vocabulary,
+        min_object_score=min_object_score,
+        order_corpus=order_corpus,
         examples=examples,
         device=device,
     )

@@ -18,15 +18,14 @@ def steering(
     """`objects` are those of each image of the batch."""
     if not decoder.needs_objects:
         return [TrigramBlockingLogitsProcessor()] if decoder.steering else []
+    settings = {name: value for name, value in decoder.steering.items() if name != "min_score"}
+    return [GroundedLogitsProcessor(tokenizer, targets(decoder, objects), **settings)]
+
+
+def targets(decoder: Decoder, objects: Sequence[Sequence[ImageObject]] | None) -> list[list[list[str]]]:
+    """For each image and each kind of object that it surely has, the words for it: a couch is also a sofa."""
     if objects is None:
         raise InputError(f"the decoder {decoder.name} needs each image's objects")
-    settings = dict(decoder.steering)
-    least = settings.pop("min_score")
-    names = [object_names([item for item in some if item.score >= least]) for some in objects]
-    return [GroundedLogitsProcessor(tokenizer, names, **settings)]
-
-
-def object_names(objects: Sequence[ImageObject]) -> list[list[str]]:
-    """For each kind of object, the words that name it: a couch is also a sofa, and a person may be a man."""
-    labels = sorted({item.label for item in objects})
-    return [names for label in labels if (names := lexicon().names_for(label))]
+    sure = [sorted({item.label for item in some if item.score >= decoder.steering["min_score"]}) for some in objects]
+    names = {label: lexicon().names_for(label) for label in set().union(*sure)}
+    return [[names[label] for label in labels if names[label]] for labels in sure]

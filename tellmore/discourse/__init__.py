@@ -1,7 +1,20 @@
-"""Noun phrases, their links to objects, and per-sentence measures of discourse."""
+"""Noun phrases, their links to objects, and measures of grounding and discourse."""
 
 from tellmore.discourse.linkers import Linker, load_linker
 from tellmore.discourse.links import Link, LinkedText
+from tellmore.discourse.order_corpus import fit_sentence_order
+from tellmore.discourse.per_text import TEXT_MEASURES, text_measures
 from tellmore.discourse.phrases import Phrase
+from tellmore.discourse.sentence_order import SentenceOrder
 
-__all__ = ["Link", "LinkedText", "Linker", "Phrase", "load_linker"]
+__all__ = [
+    "TEXT_MEASURES",
+    "Link",
+    "LinkedText",
+    "Linker",
+    "Phrase",
+    "SentenceOrder",
+    "fit_sentence_order",
+    "load_linker",
+    "text_measures",
+]

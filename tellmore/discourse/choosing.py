@@ -14,6 +14,7 @@ from tellmore.records import Box, ImageObject
 
 # What each thing is worth in the assignment. Prominence lies in 0..1, so each of these overrules it.
 _ANY_BOX, _FURTHER_BOX, _A_STEP_OF_FIT, _PLACE, _COLOUR, _RELATION, _WORD = 400, 200, 20, 8, 3, 1.5, 1
+_COLOUR_OF_CLOTHES = 0.3  # a person's box has many colours
 _LEAST_SHARE = 0.2  # "people" leaves out those in the background, whose box is below this share of the largest
 _MIN_ATTRIBUTE_SCORE = 0.1
 _PLACES: dict[str, Callable[[Box], float]] = {
@@ -91,9 +92,10 @@ class _Chooser:
     def _agreement(self, entity: Entity, index: int) -> float:
         item, cues = self.objects[index], entity.cues
         worth = _PLACE * sum(_PLACES[place](item.box) for place in cues.places)
-        worth += _WORD * len(cues.words.intersection(words_of(f"{item.label} {_attribute(item)}")))
+        worth += _WORD * sum(word in cues.words for word in _plain_words(item))
         if cues.colours and (colours := colours_in(_attribute(item))):
-            worth += _COLOUR * item.attribute_score * (2 * len(colours & cues.colours) / len(colours) - 1)
+            weight = _COLOUR_OF_CLOTHES if entity.is_a("person") else _COLOUR
+            worth += weight * item.attribute_score**2 * (2 * len(colours & cues.colours) / len(colours) - 1)
         for relation, other, is_subject in entity.relations:
             others = [self.objects[at].box for at in self.fits[other] if at != index]
             pairs = [(item.box, box) if is_subject else (box, item.box) for box in others]
@@ -129,6 +131,11 @@ def _wish_for_prominence(entity: Entity) -> float:
 
 def _attribute(item: ImageObject) -> str:
     return item.attribute if item.attribute and item.attribute_score >= _MIN_ATTRIBUTE_SCORE else ""
+
+
+def _plain_words(item: ImageObject) -> set[str]:
+    """Those of its label and attribute, such as "wooden", that are no colours."""
+    return {word for word in words_of(f"{item.label} {_attribute(item)}") if word != "and" and not colours_in(word)}
 
 
 def _has_other_colour(item: ImageObject, wanted: frozenset[str]) -> bool:

@@ -13,8 +13,8 @@ PRONOUNS = frozenset("it they them he him she her".split())
 SUBSTITUTES = frozenset("one ones another other others".split())
 _AMOUNTS = frozenset(
     "group pair couple bunch crowd herd flock pack team row line set stack pile lot lots number variety collection "
-    "assortment series family trio fleet dozen dozens hundreds groups pairs rows stacks piles tons plenty kind type sort "
-    "piece pieces slice slices some many several both all each most few none".split()
+    "assortment series family trio fleet dozen dozens hundreds groups pairs rows stacks piles tons plenty kind type "
+    "sort piece pieces slice slices some many several both all each most few none".split()
 )
 _MODIFIERS = ("DET", "ADJ", "NUM", "NOUN", "PROPN")
 _MATERIALS = frozenset("glass stone tile rock paper wood metal steel leather marble granite".split())

@@ -15,6 +15,7 @@ _NOT_OF_A_THING = re.compile(
     r" ?(is|'s|’s|s|was|looks like|looks to be|appears|seems)\b( to be)?( probably)? (an?|that|like)\b"
 )
 _OWNS = re.compile(r"\b(with|has|have|having)\b")
+_FRONTED = re.compile(r",? (there )?(is|are)\b")  # "a bed, and next to it is a table"
 _IS = re.compile(r"\s+(is|are)\s+")
 _NOT_CALLED = {"he": ("woman", "girl"), "him": ("woman", "girl"), "she": ("man", "boy"), "her": ("man", "boy")}
 
@@ -126,14 +127,17 @@ class _Story:
         text, phrases = reading.sentence.lower(), [mention.phrase for mention in reading.mentions]
         index = len(so_far)
         word = phrases[index].lemma
-        if word == "it" and _NOT_OF_A_THING.match(text, phrases[index].end):
+        governed = follows_preposition(text, phrases, index)
+        if word == "it" and not governed and _NOT_OF_A_THING.match(text, phrases[index].end):
             return None
         if word == "it" and text.endswith("in ", 0, phrases[index].start) and _opens_with_a_room(reading):
             return None
         here = list(so_far)
-        if follows_preposition(text, phrases, index) and here:
+        if governed and here:
             # In "a table with a lamp on it", it is what has the lamp, and never the lamp.
-            here = [so_far[at] for at in _owners(text, phrases[: index + 1])[-1:]] + here[:-1]
+            here = [so_far[at] for at in _owners(text, phrases[: index + 1])[-1:]] + (
+                here if _FRONTED.match(text, phrases[index].end) else here[:-1]
+            )
         elif word in ("him", "her", "them") and here:
             here = here[1:]  # "the man hugs him" is not about the man
         before = [] if word == "it" and self.about_the_scene else self.topics

@@ -62,6 +62,9 @@ class LinkedText:
     def objects_in(self, sentence: int) -> frozenset[int]:
         return frozenset(index for link in self.mentions if link.phrase.sentence == sentence for index in link.objects)
 
+    def heads_in(self, sentence: int) -> frozenset[str]:
+        return frozenset(link.phrase.lemma for link in self.links_in(sentence))
+
     def to_json(self) -> dict[str, object]:
         pronouns = {link.phrase.start for link in self.pronouns}
         return {

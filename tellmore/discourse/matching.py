@@ -54,6 +54,8 @@ def _nearest(word: str, names: Sequence[str], cosines: np.ndarray) -> str:
         if found := process.extractOne(word, alike, scorer=OSA.distance, score_cutoff=1 + len(word) // 10):
             return str(found[0])
     best = int(cosines.argmax())
+    if word.endswith(("man", "men")) and lexicon().senses[names[best]][0].is_a("person"):
+        return "woman" if word[-5:-3] == "wo" else "man"
     related = word in names[best] or word[:3] == names[best][:3] or word.endswith("ing")
     return names[best] if cosines[best] >= MIN_COSINE and not related else ""
 

@@ -4,7 +4,7 @@ A missing sentence has no phrases. Where an image has several references, or a s
 counts once, and every pair of a generated text and a reference of the same image counts once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -45,7 +45,7 @@ class Agreement:
     heatmap_r: list[float | None]
 
 
-def dice(generated: frozenset[int], reference: frozenset[int]) -> float | None:
+def dice(generated: Set[object], reference: Set[object]) -> float | None:
     """Sørensen-Dice overlap, which two empty sets do not have."""
     return 2 * len(generated & reference) / (len(generated) + len(reference)) if generated or reference else None
 
@@ -57,9 +57,9 @@ def profile(by_image: ByImage) -> Profile:
     return Profile(
         texts=len(texts),
         present=[sum(len(text.text.spans) > position for text in texts) for position in POSITIONS],
-        noun_phrases=[_mean([len(text.links_in(position)) for text in texts]) for position in POSITIONS],
+        noun_phrases=[mean([len(text.links_in(position)) for text in texts]) for position in POSITIONS],
         linkable=[len(some) for some in links],
-        linked=[_mean([100 * bool(link.objects) for link in some]) for some in links],
+        linked=[mean([100 * bool(link.objects) for link in some]) for some in links],
         heatmaps=[heatmap(texts, position) for position in POSITIONS],
     )
 
@@ -73,17 +73,19 @@ def agreement(generated: ByImage, references: ByImage, own: Profile, people: Pro
     counts = [[(len(ours.links_in(at)), len(theirs.links_in(at))) for ours, theirs in pairs] for at in POSITIONS]
     overlaps = [[dice(ours.objects_in(at), theirs.objects_in(at)) for ours, theirs in grounded] for at in POSITIONS]
     return Agreement(
-        over=[_mean([100 * ours / theirs for ours, theirs in some if ours > theirs > 0]) for some in counts],
-        under=[_mean([100 * ours / theirs for ours, theirs in some if ours < theirs]) for some in counts],
+        over=[mean([100 * ours / theirs for ours, theirs in some if ours > theirs > 0]) for some in counts],
+        under=[mean([100 * ours / theirs for ours, theirs in some if ours < theirs]) for some in counts],
         more=[sum(ours > theirs for ours, theirs in some) for some in counts],
         fewer=[sum(ours < theirs for ours, theirs in some) for some in counts],
         same=[sum(ours == theirs for ours, theirs in some) for some in counts],
-        dice=[_mean([value for value in some if value is not None]) for some in overlaps],
+        dice=[mean(some) for some in overlaps],
         dice_pairs=[len(some) - some.count(None) for some in overlaps],
         dice_left_out=[some.count(None) for some in overlaps],
         heatmap_r=[correlation(ours, theirs) for ours, theirs in zip(own.heatmaps, people.heatmaps, strict=True)],
     )
 
 
-def _mean(values: Sequence[float]) -> float | None:
-    return fmean(values) if values else None
+def mean(values: Iterable[float | None]) -> float | None:
+    """Of the values that are defined."""
+    defined = [value for value in values if value is not None]
+    return fmean(defined) if defined else None

@@ -17,7 +17,8 @@ _BEFORE = re.compile(
     re.VERBOSE,
 )
 _AFTER = re.compile(
-    rf" (is|are|can) ?({_NOT}|not) (be )?(visible|present|seen|shown|pictured)\b| (is|are) (missing|absent)\W*$"
+    r" (is|are|can) ?(not|n['’]t) (be )?(visible|present|seen|shown|pictured)\b"
+    r"| (is|are) (missing|absent)\W*$"
 )
 _LISTED = re.compile(r" *(,|,? *n?or) *")
 _ARTICLE = re.compile(r"(a|an|the|one|two|three|some|only|just)\b")
@@ -30,8 +31,11 @@ def denied(sentence: str, phrases: Sequence[Phrase]) -> set[int]:
         own, gap = phrase.text.lower(), text[phrases[index - 1].end if index else 0 : phrase.start]
         # "no rug, a chair and a bed" denies only the rug, but "no rug, chair or bed" denies all three.
         goes_on = index - 1 in absent and _LISTED.fullmatch(gap) and ("or" in gap or not _ARTICLE.match(own))
-        if _OWN.match(own) or _BEFORE.search(text[max(0, phrase.start - 60) : phrase.start]) or goes_on:
-            absent.add(index)
-        elif _AFTER.match(text, phrase.end):
+        if (
+            _OWN.match(own)
+            or _BEFORE.search(text[max(0, phrase.start - 60) : phrase.start])
+            or goes_on
+            or _AFTER.match(text, phrase.end)
+        ):
             absent.add(index)
     return absent

@@ -1,9 +1,14 @@
 """A detector's objects, through the cache."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+
+from transformers import AutoConfig
 
 from modeling_relation_transformer.images import open_image
 from modeling_relation_transformer.regions import Detector, RegionSettings
+from tellmore.errors import InputError
+from tellmore.features import zero_shot
 from tellmore.features.cache import Cache
 from tellmore.features.images import Picture
 from tellmore.pretrained import find_device, loading, revision
@@ -11,11 +16,33 @@ from tellmore.progress import progress
 from tellmore.records import ImageObject
 
 
-def detector_record(settings: RegionSettings) -> dict[str, object]:
+@dataclass(frozen=True)
+class DetectorScope:
+    """The labels that a detector can give. `usual_score` is a zero-shot detector's own threshold."""
+
+    vocabulary: tuple[str, ...]
+    usual_score: float | None
+
+
+def detector_scope(name: str, vocabulary: Sequence[str] | None = None) -> DetectorScope:
+    """A zero-shot detector needs a `vocabulary`, and any other has its own."""
+    with loading(name, "object detector"):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if config.model_type not in zero_shot.USUAL_SCORES:
+        return DetectorScope(tuple(label for label in config.id2label.values() if label != "N/A"), None)
+    if not vocabulary:
+        raise InputError(f"{name} is a zero-shot detector: name the things to look for with --vocabulary")
+    return DetectorScope(tuple(vocabulary), zero_shot.USUAL_SCORES[config.model_type])
+
+
+def detector_record(settings: RegionSettings, vocabulary: Sequence[str] | None = None) -> dict[str, object]:
     """All that shapes the detections."""
+    model = {"name": settings.detector, "revision": revision(str(settings.detector))}
+    if vocabulary:
+        kept = {"min_score": zero_shot.LEAST_KEPT, "max_regions": zero_shot.MOST_KEPT}
+        return {**model, "vocabulary": list(vocabulary), **kept}
     return {
-        "name": settings.detector,
-        "revision": revision(str(settings.detector)),
+        **model,
         "size": settings.detector_size,
         "min_score": settings.min_score,
         "max_regions": settings.max_regions,
@@ -23,17 +50,24 @@ def detector_record(settings: RegionSettings) -> dict[str, object]:
 
 
 def detect_objects(
-    pictures: Sequence[Picture], settings: RegionSettings, device: str | None = None
+    pictures: Sequence[Picture],
+    settings: RegionSettings,
+    device: str | None = None,
+    vocabulary: Sequence[str] | None = None,
 ) -> list[tuple[ImageObject, ...]]:
-    """Each picture's detections, best first. The detector is loaded only if the cache lacks some."""
+    """Each picture's detections, best first. The detector is loaded only if the cache lacks some.
+
+    With a `vocabulary`, `settings.detector` is a zero-shot detector that looks for those things.
+    """
     if not pictures:
         return []
-    cache = Cache("detections", detector_record(settings))
+    name, cache = str(settings.detector), Cache("detections", detector_record(settings, vocabulary))
     found = {picture.digest: cache.read_json(picture.digest) for picture in pictures}
     pending = {picture.digest: picture.path for picture in pictures if found[picture.digest] is None}
     if pending:
-        with loading(str(settings.detector), "object detector"):
-            detector = Detector(settings, find_device(device))
+        with loading(name, "object detector"):
+            place = find_device(device)
+            detector = zero_shot.ZeroShotDetector(name, vocabulary, place) if vocabulary else Detector(settings, place)
         with progress("Detecting objects", len(pending)) as advance:
             for key, path in pending.items():
                 found[key] = [vars(detection) for detection in detector(open_image(path))]

@@ -130,4 +130,4 @@ def stem(word: str) -> str:
     """One form for the singular and the plural of a noun that the lexicon lacks."""
     if word.endswith("ies") and len(word) > 4:
         return word[:-3] + "y"
-    return re.sub(r"(?<=ch|sh|ss|.x)es$|(?<![sui])s$", "", word) or word
+    return re.sub(r"(?<=ch|sh|ss|.x)es$|(?<![su])s$", "", word) or word

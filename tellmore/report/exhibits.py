@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tellmore.discourse import LinkedText
+from tellmore.discourse.boxes import area
+from tellmore.discourse.links import UNSUPPORTED
 from tellmore.records import ImageObject
-
-_SURE = 0.4  # a detection below this is drawn only if a phrase links to it
 
 
 @dataclass(frozen=True)
@@ -20,18 +20,14 @@ class Exhibit:
 
     @property
     def objects(self) -> dict[int, ImageObject]:
-        """Those worth drawing, by index. Large ones come first, so that small ones lie on top."""
+        """Those that count or that a phrase names, by index. Large ones come first, so that small ones lie on top."""
         texts = [*self.references, *self.texts.values()]
-        named = {index for text in texts for link in text.links for index in link.objects}
+        named = {index for text in texts for link in text.mentions for index in link.objects}
+        least = texts[0].min_score
         shown = [
-            (index, item) for index, item in enumerate(texts[0].objects or ()) if index in named or item.score >= _SURE
+            (index, item) for index, item in enumerate(texts[0].objects or ()) if index in named or item.score >= least
         ]
-        return dict(sorted(shown, key=lambda entry: -_area(entry[1])))
-
-
-def _area(item: ImageObject) -> float:
-    x1, y1, x2, y2 = item.box
-    return (x2 - x1) * (y2 - y1)
+        return dict(sorted(shown, key=lambda entry: -area(entry[1].box)))
 
 
 @dataclass(frozen=True)
@@ -41,12 +37,14 @@ class Piece:
     text: str
     objects: tuple[int, ...] | None = None
     labels: str = ""
+    unsupported: bool = False
 
 
 def pieces(linked: LinkedText) -> list[Piece]:
     string, cut, position = linked.text.string, [], 0
-    for link in linked.links:
+    for link in linked.mentions:
         labels = ", ".join((linked.objects or ())[index].label for index in link.objects)
-        cut += [Piece(string[position : link.phrase.start]), Piece(link.phrase.text, link.objects, labels)]
+        unsupported = link.status == UNSUPPORTED and linked.objects is not None
+        cut += [Piece(string[position : link.phrase.start]), Piece(link.phrase.text, link.objects, labels, unsupported)]
         position = link.phrase.end
     return [piece for piece in (*cut, Piece(string[position:])) if piece.text]

@@ -1,17 +1,12 @@
 """What a study found, in sentences. Each one is worked out from the results, and claims no more than they show."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from statistics import fmean
 
+from tellmore.report.grounding import grounding_findings
 from tellmore.report.tables import Results, best_system, really_differ, shown_positions
+from tellmore.report.wording import Finding, listed, spread
 from tellmore.scoring.tables import metric_title
-
-
-@dataclass(frozen=True)
-class Finding:
-    headline: str
-    detail: str
 
 
 def findings(results: Results) -> list[Finding]:
@@ -21,11 +16,10 @@ def findings(results: Results) -> list[Finding]:
         _use_of_the_image,
         _length,
         _noun_phrases,
-        _linking,
         _shared_objects,
         _attention,
     )
-    return [finding for finder in finders if (finding := finder(results))]
+    return [finding for finder in finders if (finding := finder(results))] + grounding_findings(results)
 
 
 def caveats(results: Results) -> list[str]:
@@ -41,16 +35,23 @@ def caveats(results: Results) -> list[str]:
     absent = [f"{images[cause]:,} {cause}" for cause in ("missing", "unreadable") if images[cause]]
     if absent:
         fate = "Their rows are left out" if images["studied"] < images["rows"] else "Their texts are still scored"
-        notes.append(f"Not all {images['rows']:,} images could be used: {_listed(absent)}. {fate}.")
+        notes.append(f"Not all {images['rows']:,} images could be used: {listed(absent)}. {fate}.")
     if (grounded := images["objects_given"] + images["objects_detected"]) < images["studied"]:
         notes.append(
             f"Objects are known for {grounded:,} of {images['studied']:,} images, and only those count in the "
             "measures that need them."
         )
+    if "gr" in results["settings"].get("decoders", {}):
+        notes.append(
+            "gr was steered by the same objects that judge it, so its recall and hallucination rate flatter it. "
+            "To check them, study its texts again with --predictions and people's annotations as --objects."
+        )
+    if results["settings"]["linker"]["name"] == "paper" and grounded:
+        notes.append("The paper's linker misses many true links, and each of those counts as an unsupported phrase.")
     if images["studied"] == 1 and "cider" in results["signatures"]:
         notes.append("CIDEr weighs words by how few images have them, so for one image alone it is always 0.")
     if cut := [f"{name} ({system['cut_off']:,})" for name, system in results["systems"].items() if system["cut_off"]]:
-        notes.append(f"Some texts were cut off at the length limit: {_listed(cut)}.")
+        notes.append(f"Some texts were cut off at the length limit: {listed(cut)}.")
     return notes + list(results["notes"])
 
 
@@ -62,17 +63,6 @@ def score_notes(results: Results) -> list[str]:
             about.setdefault(note, []).append(name)
     everyone = len(results["systems"])
     return [note if len(names) == everyone else f"{', '.join(names)}: {note}" for note, names in about.items()]
-
-
-def _listed(items: Iterable[str]) -> str:
-    *first, last = items
-    return f"{', '.join(first)} and {last}" if first else last
-
-
-def _spread(values: Mapping[str, float], form: str) -> str:
-    low, high = min(values, key=values.__getitem__), max(values, key=values.__getitem__)
-    lowest, highest = form.format(values[low]), form.format(values[high])
-    return lowest if lowest == highest else f"{lowest} ({low}) to {highest} ({high})"
 
 
 def _ranking(results: Results) -> Finding | None:
@@ -90,7 +80,7 @@ def _ranking(results: Results) -> Finding | None:
     if not worse:
         detail = f"{best} has the highest, {value:.3f}, but its lead over each of the others is within chance."
         return Finding(f"No system is really ahead on {label}.", f"{detail} {interval}")
-    detail = f"It is really ahead of {_listed(worse)}" + (f", but not of {_listed(level)}." if level else ".")
+    detail = f"It is really ahead of {listed(worse)}" + (f", but not of {listed(level)}." if level else ".")
     return Finding(f"{best} has the highest {label}, {value:.3f}.", f"{detail} {interval}")
 
 
@@ -112,7 +102,7 @@ def _search_against_sampling(results: Results) -> Finding | None:
         headline = "Neither search nor sampling is clearly better."
     return Finding(
         headline,
-        f"CIDEr is {_spread(searched, '{:.3f}')} for search, and {_spread(sampled, '{:.3f}')} for sampling. "
+        f"CIDEr is {spread(searched, '{:.3f}')} for search, and {spread(sampled, '{:.3f}')} for sampling. "
         f"Search is really ahead in {ahead} of {len(pairs)} pairings, and really behind in {behind}.",
     )
 
@@ -140,12 +130,12 @@ def _length(results: Results) -> Finding | None:
     ratios = {name: system["scores"]["length_ratio"] for name, system in systems.items()}
     sentences = {name: system["mean_sentences"] for name, system in systems.items()}
     detail = (
-        f"They have {_spread(sentences, '{:.1f}')} sentences, and the references "
+        f"They have {spread(sentences, '{:.1f}')} sentences, and the references "
         f"{results['references']['mean_sentences']:.1f}."
     )
     if max(ratios.values()) > 1.3 or min(ratios.values()) < 0.7:
         detail += " CIDEr punishes a gap in length hard, whatever the text says."
-    return Finding(f"Texts are {_spread(ratios, '{:.2f}')} times as long as the references.", detail)
+    return Finding(f"Texts are {spread(ratios, '{:.2f}')} times as long as the references.", detail)
 
 
 def _noun_phrases(results: Results) -> Finding | None:
@@ -169,18 +159,6 @@ def _noun_phrases(results: Results) -> Finding | None:
     )
 
 
-def _linking(results: Results) -> Finding | None:
-    rates = {name: system["linked"] for name, system in results["systems"].items() if system["linked"] is not None}
-    if not rates:
-        return None
-    people = (results["references"] or {}).get("linked")
-    detail = "" if people is None else f"For the references it is {people:.0f}%. "
-    detail += (
-        "A phrase without a link need not be wrong: the objects may not include its kind, or the linker may miss it."
-    )
-    return Finding(f"{_spread(rates, '{:.0f}%')} of noun phrases link to an object in the image.", detail)
-
-
 def _mean_by_system(results: Results, key: str) -> dict[str, float]:
     positions = shown_positions(results)
     rows = {name: [system["sentences"][key][at] for at in positions] for name, system in results["systems"].items()}
@@ -193,7 +171,7 @@ def _shared_objects(results: Results) -> Finding | None:
     if not means:
         return None
     return Finding(
-        f"Overlap with the objects of the reference's sentence is {_spread(means, '{:.2f}')}.",
+        f"Overlap with the objects of the reference's sentence is {spread(means, '{:.2f}')}.",
         "This is Dice's coefficient, averaged over positions: 1 means the same objects at the same point in the text.",
     )
 
@@ -211,4 +189,4 @@ def _attention(results: Results) -> Finding | None:
     detail = "Objects tend to lie in the same parts of any image, so a high r is easy to reach."
     if len(averages) > 1:
         detail = f"It is lowest in sentence {weakest + 1}, at {averages[weakest]:.2f} over all systems. {detail}"
-    return Finding(f"Where the texts look correlates with the references at r = {_spread(means, '{:.2f}')}.", detail)
+    return Finding(f"Where the texts look correlates with the references at r = {spread(means, '{:.2f}')}.", detail)

@@ -9,6 +9,7 @@ import numpy as np
 from tellmore.report import pictures
 from tellmore.report.exhibits import Exhibit, pieces
 from tellmore.report.findings import caveats, findings, score_notes
+from tellmore.report.grounding import grounding_tables
 from tellmore.report.page import render_page
 from tellmore.report.tables import Results, number, score_table, sentence_tables, shown_positions
 from tellmore.scoring.tables import metric_title, visible
@@ -19,6 +20,8 @@ _CURVES = (
     ("noun_phrases", "Noun phrases per sentence (Table 4)", "Noun phrases"),
     ("dice", "Objects shared with the reference (Table 7)", "Dice's coefficient"),
     ("linked", "Noun phrases linked to an object (Table 8)", "Percent"),
+    ("new_mentions", "New mentions per sentence", "Mentions"),
+    ("repeated_mentions", "Repeated mentions per sentence", "Mentions"),
 )
 
 
@@ -47,6 +50,7 @@ def render_study(
         scores=score_table(results),
         score_notes=score_notes(results),
         tables=tables,
+        grounding=grounding_tables(results),
         positions=positions,
         heatmaps=[(name, [_heatmap(maps[at], darkest) for at in positions]) for name, maps in sources]
         if darkest
@@ -56,7 +60,9 @@ def render_study(
         curves=[_curve(results, positions, *curve) for curve in _CURVES if curve[0] in tables and len(positions) > 1],
         exhibits=[(exhibit, exhibit.image and pictures.photograph(exhibit.image)) for exhibit in exhibits],
         pieces=pieces,
-        settings=list(_flat({key: value for key, value in results["settings"].items() if key != "decoders"})),
+        settings=list(
+            _flat({key: value for key, value in results["settings"].items() if key not in ("decoders", "objects")})
+        ),
     )
 
 
@@ -84,9 +90,11 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 def summary(results: Results) -> str:
     """The main scores, the caveats and the findings, for a terminal."""
     metrics = [key for key in results["signatures"] if key not in ("bleu_2", "bleu_3")]
-    rows = [["", *map(metric_title, metrics), "Linked %"]]
+    rows = [["", *map(metric_title, metrics), "Linked %", "Unsupported %", "Recall %"]]
     for name, system in results["systems"].items():
-        rows.append([name, *(number(system["scores"][key], 3) for key in metrics), number(system["linked"], 1)])
+        rates = [system["grounding"][key] for key in ("grounding_rate", "hallucination_rate", "object_recall")]
+        scores = [number(system["scores"][key], 3) for key in metrics]
+        rows.append([name, *scores, *(number(rate and 100 * rate, 1) for rate in rates)])
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
     lines += ["", *(f"Note: {note}" for note in caveats(results))]

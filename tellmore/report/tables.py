@@ -38,12 +38,17 @@ class Table:
     rows: Sequence[tuple[str, Sequence[Cell]]]
 
 
+def sources_of(results: Results) -> dict[str, Results]:
+    """The references, if there are any, and then the systems."""
+    title = "references" if "references" not in results["systems"] else "the references"
+    return ({title: results["references"]} if results["references"] else {}) | dict(results["systems"])
+
+
 def shown_positions(results: Results) -> list[int]:
     """Sentence positions up to the last that at least one text in twenty reaches, for some system or the references."""
-    sources = [source for source in (results["references"], *results["systems"].values()) if source]
     reached = [
         at
-        for source in sources
+        for source in sources_of(results).values()
         for at, count in enumerate(source["counts"]["present"])
         if count >= _RARE * source["texts"]
     ]
@@ -122,6 +127,14 @@ _SENTENCE_TABLES = (
         "Pairs in which neither has a linked object are left out.",
     ),
     ("linked", 1, "Table 8. Noun phrases linked to an object", "In percent, above the number of phrases."),
+    ("new_mentions", 2, "New mentions per sentence", "Phrases for an object, or a kind of thing, not named before."),
+    ("repeated_mentions", 2, "Repeated mentions per sentence", "Phrases and pronouns for what was named before."),
+    (
+        "attention_shift",
+        2,
+        "Shift of attention per sentence",
+        "From the objects of the last sentence that had any, in widths of the image.",
+    ),
     (
         "heatmap_r",
         2,
@@ -136,9 +149,7 @@ def sentence_tables(results: Results) -> dict[str, Table]:
     """By key in `sentences`. A table with no defined value is left out."""
     positions, tables = shown_positions(results), {}
     for key, digits, title, explanation in _SENTENCE_TABLES:
-        sources = list(results["systems"].items())
-        if results["references"] and key in results["references"]["sentences"]:
-            sources.insert(0, ("references", results["references"]))
+        sources = [(name, source) for name, source in sources_of(results).items() if key in source["sentences"]]
         rows = [
             (f"Sentence {at + 1}", [_sentence_cell(source, key, at, digits) for _, source in sources])
             for at in positions

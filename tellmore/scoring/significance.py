@@ -42,7 +42,7 @@ def intervals(scores: Scores, seed: int = 0) -> dict[str, tuple[float, float]]:
     bounds = {}
     for key in scores.corpus:
         values = np.mean([run[key].score(sums[run[key]]) for run in scores._runs], axis=0)
-        low, high = np.quantile(values, [LEVEL / 2, 1 - LEVEL / 2])
+        low, high = np.quantile(values[~np.isnan(values)], [LEVEL / 2, 1 - LEVEL / 2])  # a rate of nothing is NaN
         bounds[key] = float(low), float(high)
     return bounds
 
@@ -70,10 +70,17 @@ def compare(systems: Mapping[str, Scores], seed: int = 0) -> list[Comparison]:
         for (first, second), difference in zip(pairs, differences, strict=True):
             by_chance = _swapped_differences(runs[first], runs[second], swapped)
             slack = _ROUNDING * max(abs(systems[name].corpus[key]) for name in (first, second))
-            p_values.append((1 + int(np.sum(np.abs(by_chance) >= abs(difference) - slack))) / (1 + trials))
+            smaller = int(np.sum(np.abs(by_chance) < abs(difference) - slack))
+            p_values.append((1 + trials - smaller) / (1 + trials))
         for (first, second), difference, p, adjusted in zip(pairs, differences, p_values, holm(p_values), strict=True):
             comparisons.append(Comparison(key, first, second, difference, p, adjusted, adjusted <= LEVEL))
     return comparisons
+
+
+def derangement(size: int) -> list[int]:
+    """For controls: a fixed shuffle in which nothing keeps its place, unless it is alone."""
+    order = np.random.default_rng(0).permutation(size)
+    return np.roll(order, 1)[order.argsort()].tolist()
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

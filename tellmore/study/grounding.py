@@ -1,61 +1,59 @@
-"""The objects of a study's images, and every text linked to them."""
+"""Every text of a study, linked to its image's objects and, for the chance rate, to another image's."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from modeling_relation_transformer import RegionSettings
 from tellmore.discourse import LinkedText, Linker
-from tellmore.features import detect_objects
-from tellmore.features.detections import detector_record
-from tellmore.records import ImageObject
+from tellmore.discourse.rates import link_by_image, of_other_images
+from tellmore.records import Text
 from tellmore.study.material import Material
+from tellmore.study.objects import Source, with_image
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Grounding:
-    """`references` and each of `systems` hold, for each example, its linked texts."""
+class Linked:
+    """For each example, the texts of one system or its references."""
 
-    references: list[list[LinkedText]]
-    systems: dict[str, list[list[LinkedText]]]
-    given: int  # images whose objects came with the data
-    detected: int
-    detector: dict[str, object] | None
+    own: list[list[LinkedText]]
+    by_chance: list[list[LinkedText]]
+
+
+@dataclass(frozen=True)
+class Grounding:
+    references: Linked
+    systems: dict[str, Linked]
+    sources: list[Source]
 
 
 def ground(
-    material: Material, runs_of: Mapping[str, Sequence[str]], linker: Linker, detector: str | None, device: str | None
+    material: Material, runs_of: Mapping[str, Sequence[str]], linker: Linker, sources: Sequence[Source]
 ) -> Grounding:
-    """Objects that come with the data are used as they are. `detector` finds the others, unless it is `"none"`."""
-    objects: dict[str, Sequence[ImageObject] | None] = {example.id: example.objects for example in material.examples}
-    given = sum(some is not None for some in objects.values())
-    settings = _detector_settings(material, detector)
-    unseen = [picture for picture in material.pictures if picture.example.objects is None and detector != "none"]
-    objects |= zip((picture.example.id for picture in unseen), detect_objects(unseen, settings, device), strict=True)
-
     _log.info("Linking noun phrases to objects")
-    groups = [[list(example.references) for example in material.examples]]
-    for runs in runs_of.values():
-        groups.append([[row.text for row in rows] for rows in zip(*(material.texts[run] for run in runs), strict=True)])
-    flat = [
-        (text, some) for group in groups for texts, some in zip(group, objects.values(), strict=True) for text in texts
-    ]
-    linked = iter(linker.link([text for text, _ in flat], [some for _, some in flat]))
-    references, *systems = ([[next(linked) for _ in texts] for texts in group] for group in groups)
-    record = detector_record(settings) if unseen else None
-    return Grounding(references, dict(zip(runs_of, systems, strict=True)), given, len(unseen), record)
+    if linker.reads_pixel_colours:
+        images = {picture.example.id: picture.path for picture in with_image(material.pictures)}
+        sources = [source.coloured(images) for source in sources]
+    ids = [example.id for example in material.examples]
+    references = _link(linker, ids, [example.references for example in material.examples], sources)
+    systems = {}
+    for name, runs in runs_of.items():
+        texts = [[row.text for row in rows] for rows in zip(*(material.texts[run] for run in runs), strict=True)]
+        systems[name] = _link(linker, ids, texts, sources)
+    return Grounding(references, systems, list(sources))
 
 
-def _detector_settings(material: Material, detector: str | None) -> RegionSettings:
-    """A model that saw detections is judged on those same detections, unless another detector is named."""
-    regions = material.settings.get("model", {}).get("regions", {})
-    own = {
-        key: regions[key]
-        for key in ("detector", "detector_size", "min_score", "max_regions")
-        if regions.get("detector")
-    }
-    if detector:
-        own["detector"] = detector
-    return RegionSettings(**own)
+def _link(linker: Linker, ids: Sequence[str], texts: Sequence[Sequence[Text]], sources: Sequence[Source]) -> Linked:
+    """Each source is linked apart, because it has its own vocabulary and its own chance rate."""
+    by_id = dict(zip(ids, texts, strict=True))
+    bare = [key for key in ids if not any(key in source.objects for source in sources)]
+    own = dict(zip(bare, link_by_image(linker, [by_id[key] for key in bare], [None] * len(bare)), strict=True))
+    by_chance = dict(own)
+    for source in sources:
+        keys = [key for key in ids if key in source.objects]
+        true = [source.objects[key] for key in keys]
+        for linked, objects in ((own, true), (by_chance, of_other_images(true))):
+            found = link_by_image(linker, [by_id[key] for key in keys], objects, source.vocabulary, source.min_score)
+            linked.update(zip(keys, found, strict=True))
+    return Linked([own[key] for key in ids], [by_chance[key] for key in ids])

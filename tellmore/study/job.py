@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from tellmore.decoding.presets import without_seed
-from tellmore.discourse import Linker, load_linker
+from tellmore.discourse import Linker, SentenceOrder, fit_sentence_order, load_linker
+from tellmore.discourse.linkers import DEFAULT_LINKER
 from tellmore.discourse.measures import profile
+from tellmore.discourse.sentence_order import FEWEST_PARAGRAPHS
 from tellmore.errors import InputError
 from tellmore.pretrained import revision
 from tellmore.report import Exhibit, render_study
@@ -17,6 +19,7 @@ from tellmore.scoring.scorer import check_metrics
 from tellmore.storage import write_json, write_text
 from tellmore.study.grounding import Grounding, ground
 from tellmore.study.material import Material, from_predictions
+from tellmore.study.objects import ObjectFinder, with_image
 from tellmore.study.output import REPORT, RESULTS, Output
 from tellmore.study.results import assemble
 from tellmore.study.text_scores import score_systems
@@ -48,9 +51,13 @@ def study(
     limit: int | None = None,
     decoding: Decoding | None = None,
     metrics: Sequence[str] = METRICS,
-    linker: str = "paper",
+    linker: str = DEFAULT_LINKER,
     embedding_model: str | None = None,
     detector: str | None = None,
+    objects: str | Path | None = None,
+    vocabulary: str | Path | Sequence[str] | None = None,
+    min_object_score: float | None = None,
+    order_corpus: Any = None,
     examples: int = 12,
     device: str | None = None,
 ) -> Study:
@@ -66,14 +73,22 @@ def study(
         predictions: A file of texts to study in place of a model's.
         detector: Finds objects where the data has none; `"none"` does without. By default the checkpoint's own
             detector, or DETR.
+        objects: A file or folder of objects, as `read_objects` takes it, in place of the data's and the detector's.
+        vocabulary: Labels, or a file with one a line: what a zero-shot detector looks for, or what the source of
+            the given objects could have found.
+        min_object_score: Objects below it count as absent. By default 0.4, or a zero-shot detector's usual threshold.
+        order_corpus: People's paragraphs to fit the score for sentence order on, as `fit_sentence_order` takes them.
+            By default the references of the data's train split.
         examples: How many images the report shows.
     """
     metrics, chosen_linker = check_metrics(metrics), load_linker(linker, embedding_model, device)
     _check_request(data, model, predictions, data_dir, decoding)
     output = Output(out, data, predictions)
-    for name in (embedding_model, detector):
-        if name not in (None, "none"):
-            revision(str(name))  # a misspelt name should fail now, and not after the texts are written
+    finder = ObjectFinder(file=objects, detector=detector, labels=vocabulary, min_score=min_object_score, device=device)
+    finder.check()
+    if embedding_model is not None:
+        revision(embedding_model)  # a misspelt name should fail now, and not after the texts are written
+    order = None if order_corpus is None else fit_sentence_order(order_corpus)
 
     if predictions is not None:
         material = from_predictions(Path(predictions), data, data_dir, split, limit)
@@ -81,10 +96,12 @@ def study(
         if data is None:
             data, model = _prepare_sample(output.folder, model, device)
         material = from_model(
-            model, data, data_dir, split, limit, decoding or Decoding(), device, output.work, judged=True
+            model, data, data_dir, split, limit, decoding or Decoding(), finder, device, output.work, judged=True
         )
     output.write_predictions(material.predictions)
-    return _judge(material, metrics, chosen_linker, detector, examples, device, output)
+    if order is None and len(material.paragraphs) >= FEWEST_PARAGRAPHS:
+        order = SentenceOrder(material.paragraphs)
+    return _judge(material, metrics, chosen_linker, finder, order, examples, device, output)
 
 
 def _check_request(
@@ -112,17 +129,19 @@ def _judge(
     material: Material,
     metrics: Sequence[str],
     linker: Linker,
-    detector: str | None,
+    finder: ObjectFinder,
+    order: SentenceOrder | None,
     examples: int,
     device: str | None,
     output: Output,
 ) -> Study:
     runs_of = _runs_by_system(material.texts)
     scored = score_systems(material, runs_of, metrics, device)
-    grounding = ground(material, runs_of, linker, detector, device)
-    people = profile(grounding.references)
-    profiles = {name: profile(texts) for name, texts in grounding.systems.items()}
-    results = assemble(material, runs_of, scored, grounding, people, profiles, linker.record())
+    sources = finder.find(material.examples, material.pictures, material.settings.get("model", {}))
+    grounding = ground(material, runs_of, linker, sources)
+    people = profile(grounding.references.own)
+    profiles = {name: profile(texts.own) for name, texts in grounding.systems.items()}
+    results = assemble(material, runs_of, scored, grounding, people, profiles, linker.record(), order)
     output.write(RESULTS, lambda draft: write_json(draft, results))
 
     heatmaps = {name: own.heatmaps for name, own in profiles.items()}
@@ -143,7 +162,7 @@ def _runs_by_system(names: Iterable[str]) -> dict[str, list[str]]:
 
 def _exhibits(material: Material, runs_of: dict[str, list[str]], grounding: Grounding, count: int) -> list[Exhibit]:
     """Evenly spaced through the data and not picked for their texts. Those with an image come first."""
-    images = {picture.example.id: picture.path for picture in material.pictures}
+    images = {picture.example.id: picture.path for picture in with_image(material.pictures)}
     places = [place for place, example in enumerate(material.examples) if example.id in images]
     places = places or list(range(len(material.examples)))
     count = min(count, len(places))
@@ -151,8 +170,8 @@ def _exhibits(material: Material, runs_of: dict[str, list[str]], grounding: Grou
         Exhibit(
             id=material.examples[place].id,
             image=images.get(material.examples[place].id),
-            references=grounding.references[place],
-            texts={name: texts[place][0] for name, texts in grounding.systems.items()},
+            references=grounding.references.own[place],
+            texts={name: texts.own[place][0] for name, texts in grounding.systems.items()},
             cut_off=frozenset(name for name, runs in runs_of.items() if material.texts[runs[0]][place].cut_off),
         )
         for place in (places[step * len(places) // count] for step in range(count))

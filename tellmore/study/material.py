@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.errors import InputError, some_of
 from tellmore.features import Picture, Skipped, check_images
-from tellmore.records import Example, Prediction, in_split, read_examples, read_predictions
+from tellmore.records import Example, Prediction, Text, in_split, read_examples, read_predictions
 from tellmore.records.joined import id_order, match_rows
 from tellmore.records.text_rows import are_positions
 
@@ -28,6 +29,7 @@ class Material:
     rows: int
     settings: dict[str, Any]
     notes: list[str] = field(default_factory=list)
+    paragraphs: list[Text] = field(default_factory=list)  # of the train split, to fit sentence order on
 
     @property
     def predictions(self) -> list[Prediction]:
@@ -79,8 +81,16 @@ def from_predictions(
     check_references(examples)
     pictures, skipped = check_images([example for example in examples if example.image])
     texts = {system: [rows[example.id] for example in examples] for system, rows in systems.items()}
-    settings = {"predictions": str(path), "data": data and str(data), "split": split, "limit": limit}
-    return Material(examples, texts, pictures, skipped, len(examples), settings, notes)
+    settings = {
+        "predictions": str(path),
+        "data": data and str(data),
+        "data_dir": data_dir and str(data_dir),
+        "split": split,
+        "limit": limit,
+    }
+    return Material(
+        examples, texts, pictures, skipped, len(examples), settings, notes, training_paragraphs(known or [])
+    )
 
 
 def _examples_of(predictions: Sequence[Prediction], known: Sequence[Example] | None, data: object) -> list[Example]:

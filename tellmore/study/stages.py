@@ -1,13 +1,11 @@
-"""Feature extraction and linking, each run alone on files."""
+"""Feature extraction, run alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tellmore.discourse import load_linker
-from tellmore.errors import InputError
 from tellmore.features import Skipped, extract_regions, require_images
-from tellmore.records import in_split, read_examples, read_predictions
+from tellmore.records import in_split, read_examples
 from tellmore.training.recipe import load_recipe
 
 
@@ -34,19 +32,3 @@ def cache_features(
     pictures, skipped = require_images(in_split(read_examples(data, data_dir), split or "all", data), limit)
     regions = extract_regions(pictures, settings, device)
     return CachedFeatures(len(regions), sum(len(one.boxes) for one in regions), regions[0].cache.folder, tuple(skipped))
-
-
-def link_file(
-    path: str | Path, *, linker: str = "paper", embedding_model: str | None = None, device: str | None = None
-) -> list[dict[str, object]]:
-    """For each prediction row, its noun phrases and the indices of the row's `objects` that they name."""
-    chosen, rows = load_linker(linker, embedding_model, device), read_predictions(path)
-    for row in rows:
-        if row.objects is None:
-            raise InputError(f"{row.origin}: 'objects' is missing. An image with none has \"objects\": []")
-    named = len({row.system for row in rows}) > 1
-    linked = chosen.link([row.text for row in rows], [row.objects for row in rows])
-    return [
-        {"id": row.id, **({"system": row.system} if named else {}), "phrases": [link.to_json() for link in one.links]}
-        for row, one in zip(rows, linked, strict=True)
-    ]

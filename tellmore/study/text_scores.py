@@ -6,12 +6,11 @@ from dataclasses import asdict
 from statistics import stdev
 from typing import Any
 
-import numpy as np
-
 from tellmore.progress import progress
 from tellmore.records import Text
 from tellmore.scoring import Scorer, Scores, average, compare, intervals
 from tellmore.scoring.scorer import WITHOUT_REFERENCES
+from tellmore.scoring.significance import derangement
 from tellmore.study.material import Material
 
 _log = logging.getLogger(__name__)
@@ -60,8 +59,7 @@ def _entry(mean: Scores, runs: Mapping[str, Scores]) -> dict[str, Any]:
 
 def _shuffled(cider: Scorer, runs: Sequence[Sequence[Text]]) -> dict[str, Any]:
     """CIDEr after a fixed shuffle in which no image keeps its text, and whether that is really lower."""
-    order = np.random.default_rng(0).permutation(len(runs[0]))
-    others = np.roll(order, 1)[order.argsort()]
+    others = derangement(len(runs[0]))
     own = average([cider.score(texts) for texts in runs])
     shuffled = average([cider.score([texts[other] for other in others]) for texts in runs])
     (test,) = compare({"own": own, "shuffled": shuffled})

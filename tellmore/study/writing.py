@@ -8,10 +8,12 @@ from statistics import median_low
 
 from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, generate_texts, load_model, plan_runs
 from tellmore.decoding.presets import Run
+from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.errors import InputError
 from tellmore.features import require_images
 from tellmore.records import Example, Prediction, in_split, read_examples
 from tellmore.study.material import Material, check_references, chosen_split
+from tellmore.study.objects import ObjectFinder, guides
 from tellmore.study.output import Output
 
 _SENTENCES_WITHOUT_REFERENCES = 5
@@ -57,7 +59,16 @@ def generate(
     """Writes `out/predictions.jsonl` and returns its path. A study with these settings and `out` reuses the texts."""
     output = Output(out, data)
     material = from_model(
-        model, data, data_dir, split, limit, decoding or Decoding(), device, output.work, judged=False
+        model,
+        data,
+        data_dir,
+        split,
+        limit,
+        decoding or Decoding(),
+        ObjectFinder(device=device),
+        device,
+        output.work,
+        judged=False,
     )
     return output.write_predictions(material.predictions)
 
@@ -69,6 +80,7 @@ def from_model(
     split: str | None,
     limit: int | None,
     decoding: Decoding,
+    finder: ObjectFinder,
     device: str | None,
     work: Path,
     *,
@@ -95,27 +107,32 @@ def from_model(
     )
     if decoding.sentences and not loaded.record.get("sentences"):
         raise InputError(f"{loaded.name}: only a chat model can be asked for a number of sentences")
-    predictions = generate_texts(loaded, pictures, runs, work, decoding.batch_size)
+    steered = any(run.decoder.needs_objects for run in runs)
+    objects = guides(finder.find(examples, pictures, loaded.record), pictures) if steered else None
+    predictions = generate_texts(loaded, pictures, runs, work, decoding.batch_size, objects)
 
     texts: dict[str, list[Prediction]] = defaultdict(list)
     for prediction in predictions:
         texts[prediction.system].append(prediction)
     settings = {
         "data": str(data),
+        "data_dir": data_dir and str(data_dir),
         "split": split,
         "limit": limit,
         "model": {"name": loaded.name, **loaded.record},
         "device": str(loaded.writer.model.device),
         "batch_size": decoding.batch_size or loaded.writer.batch_size,
         "decoders": {
-            run.decoder.name: {"description": run.decoder.description, **run.decoder.settings} for run in runs
+            run.decoder.name: {"description": run.decoder.description, **run.decoder.settings, **run.decoder.steering}
+            for run in runs
         },
         "seeds": list(dict.fromkeys(decoding.seeds)),
     }
     notes = []
     if split != "all" and (unassigned := sum(example.split is None for example in everything)):
         notes.append(f"{unassigned:,} rows have no split, and are left out. --split all takes every row.")
-    return Material(examples, dict(texts), pictures, skipped, len(pictures) + len(skipped), settings, notes)
+    rows, paragraphs = len(pictures) + len(skipped), training_paragraphs(everything)
+    return Material(examples, dict(texts), pictures, skipped, rows, settings, notes, paragraphs)
 
 
 def _typical_sentences(examples: Sequence[Example]) -> int:

@@ -1,0 +1,21 @@
+from typing import Any
+
+from tellmore.discourse import evaluate_module
+from tellmore.discourse.measures import mean
+from tellmore.discourse.per_text import sentence_dice
+
+
+class DiscourseDice(evaluate_module.DiscourseMetric):
+    """Do a text and its reference name the same objects in the same sentence? Dice's coefficient by position."""
+
+    def measure(self, linked: evaluate_module.Linked) -> dict[str, Any]:
+        pairs = zip(linked.predictions, linked.references, strict=True)
+        rows = [sentence_dice(ours, theirs, by_head=not linked.has_objects) for (ours,), (theirs,) in pairs]
+        by_position = list(zip(*rows, strict=True))
+        per_sentence = [mean(values) for values in by_position]
+        return {
+            "dice": mean(per_sentence),
+            "per_sentence": per_sentence,
+            "pairs": [len(values) - values.count(None) for values in by_position],
+            "compared": "objects" if linked.has_objects else "head nouns",
+        }

@@ -1,0 +1,27 @@
+"""The paragraphs that a score for sentence order is fitted on."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from tellmore.discourse.sentence_order import SentenceOrder
+from tellmore.records import Data, Example, Text, read_examples
+
+
+def fit_sentence_order(corpus: Any, data_dir: str | Path | None = None) -> SentenceOrder:
+    """From paragraphs, each a string or a list of sentences, or from data as `read_examples` takes it.
+
+    Of data that has a train split, only that split's references are used. A `SentenceOrder` is returned as it is.
+    """
+    if isinstance(corpus, SentenceOrder):
+        return corpus
+    if not isinstance(corpus, str | os.PathLike | Data) and not hasattr(corpus, "column_names"):
+        corpus = list(corpus)
+        if not any(isinstance(row, dict) for row in corpus):
+            return SentenceOrder(corpus)
+    examples = read_examples(corpus, data_dir)
+    return SentenceOrder(training_paragraphs(examples) or [text for one in examples for text in one.references])
+
+
+def training_paragraphs(examples: list[Example]) -> list[Text]:
+    return [text for one in examples if one.split == "train" for text in one.references if len(text.spans) > 1]

@@ -1,0 +1,44 @@
+"""The grounded measures of single texts, such as those that people have rated."""
+
+from collections.abc import Collection, Sequence
+
+from tellmore.discourse import tallies
+from tellmore.discourse.linkers import Linker, load_linker
+from tellmore.discourse.links import LinkedText
+from tellmore.discourse.measures import POSITIONS, dice, mean
+from tellmore.discourse.rates import grounding_rates, link_by_image, structure_rates
+from tellmore.records import ImageObject, Text
+
+TEXT_MEASURES = (*tallies.GROUNDING, *tallies.STRUCTURE, "discourse_dice", "head_noun_dice")
+"""`order_agreement` and the two Dice measures need references. All but `order_agreement`, `new_mention_rate` and
+`head_noun_dice` need objects. Lower is better for the two about hallucination."""
+
+
+def text_measures(
+    texts: Sequence[Text],
+    references: Sequence[Sequence[Text]],
+    objects: Sequence[Sequence[ImageObject] | None],
+    *,
+    linker: Linker | None = None,
+    vocabulary: Collection[str] | None = None,
+) -> dict[str, list[float | None]]:
+    """Each of `TEXT_MEASURES` for each text, with None where it is undefined. `references` may be empty."""
+    rows = [[text, *others] for text, others in zip(texts, references, strict=True)]
+    linked = link_by_image(linker or load_linker(), rows, objects, vocabulary)
+    own, people = [some[:1] for some in linked], [some[1:] for some in linked]
+    return {
+        **grounding_rates(own).rows,
+        **structure_rates(own, people).rows,
+        "discourse_dice": [_mean_dice(some[0], some[1:], by_head=False) for some in linked],
+        "head_noun_dice": [_mean_dice(some[0], some[1:], by_head=True) for some in linked],
+    }
+
+
+def sentence_dice(text: LinkedText, reference: LinkedText, by_head: bool) -> list[float | None]:
+    """At each position, over the two sets of linked objects, or of head nouns."""
+    named = LinkedText.heads_in if by_head else LinkedText.objects_in
+    return [dice(named(text, at), named(reference, at)) for at in POSITIONS]
+
+
+def _mean_dice(text: LinkedText, references: Sequence[LinkedText], by_head: bool) -> float | None:
+    return mean(value for reference in references for value in sentence_dice(text, reference, by_head))

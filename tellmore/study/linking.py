@@ -1,0 +1,70 @@
+"""Linking alone, on a file of texts that carry their objects."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from modeling_relation_transformer.images import UnreadableImageError
+from tellmore.discourse import load_linker
+from tellmore.discourse.linkers import DEFAULT_LINKER
+from tellmore.errors import InputError, some_of
+from tellmore.features import with_colours
+from tellmore.records import Example, ImageObject, Prediction, read_predictions
+from tellmore.study.objects import ObjectFinder
+
+_log = logging.getLogger(__name__)
+
+
+def link_file(
+    path: str | Path,
+    *,
+    linker: str = DEFAULT_LINKER,
+    embedding_model: str | None = None,
+    device: str | None = None,
+    objects: str | Path | None = None,
+    vocabulary: str | Path | Sequence[str] | None = None,
+    min_object_score: float | None = None,
+) -> list[dict[str, object]]:
+    """For each prediction row, its noun phrases, their status, and the indices of the row's `objects` that they name.
+
+    With a file of `objects`, as `study` takes it, those are used, and each returned row lists them.
+    """
+    finder = ObjectFinder(file=objects, labels=vocabulary, min_score=min_object_score)
+    finder.check()
+    chosen, rows = load_linker(linker, embedding_model, device), read_predictions(path)
+    # Rows of one id may carry different objects, but a file of objects has one entry for them all.
+    keys = [row.id if objects else str(place) for place, row in enumerate(rows)]
+    examples = {key: Example(key, row.image, objects=row.objects) for key, row in zip(keys, rows, strict=True)}
+    source = finder.given(list(examples.values()))
+    for key, row in zip(keys, rows, strict=True):
+        if key not in source.objects and objects:
+            raise InputError(f"{row.origin}: {objects} has nothing for the id {row.id!r}")
+        if key not in source.objects:
+            raise InputError(f"{row.origin}: 'objects' is missing. An image with none has \"objects\": []")
+    rows = [replace(row, objects=source.objects[key]) for key, row in zip(keys, rows, strict=True)]
+    found = _coloured(rows) if chosen.reads_pixel_colours else [row.objects or () for row in rows]
+    linked = chosen.link([row.text for row in rows], found, source.vocabulary, source.min_score)
+    named = len({row.system for row in rows}) > 1
+    return [
+        {
+            "id": row.id,
+            **({"system": row.system} if named else {}),
+            **one.to_json(),
+            **({"objects": [item.to_json() for item in some]} if objects else {}),
+        }
+        for row, one, some in zip(rows, linked, found, strict=True)
+    ]
+
+
+def _coloured(rows: Sequence[Prediction]) -> list[tuple[ImageObject, ...]]:
+    seen = {(row.image, row.objects or ()): row.objects or () for row in rows}
+    unreadable = []
+    for image, some in seen:
+        try:
+            seen[image, some] = with_colours(image, some) if image else some
+        except UnreadableImageError:
+            unreadable.append(image)
+    if unreadable:
+        _log.warning("these images cannot be read, so their objects get no colours: %s", some_of(unreadable, 3))
+    return [seen[row.image, row.objects or ()] for row in rows]

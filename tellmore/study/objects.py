@@ -1,0 +1,140 @@
+"""Where a study's objects come from: a file, the data itself, or a detector."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from modeling_relation_transformer import RegionSettings
+from tellmore.discourse.links import MIN_SCORE
+from tellmore.discourse.vocabulary import likely_labels
+from tellmore.errors import InputError
+from tellmore.features import Picture, detect_objects, detector_scope, with_colours
+from tellmore.features.detections import detector_record
+from tellmore.pretrained import revision
+from tellmore.records import Example, ImageObject, read_objects
+from tellmore.records.objects import _read_list as read_labels
+
+_DETECTOR_SETTINGS = ("detector", "detector_size", "min_score", "max_regions")
+
+
+@dataclass(frozen=True)
+class Source:
+    """The objects of some images, by id, from one source that could have given the labels in `vocabulary`.
+
+    `detector` says what shaped them, if a detector was run for them.
+    """
+
+    name: str
+    objects: Mapping[str, tuple[ImageObject, ...]]
+    vocabulary: frozenset[str]
+    min_score: float
+    detector: Mapping[str, object] | None = None
+
+    def record(self) -> dict[str, object]:
+        return {
+            "name": self.name,
+            "images": len(self.objects),
+            "labels": len(self.vocabulary),
+            "min_score": self.min_score,
+        }
+
+    def coloured(self, images: Mapping[str, Path]) -> "Source":
+        """Objects that have no attribute get a colour from the pixels."""
+        painted = {key: with_colours(images[key], some) for key, some in self.objects.items() if key in images}
+        return replace(self, objects={**self.objects, **painted})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ObjectFinder:
+    """The arguments of `study` that have the same names. `labels` is a file of labels, or the labels themselves."""
+
+    file: str | Path | None = None
+    detector: str | None = None
+    labels: str | Path | Sequence[str] | None = None
+    min_score: float | None = None
+    device: str | None = None
+
+    def check(self) -> None:
+        """What is misspelt should fail now, and not after the texts are written."""
+        if self.min_score is not None and not 0 <= self.min_score <= 1:
+            raise InputError(f"the least score of an object must lie in 0..1, not {self.min_score}")
+        if self.file is not None and not Path(self.file).exists():
+            raise InputError(f"{self.file}: no such file or folder")
+        vocabulary = self.vocabulary()
+        if self.detector not in (None, "none"):
+            revision(str(self.detector))
+            detector_scope(str(self.detector), vocabulary)
+
+    def vocabulary(self) -> tuple[str, ...] | None:
+        if self.labels is None:
+            return None
+        labels = read_labels(Path(self.labels)) if isinstance(self.labels, str | Path) else self.labels
+        if not (labels := tuple(dict.fromkeys(label.strip() for label in labels if label.strip()))):
+            raise InputError(f"{self.labels}: the vocabulary has no label")
+        return labels
+
+    def find(self, examples: Sequence[Example], pictures: Sequence[Picture], model: Mapping[str, Any]) -> list[Source]:
+        """`model` is the record of the model that wrote the texts, if one did.
+
+        A file takes the place of the data's objects. The detector sees the images that are left, but beside a file
+        only if it is named: figures from two sources do not mean the same.
+        """
+        sources = [self.given(examples)]
+        unseen = [one for one in with_image(pictures) if one.example.id not in sources[0].objects]
+        if unseen and self.detector != "none" and (self.detector or self.file is None):
+            sources.append(self._detected(unseen, model.get("regions", {})))
+        return [source for source in sources if source.objects]
+
+    def given(self, examples: Sequence[Example]) -> Source:
+        """The objects of the file, or else of the examples themselves."""
+        vocabulary = self.vocabulary()
+        if self.file is None:
+            name, objects = "the data", {one.id: one.objects for one in examples if one.objects is not None}
+        else:
+            found = read_objects(
+                self.file, examples, labels=self.labels if isinstance(self.labels, str | Path) else None
+            )
+            name, objects, vocabulary = (
+                f"{self.file} ({found.format})",
+                dict(found.objects),
+                vocabulary or found.vocabulary,
+            )
+        labels = frozenset(vocabulary) if vocabulary else likely_labels(objects.values())
+        return Source(name, objects, labels, MIN_SCORE if self.min_score is None else self.min_score)
+
+    def _detected(self, pictures: Sequence[Picture], regions: Mapping[str, Any]) -> Source:
+        """A model that saw detections is judged on those same detections, unless another detector is named."""
+        own = {key: regions[key] for key in _DETECTOR_SETTINGS if regions.get("detector")}
+        settings = RegionSettings(**own | ({"detector": self.detector} if self.detector else {}))
+        scope = detector_scope(str(settings.detector), self.vocabulary())
+        asked = scope.vocabulary if scope.usual_score else None
+        if self.labels is not None and not asked and self.file is None:
+            raise InputError(f"{settings.detector} has fixed classes. --vocabulary needs a zero-shot --detector")
+        found = detect_objects(pictures, settings, self.device, asked)
+        return Source(
+            str(settings.detector),
+            {picture.example.id: some for picture, some in zip(pictures, found, strict=True)},
+            frozenset(scope.vocabulary),
+            scope.usual_score or MIN_SCORE if self.min_score is None else self.min_score,
+            detector_record(settings, asked),
+        )
+
+
+def with_image(pictures: Sequence[Picture]) -> list[Picture]:
+    """A row with precomputed regions needs no image, and its picture is then no image either."""
+    return [picture for picture in pictures if picture.path == picture.example.image]
+
+
+def guides(sources: Sequence[Source], pictures: Sequence[Picture]) -> list[tuple[ImageObject, ...]]:
+    """Each picture's objects for the decoder `gr`, whose own threshold suits scores on DETR's scale only."""
+    found = {
+        key: some
+        if source.min_score == MIN_SCORE
+        else tuple(replace(one, score=1) for one in some if one.score >= source.min_score)
+        for source in sources
+        for key, some in source.objects.items()
+    }
+    if not found:
+        raise InputError("the decoder gr needs objects: give them with the data or --objects, or allow a --detector")
+    return [found.get(picture.example.id, ()) for picture in pictures]
