@@ -147,7 +147,7 @@ def analyze(
 def correlate(
     source: _Source,
     metrics: Annotated[
-        str, typer.Option(metavar="A,B,...", help="Those of `tellmore score`, or the grounded measures.")
+        str, typer.Option(metavar="A,B,...", help="Those of `tellmore score`, or grounded ones such as object_recall.")
     ] = "bleu,meteor,rouge_l,cider,wmd",
     per_rating: Annotated[bool, typer.Option("--per-rating", help="Do not average a text's ratings.")] = False,
     references: Annotated[
@@ -162,6 +162,12 @@ def correlate(
     word_vectors: Annotated[Path | None, typer.Option(metavar="FILE", help="word2vec or GloVe, for wmd.")] = None,
     sentence_model: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For embedding_similarity.")] = None,
     clip_model: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For the CLIP scores.")] = None,
+    linker: Annotated[
+        str | None, typer.Option(metavar="kinds|paper", help="For grounded ones such as object_recall.")
+    ] = None,
+    detector: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Finds objects where the rows have none. Default: DETR.")
+    ] = None,
     device: Device = None,
     as_json: _Json = False,
 ) -> None:
@@ -177,6 +183,6 @@ def correlate(
         references=references or (),
         image_dir=image_dir,
         exclude=exclusions,
-        options=ratings.MetricOptions(tokenizer, word_vectors, sentence_model, clip_model, device),
+        options=ratings.MetricOptions(tokenizer, word_vectors, sentence_model, clip_model, linker, detector, device),
     )
     print(json.dumps(result.to_json(), indent=1) if as_json else ratings.render(result))

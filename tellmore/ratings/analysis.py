@@ -1,6 +1,7 @@
 """Exclusions, means, agreement and regressions: what `tellmore ratings analyze` computes."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -49,6 +50,13 @@ class Agreement:
 
 
 @dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    question: str
+
+
+@dataclass(frozen=True)
 class Counts:
     participants: int
     images: int
@@ -71,7 +79,7 @@ class Analysis:
     rejection_rates: list[Mean]
     agreement: list[Agreement]
     regressions: list[Regression]
-    ranges: dict[str, tuple[float, float]]
+    scales: dict[str, Scale]
     notes: list[str]
 
     def to_json(self) -> dict[str, Any]:
@@ -138,7 +146,7 @@ def analyze(
         ],
         agreement=[_agreement(kept, criterion) for criterion in ratings.criteria],
         regressions=regressions,
-        ranges={criterion: _range(ratings, criterion) for criterion in ratings.criteria},
+        scales={criterion: _scale(ratings, criterion) for criterion in ratings.criteria},
         notes=notes,
     )
 
@@ -192,9 +200,9 @@ def _agreement(trials: Sequence[Trial], criterion: str) -> Agreement:
     return Agreement(criterion, sum(len(unit) > 1 for unit in units), *alphas)
 
 
-def _range(ratings: Ratings, criterion: str) -> tuple[float, float]:
-    """The scale that was offered, or else the part of it that was used."""
+def _scale(ratings: Ratings, criterion: str) -> Scale:
+    """A table does not state its scale. It is taken to start at 0 or 1, unless ratings go lower."""
     if ratings.design:
-        return next((one.min, one.max) for one in ratings.design.questions if one.name == criterion)
+        return next(Scale(one.min, one.max, one.text) for one in ratings.design.questions if one.name == criterion)
     values = [trial.ratings[criterion] for trial in ratings.trials if criterion in trial.ratings]
-    return min(values), max(values)
+    return Scale(1 if min(values) >= 1 else min(0, min(values)), math.ceil(max(values)), "")

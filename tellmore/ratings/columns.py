@@ -1,5 +1,6 @@
 """Which column of a ratings table plays which part, and what its cells mean."""
 
+import logging
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -42,6 +43,7 @@ _RATER = re.compile(
     rf"(?:(?P<criterion>.+)[_.])?(?P<rater>(?:{_PEOPLE.replace(' ', '|')}|expert|human)_?(?:\d+|(?<=_)[a-z]))"
 )
 _NUMBERED = re.compile(r"(?!(?:q|question|item|criterion)_?\d)(?P<criterion>[^\W\d]{3,}?)_?(?P<place>\d+)")
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -54,22 +56,37 @@ class RatingColumn:
     anonymous: bool = False
 
 
-def is_reserved(name: str) -> bool:
-    """Whether a column of this name is taken for something other than ratings."""
+def _is_metadata(name: str) -> bool:
     key = column_key(name)
-    return bool(_NOT_RATINGS.fullmatch(key)) or any(key in ROLES[role] for role in ROLES.keys() - {"rating"})
+    return bool(_NOT_RATINGS.fullmatch(key)) or any(key in ROLES[role] for role in ("participant", "id", "image"))
 
 
-def find_roles(file: TextRows, chosen: Mapping[str, str]) -> dict[str, str]:
+def is_reserved(name: str) -> bool:
+    """Whether a column of this name may be taken for something other than one criterion's ratings."""
+    return name == "ratings" or _is_metadata(name) or any(name in ROLES[role] for role in ROLES.keys() - {"rating"})
+
+
+def find_roles(file: TextRows, chosen: Mapping[str, str], criteria: Sequence[str]) -> dict[str, str]:
     """The column of each role that the table has. A chosen name of `none` leaves a role out."""
     if unknown := [role for role in chosen if role not in ROLES]:
         raise InputError(f"no column plays the part {some_of(unknown)}. Choose from {', '.join(ROLES)}")
     roles = {role: _named(file, name) for role, name in chosen.items() if name != "none"}
     for role in (role for role in ROLES if role not in chosen):
         usual = (file.names.get(prefix + name) for name in ROLES[role] for prefix in ("", "input."))
-        if column := next((one for one in usual if one and one not in roles.values()), None):
+        free = (one for one in usual if one and one not in roles.values() and (role == "rating" or one not in criteria))
+        if column := next((one for one in free if _suits(role, file.rows, one)), None):
             roles[role] = column
     return roles
+
+
+def _suits(role: str, rows: Sequence[Row], column: str) -> bool:
+    """A column `language` with marks from 1 to 5 is a criterion, and a column `answer` with words is no rating."""
+    if role == "rating":
+        return column_key(column) == "ratings" or _is_numeric(rows, column)
+    if role not in ("text", "languages", "understood") or not _is_numeric(rows, column):
+        return True
+    codes = {None, 0, 1, 404}  # Concadia's authors write 404 for "I was confused"
+    return role != "text" and {_number(row.values.get(column)) for row in rows} <= codes
 
 
 def _named(file: TextRows, name: str) -> str:
@@ -88,8 +105,14 @@ def rating_columns(
     if "rating" in roles and ("criterion" in roles or column_key(roles["rating"]) == "ratings"):
         return [RatingColumn(roles["rating"], None if "criterion" in roles else "rating")]
     taken = {column for role, column in roles.items() if role != "rating"}
-    columns = [one for one in dict.fromkeys(file.names.values()) if one not in taken and not is_reserved(one)]
-    found = _by_rater([one for one in columns if _is_numeric(file.rows, one)], roles)
+    numeric = [one for one in dict.fromkeys(file.names.values()) if one not in taken and _is_numeric(file.rows, one)]
+    columns = [one for one in numeric if not _is_metadata(one)]
+    if len(columns) < len(numeric) and not criteria:
+        others = some_of(one for one in numeric if one not in columns)
+        _log.info("%s: not read as ratings, unless --criteria names them: %s", file.path, others)
+    if "criterion" in roles and len(columns) == 1:
+        return [RatingColumn(columns[0], None)]
+    found = _by_rater(columns, roles)
     for name in criteria:
         if name not in {one.criterion for one in found} and not any(one.criterion is None for one in found):
             column = _named(file, name)

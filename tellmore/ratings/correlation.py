@@ -40,6 +40,7 @@ class Correlations:
     per_rating: bool
     exclusions: list[Exclusion]
     signatures: dict[str, dict[str, str]]
+    grounding: dict[str, object] | None
 
     def to_json(self) -> dict[str, Any]:
         rows = {name: [one.to_json() for one in getattr(self, name)] for name in ("correlations", "pooled")}
@@ -50,6 +51,7 @@ class Correlations:
             **rows,
             "exclusions": exclusions,
             "signatures": self.signatures,
+            "grounding": self.grounding,
         }
 
 
@@ -80,7 +82,7 @@ def correlate(
     files = [Path(references)] if isinstance(references, str | Path) else [*map(Path, references)]
     texts = rated_texts(ratings, files, Path(image_dir) if image_dir else None)
     texts = with_references(texts) if needs_references(metrics) else texts
-    values, signatures = measure(list(texts.values()), metrics, options or MetricOptions())
+    measured = measure(list(texts.values()), metrics, options or MetricOptions())
     places = {item: place for place, item in enumerate(texts)}
     trials = [trial for trial in screened.kept if trial.item in places]
     systems = grouped(trials, lambda trial: trial.item.system)
@@ -88,12 +90,12 @@ def correlate(
     def table(system: str | None, own: Sequence[Trial]) -> Iterable[Correlation]:
         for criterion in ratings.criteria:
             rows, human = _pairs(own, criterion, places, per_rating)
-            for metric, scores in values.items():
+            for metric, scores in measured.values.items():
                 yield Correlation(system, criterion, metric, coefficients(scores[rows], human))
 
     each = [one for system in sorted(systems) for one in table(system, systems[system])]
     pooled = list(table(None, trials)) if len(systems) > 1 else []
-    return Correlations(each, pooled, per_rating, screened.exclusions, signatures)
+    return Correlations(each, pooled, per_rating, screened.exclusions, measured.signatures, measured.grounding)
 
 
 def _pairs(

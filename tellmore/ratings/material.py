@@ -5,43 +5,55 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tellmore.errors import InputError, some_of
+from tellmore.errors import InputError
 from tellmore.records import Example, Prediction, read_examples, read_predictions
+from tellmore.records.concadia import RECORDS_FILE, is_concadia
+from tellmore.records.data import Columns, Data, DataLike
+from tellmore.records.joined import match_rows
+from tellmore.records.named_sets import dataset_folder
 from tellmore.records.text_files import read_json
-from tellmore.records.text_rows import Columns, TextRows
+from tellmore.records.text_rows import TextRows
 
 PURPOSES = ("description", "caption")
 
 
 @dataclass(frozen=True)
 class Material:
-    """`systems` holds each system's rows by id. `cider` is what a study measured for it."""
+    """`systems` holds each system's rows by id. `concadia` is the data's folder, if it has that layout.
+
+    `cider` is what a study measured for each system.
+    """
 
     systems: dict[str, dict[str, Prediction]]
-    data: str | Path | None
-    data_dir: str | Path | None
+    concadia: Path | None
     cider: dict[str, float] = field(default_factory=dict)
 
 
-def read_material(source: Path, data: str | Path | None, data_dir: str | Path | None) -> Material:
+def read_material(source: Path, data: DataLike | None, data_dir: str | Path | None) -> Material:
     """`data` and `data_dir` take the place of those that a study recorded."""
     results = _results(source) if source.is_dir() else {}
     settings = results.get("settings", {})
-    data = data or _recorded(source, settings.get("data"))
+    columns = Columns(**settings.get("columns", {}))
+    if not data and (recorded := _recorded(source, settings.get("data"))):
+        data = Data(recorded, columns, config=settings.get("data_config"), split_seed=settings.get("split_seed", 0))
     data_dir = data_dir or _recorded(source, settings.get("data_dir"))
-    rows = _read_texts(source / "predictions.jsonl" if source.is_dir() else source, None if data else data_dir)
+    image_dir = Path(data_dir) if data_dir and not data else None
+    rows = _read_texts(source / "predictions.jsonl" if source.is_dir() else source, image_dir)
+    known = {example.id: example for example in read_examples(data, data_dir)} if data else {}
+    rows = _matched(rows, known, data) if data else rows
     # A study keeps the texts alone, so what their rows carried is in the file that it was given.
-    given = _recorded(source, settings.get("predictions"))
-    carrying = _read_texts(Path(given), None if data else data_dir) if given and Path(given).is_file() else []
-    carried = _carried([*rows, *carrying])
-    known = _examples(data, data_dir, rows) if data else {}
+    given = Path(_recorded(source, settings.get("predictions")) or "")
+    carried = _carried(
+        [*rows, *(read_predictions(given, None if data else columns, image_dir) if given.is_file() else [])]
+    )
     systems: dict[str, dict[str, Prediction]] = defaultdict(dict)
     for row in rows:
         example = known.get(row.id, Example(row.id))
         inherited = {"image": example.image, "references": example.references, "objects": example.objects}
-        systems[row.system][example.id] = replace(row, id=example.id, **(inherited | carried[row.id]))
+        systems[row.system][row.id] = replace(row, **(inherited | carried[row.id]))
+    concadia = _concadia_folder(data, data_dir) if data else None
     if not results:
-        return Material(dict(systems), data, data_dir)
+        return Material(dict(systems), concadia)
     # A system that ran with several seeds, as n50@0 and n50@1, is shown by its first run.
     shown = {
         name: next((run for run in systems if run.rpartition("@")[0] == name), name) for name in results["systems"]
@@ -49,7 +61,15 @@ def read_material(source: Path, data: str | Path | None, data_dir: str | Path | 
     names = {run: name for name, run in shown.items() if name not in systems}
     kept = {names.get(run, run): texts for run, texts in systems.items() if run in names or not _is_run(run, names)}
     scores = {name: entry.get("scores", {}).get("cider") for name, entry in results["systems"].items()}
-    return Material(kept, data, data_dir, {name: score for name, score in scores.items() if score is not None})
+    return Material(kept, concadia, {name: score for name, score in scores.items() if score is not None})
+
+
+def _concadia_folder(data: DataLike, data_dir: str | Path | None) -> Path | None:
+    path = Data.of(data).path
+    if path and path.name.lower() == "concadia" and not path.exists():
+        return dataset_folder("concadia", data_dir)
+    places = [path and (path.parent if path.name == RECORDS_FILE else path), data_dir and Path(data_dir)]
+    return next((folder for folder in places if folder and is_concadia(folder)), None)
 
 
 def _is_run(system: str, first_runs: dict[str, str]) -> bool:
@@ -73,16 +93,15 @@ def _recorded(folder: Path, name: str | None) -> str | None:
     return next((str(root / name) for root in (*folder.resolve().parents, Path()) if (root / name).exists()), name)
 
 
-def _read_texts(path: Path, image_dir: str | Path | None) -> list[Prediction]:
+def _read_texts(path: Path, image_dir: Path | None) -> list[Prediction]:
     """Rows with a `description` and a `caption`, as Concadia's authors write them, are two systems."""
-    folder = Path(image_dir) if image_dir else None
     try:
         names = TextRows.read(path, PURPOSES).names
     except InputError:  # no such header; reading it as predictions names any other fault
         names = {}
     if all(purpose in names for purpose in PURPOSES) and not names.keys() & {"text", "prediction", "system"}:
-        return read_predictions(path, Columns(prediction=PURPOSES), folder)
-    return read_predictions(path, image_dir=folder)
+        return read_predictions(path, Columns(prediction=PURPOSES), image_dir)
+    return read_predictions(path, image_dir=image_dir)
 
 
 def _carried(rows: list[Prediction]) -> dict[str, dict[str, Any]]:
@@ -100,12 +119,10 @@ def _carried(rows: list[Prediction]) -> dict[str, dict[str, Any]]:
     return carried
 
 
-def _examples(data: str | Path, data_dir: str | Path | None, rows: list[Prediction]) -> dict[str, Example]:
-    """By id, and by the name of the image's file."""
-    examples = read_examples(data, data_dir)
-    known = {example.image.name: example for example in examples if example.image}
-    known |= {example.id: example for example in examples}
-    if strange := [row for row in rows if row.id not in known]:
-        ids = dict.fromkeys(row.id for row in strange)
-        raise InputError(f"{strange[0].origin}: {data} has no example with the id {some_of(ids)}")
-    return known
+def _matched(rows: list[Prediction], known: dict[str, Example], data: object) -> list[Prediction]:
+    """The rows under their examples' ids."""
+    systems: dict[str, dict[str, Prediction]] = defaultdict(dict)
+    for row in rows:
+        systems[row.system][row.id] = row
+    paired = (match_rows(own, known, data, "example with the id") for own in systems.values())
+    return [replace(row, id=identity) for own in paired for identity, row in own.items()]

@@ -16,18 +16,30 @@ from tellmore.scoring.clip import DEFAULT_CLIP
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
 from tellmore.scoring.scorer import WITHOUT_REFERENCES
 
+_WITH_REFERENCES = {*METRICS, "order_agreement", "discourse_dice", "head_noun_dice"} - WITHOUT_REFERENCES
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class MetricOptions:
-    """As for `tellmore score`. `sentence_model` also serves the linker."""
+    """As for `tellmore score` and `tellmore study`. `sentence_model` also serves the linker."""
 
     tokenizer: str = "ptb"
     word_vectors: str | Path | None = None
     sentence_model: str | None = None
     clip_model: str | None = None
+    linker: str | None = None
+    detector: str | None = None
     device: str | None = None
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`values` are NaN where undefined. `signatures` are by system, and `grounding` names the linker and detector."""
+
+    values: dict[str, np.ndarray]
+    signatures: dict[str, dict[str, str]]
+    grounding: dict[str, object] | None
 
 
 def _family(metric: str) -> str:
@@ -36,30 +48,44 @@ def _family(metric: str) -> str:
 
 def check_metrics(metrics: Iterable[str]) -> list[str]:
     names = list(dict.fromkeys([metrics] if isinstance(metrics, str) else metrics))
-    known = METRICS
-    if unknown := [name for name in names if _family(name) not in known]:
-        raise InputError(f"there is no metric {some_of(unknown)}. Choose from {', '.join(known)}")
-    if not names:
-        raise InputError(f"no metric is named. Choose from {', '.join(known)}")
+    if names and not _grounded(names):
+        return names
+    from tellmore.discourse import TEXT_MEASURES
+
+    if (unknown := [name for name in _grounded(names) if name not in TEXT_MEASURES]) or not names:
+        cause = f"there is no metric {some_of(unknown)}" if names else "no metric is named"
+        raise InputError(f"{cause}. Choose from {', '.join([*METRICS, *TEXT_MEASURES])}")
     return names
 
 
+def _grounded(metrics: Sequence[str]) -> list[str]:
+    return [name for name in metrics if _family(name) not in METRICS]
+
+
 def needs_references(metrics: Sequence[str]) -> bool:
-    return any(_family(name) not in WITHOUT_REFERENCES for name in metrics)
+    return any(_family(name) in _WITH_REFERENCES for name in metrics)
 
 
-def measure(
-    texts: Sequence[Prediction], metrics: Sequence[str], options: MetricOptions
-) -> tuple[dict[str, np.ndarray], dict[str, dict[str, str]]]:
-    """The values by metric, NaN where one is undefined, and each system's signatures."""
-    encoder = SentenceEncoder(options.sentence_model or DEFAULT_ENCODER, options.device)
-    return _text_metrics(texts, metrics, options, encoder)
+def measure(texts: Sequence[Prediction], metrics: Sequence[str], options: MetricOptions) -> Measured:
+    grounded = _grounded(metrics)
+    values, signatures = _text_metrics(texts, [name for name in metrics if name not in grounded], options)
+    if not grounded:
+        return Measured(values, signatures, None)
+    from tellmore.discourse.linkers import DEFAULT_LINKER, load_linker
+    from tellmore.ratings.grounded import grounded_values
+
+    linker = load_linker(options.linker or DEFAULT_LINKER, options.sentence_model, options.device)
+    more, record = grounded_values(texts, grounded, linker, options.detector, options.device)
+    return Measured(values | more, signatures, record)
 
 
 def _text_metrics(
-    texts: Sequence[Prediction], metrics: Sequence[str], options: MetricOptions, encoder: SentenceEncoder
+    texts: Sequence[Prediction], metrics: Sequence[str], options: MetricOptions
 ) -> tuple[dict[str, np.ndarray], dict[str, dict[str, str]]]:
     """Each system is a corpus of its own, with one row for each text. That is where CIDEr's weights come from."""
+    if not metrics:
+        return {}, {}
+    encoder = SentenceEncoder(options.sentence_model or DEFAULT_ENCODER, options.device)
     places = defaultdict(list)
     for place, text in enumerate(texts):
         places[text.system].append(place)

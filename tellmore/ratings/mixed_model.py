@@ -2,7 +2,6 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -17,7 +16,7 @@ with warnings.catch_warnings():
     import pytensor
 
 _CHAINS = 4
-_ATTEMPTS = ((1000, 0.9), (4000, 0.99))  # draws a chain, and the acceptance rate aimed at
+_ATTEMPTS = ((1500, 0.9), (5000, 0.97))  # draws a chain, and the acceptance rate aimed at
 _LARGEST_R_HAT, _SMALLEST_ESS = 1.01, 400
 _LEVELS_AT_A_TIME = 64
 _KEPT = ("intercept", "effect", "sigma", "spread", "correlation")
@@ -48,14 +47,18 @@ class Posterior:
     converged: bool
 
 
-def fit(values: np.ndarray, condition: np.ndarray, groupings: Sequence[Grouping], levels: int, seed: int) -> Posterior:
+def fit(
+    values: np.ndarray, condition: np.ndarray, people: Grouping, images: Grouping, levels: int, seed: int
+) -> Posterior:
     """`levels` is at least the size of each grouping. Chains that have not converged are run once more, for longer."""
     scale = float(values.std())
-    model = _compiled(-(-levels // _LEVELS_AT_A_TIME) * _LEVELS_AT_A_TIME).with_data(
+    levels = -(-levels // _LEVELS_AT_A_TIME) * _LEVELS_AT_A_TIME
+    model = _compiled(levels).with_data(
         y=(values - values.mean()) / scale,
         x=condition - condition.mean(),
-        present=np.array([[one.intercepts, one.slopes] for one in groupings], float),
-        **{f"index_{place}": one.index.astype(np.int32) for place, one in enumerate(groupings)},
+        people=people.index.astype(np.int32),
+        images=(levels + images.index).astype(np.int32),
+        present=np.array([people.intercepts, people.slopes, images.intercepts, images.slopes], float),
     )
     for draws, accept in _ATTEMPTS:
         trace = nutpie.sample(
@@ -80,19 +83,20 @@ def _compiled(levels: int) -> Any:
     A level without ratings, or an effect that is not `present`, only samples its prior.
     """
     _log.info("Compiling the regression")
-    with pytensor.config.change_flags(cxx="", blas__ldflags=""), warnings.catch_warnings(), pymc.Model() as model:
+    with warnings.catch_warnings(), pytensor.config.change_flags(cxx=""), pymc.Model(check_bounds=False) as model:
         warnings.simplefilter("ignore")  # about compilers and BLAS, neither of which this model needs
         y, x = (pymc.Data(name, np.zeros(2)) for name in "yx")  # standardised ratings; the centred condition
-        present = pymc.Data("present", np.ones((2, 2)))
-        spread = pymc.HalfNormal("spread", 1, shape=(2, 2)) * present  # [grouping, intercept or slope]
-        correlation = pymc.Uniform("correlation", -1, 1, shape=2)
-        mean = pymc.Normal("intercept", 0, 2.5) + pymc.Normal("effect", 0, 2.5) * x
-        for place in range(2):
-            index = pymc.Data(f"index_{place}", np.zeros(2, np.int32))
-            first, second = (pymc.Normal(f"{name}_{place}", shape=levels) for name in ("intercepts", "slopes"))
-            slopes = correlation[place] * first + (1 - correlation[place] ** 2) ** 0.5 * second
-            mean += (spread[place, 0] * first)[index] + (spread[place, 1] * slopes)[index] * x
-        pymc.Normal("rating", mean, pymc.HalfNormal("sigma", 1), observed=y, shape=y.shape)
+        people, images = (pymc.Data(name, np.zeros(2, np.int32)) for name in ("people", "images"))
+        # Both groupings share one vector of levels, as each operation adds to the time that compiling takes.
+        grouping, size = np.repeat([0, 1], levels), 2 * levels
+        spread = pymc.HalfNormal("spread", 1, shape=4) * pymc.Data("present", np.ones(4))
+        correlation = pymc.Uniform("correlation", -1, 1, shape=2)[grouping]
+        first, second = (pymc.Normal(name, shape=size) for name in ("first", "second"))
+        intercepts = spread[2 * grouping] * first
+        slopes = spread[2 * grouping + 1] * (correlation * first + (1 - correlation**2) ** 0.5 * second)
+        level = pymc.Normal("intercept", 0, 2.5) + intercepts[people] + intercepts[images]
+        slope = pymc.Normal("effect", 0, 2.5) + slopes[people] + slopes[images]
+        pymc.Normal("rating", level + slope * x, pymc.HalfNormal("sigma", 1), observed=y, shape=y.shape)
         return nutpie.compile_pymc_model(model, var_names=_KEPT)
 
 

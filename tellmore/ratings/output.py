@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tellmore.ratings.analysis import Analysis
+from tellmore.ratings.analysis import Analysis, Mean
 from tellmore.ratings.summary import overview, sections
 from tellmore.storage import new_file, write_json, write_text
 
@@ -14,14 +14,16 @@ def write_analysis(analysis: Analysis, out: str | Path) -> Path:
 
     stem = Path(out, "ratings-analysis")
     write_json(stem.with_suffix(".json"), analysis.to_json())
-    groups = [
-        (name, [one for one in analysis.means if one.criterion == name], span) for name, span in analysis.ranges.items()
-    ]
+
+    def bars(means: list[Mean], criterion: str) -> list[Bar]:
+        return [Bar(one.system, one.mean, one.low, one.high) for one in means if one.criterion == criterion]
+
     panels = [
-        Panel(title, [Bar(one.system, one.mean, one.low, one.high) for one in means], span)
-        for title, means, span in (*groups, ("rejected as unrelated", analysis.rejection_rates, None))
-        if means
+        Panel(name, scale.question, bars(analysis.means, name), (scale.low, scale.high))
+        for name, scale in analysis.scales.items()
     ]
+    panels.append(Panel("rejected", "Image and text seem unrelated", bars(analysis.rejection_rates, "unrelated"), None))
+    panels = [panel for panel in panels if panel.bars]
     for kind in ("svg", "png"):
         if not panels:
             stem.with_suffix(f".{kind}").unlink(missing_ok=True)  # it would pass for this analysis's

@@ -8,8 +8,8 @@ from pathlib import Path
 from tellmore.errors import InputError, some_of
 from tellmore.ratings.table import Item, Ratings
 from tellmore.records import Example, Prediction, fields
+from tellmore.records.data import Columns
 from tellmore.records.joined import read_reference_files
-from tellmore.records.text_rows import Columns
 
 _HUMAN = ("reference", "description", "caption")
 _log = logging.getLogger(__name__)
@@ -23,9 +23,9 @@ def rated_texts(ratings: Ratings, references: Sequence[Path], image_dir: Path | 
     given = read_reference_files(references, Columns(), image_dir)
     given = {example.image.name: example for example in given.values() if example.image} | given
     columns = [] if references else file.reference_columns(()) or _input_references(ratings)
-    texts = {}
+    image, texts = file.image_column() or (ratings.roles.get("image") if image_dir else None), {}
     for item in dict.fromkeys(trial.item for trial in ratings.trials if not trial.item.is_check):
-        row, image = item.row, file.image_column()
+        row = item.row
         if row.values.get(ratings.roles["text"]) is None:
             raise row.error(f"{ratings.roles['text']!r} is missing")
         text = Prediction(

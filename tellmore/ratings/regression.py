@@ -69,7 +69,7 @@ def _regress(trials: Sequence[Trial], hypothesis: Hypothesis, levels: int, seed:
         slopes = intercepts and bool(count < cells < len(rows))
         groupings.append(Grouping(index, intercepts, slopes))
         formula += f" + (1{' + condition' * slopes} | {name})" * intercepts
-    posterior = fit(values, condition, groupings, levels, seed)
+    posterior = fit(values, condition, groupings[0], groupings[1], levels, seed)
     if not posterior.converged:
         verdict = "not converged"
     else:

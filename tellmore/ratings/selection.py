@@ -13,11 +13,12 @@ from tellmore.progress import progress
 from tellmore.ratings.design import Design
 from tellmore.ratings.material import PURPOSES, Material
 from tellmore.records import Prediction, Text
-from tellmore.records.concadia import is_concadia, read_concadia_records
+from tellmore.records.concadia import read_concadia_records
 from tellmore.storage import digest, file_digest
 
 REFERENCE = "reference"
 _LONGEST_SIDE = 1024
+_TOKENIZERS_SPACE = re.compile(r" (?=[.,;:!?)]+(?: |$)|(?:'s|n't)\b)|(?<=\() ")
 _log = logging.getLogger(__name__)
 _Systems = dict[str, dict[str, Prediction]]
 
@@ -95,8 +96,8 @@ def _with_human_texts(systems: _Systems, material: Material, design: Design) -> 
     if design.human == "description_and_caption":
         if systems.keys() > {*PURPOSES}:  # the file has all conditions itself
             return systems
-        if folder := _concadia_folder(material):
-            return _with_originals(systems, rows, folder)
+        if material.concadia:
+            return _with_originals(systems, rows, material.concadia)
         if systems.keys() == {*PURPOSES}:
             return systems
     if design.human == "none" or REFERENCE in systems:
@@ -110,11 +111,6 @@ def _with_human_texts(systems: _Systems, material: Material, design: Design) -> 
     if not people:
         _log.warning("there are no references, so only the systems' texts are rated")
     return {**systems, REFERENCE: people} if people else systems
-
-
-def _concadia_folder(material: Material) -> Path | None:
-    named = [Path(name) for name in (material.data_dir, material.data) if name]
-    return next((folder for path in named if is_concadia(folder := path.parent if path.is_file() else path)), None)
 
 
 def _with_originals(systems: _Systems, rows: dict[str, Prediction], folder: Path) -> _Systems:
@@ -169,10 +165,17 @@ def _opened(found: Sequence[Candidate]) -> Iterator[Stimulus]:
 
 def as_shown(texts: Sequence[Prediction], design: Design) -> list[str]:
     """The texts, then the attention checks, without the habits of typing that would give a system away."""
-    strings = [*(row.text.string for row in texts), *design.attention_checks]
     if not design.even_out:
-        return strings
+        return [*(row.text.string for row in texts), *design.attention_checks]
+    strings = [*(_with_stops(row.text) for row in texts), *design.attention_checks]
     with_capitals = {row.system for row in texts if row.text.string != row.text.string.lower()}
     if with_capitals != {row.system for row in texts}:
         strings = [string.lower() for string in strings]
-    return [re.sub(r" (?=[.,;:!?]+(?: |$))", "", " ".join(string.split())) for string in strings]
+    return [_TOKENIZERS_SPACE.sub("", " ".join(string.split())) for string in strings]
+
+
+def _with_stops(text: Text) -> str:
+    """Sentences that were typed into separate boxes often have no stop, and would run together."""
+    if len(text.given_spans or ()) < 2:
+        return text.string
+    return " ".join(re.sub(r"(?<=\w)$", ".", sentence.strip()) for sentence in text.sentences)

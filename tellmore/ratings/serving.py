@@ -14,6 +14,7 @@ from tellmore.ratings.design import MAY_CHANGE, Design, load_design
 from tellmore.ratings.export import check_names
 from tellmore.ratings.material import read_material
 from tellmore.ratings.selection import Candidate, candidates, sample
+from tellmore.records.data import DataLike
 from tellmore.storage import digest, file_digest
 
 DEFAULT_DATABASE = "ratings.sqlite"
@@ -25,7 +26,7 @@ def prepare(
     design: str | Path | None = None,
     *,
     database: str | Path | None = None,
-    data: str | Path | None = None,
+    data: DataLike | None = None,
     data_dir: str | Path | None = None,
     **changes: object,
 ) -> Path:

@@ -1,5 +1,6 @@
 """Results as tables of text, which the terminal and the report share."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -39,7 +40,11 @@ def _as_text(section: Section) -> str:
         "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
         for row in rows
     )
-    return "\n".join(filter(None, [visible(section.title), *map(str.rstrip, lines), visible(section.explanation)]))
+    return "\n".join(
+        filter(
+            None, [visible(section.title), *map(str.rstrip, lines), textwrap.fill(visible(section.explanation), 120)]
+        )
+    )
 
 
 def overview(analysis: Analysis) -> str:

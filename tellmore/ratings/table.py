@@ -77,8 +77,10 @@ def read_ratings(path: str | Path, layout: Layout | None = None) -> Ratings:
     file, design = _read_database(path) if is_sqlite(path) else (_read_file(path, layout), None)
     if not file.rows:
         raise InputError(f"{path}: there are no ratings{' yet' if design else ''}")
-    roles = _without_row_numbers(file, find_roles(file, layout.columns), layout)
+    roles = _without_row_numbers(file, find_roles(file, layout.columns, layout.criteria), layout)
     columns = rating_columns(file, roles, layout.criteria, layout.raters)
+    if "criterion" in roles and all(one.criterion for one in columns):  # a wide table's question is part of the item
+        roles.setdefault("context", roles.pop("criterion"))
     trials = list(_trials(file, roles, columns, layout.criteria))
     found = list(dict.fromkeys(criterion for trial in trials for criterion in trial.ratings))
     if lacking := [name for name in layout.criteria if name not in found]:
@@ -86,6 +88,7 @@ def read_ratings(path: str | Path, layout: Layout | None = None) -> Ratings:
     if not found:
         raise InputError(f"{path}: no row has a rating")
     _warn_of_repeats(trials)
+    _warn_of_spellings(trials)
     return Ratings(trials, list(dict.fromkeys(layout.criteria)) or found, file, roles, design)
 
 
@@ -195,3 +198,10 @@ def _warn_of_repeats(trials: Sequence[Trial]) -> None:
             "tells them apart with --column",
             *(again[0].row.origin, again[0].participant, len(again)),
         )
+
+
+def _warn_of_spellings(trials: Sequence[Trial]) -> None:
+    first: dict[str, str] = {}
+    for system, row in {trial.item.system: trial.row for trial in reversed(trials)}.items():
+        if (other := first.setdefault(system.casefold().strip(" ."), system)) != system:
+            _log.warning("%s: %r and %r count as two systems", row.origin, system, other)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ class Panel:
     """`span` is the rating scale, and None for shares."""
 
     title: str
+    question: str
     bars: Sequence[Bar]
     span: tuple[float, float] | None
 
@@ -52,7 +54,7 @@ def draw_bars(panels: Sequence[Panel], kind: str) -> bytes:
     settings = {"svg.hashsalt": "tellmore", "text.parse_math": False}  # names are the user's text
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(4.4 * across, min(down * (0.9 + 0.36 * bars), 100)), layout="constrained")
+        figure = Figure(figsize=(4.4 * across, min(down * (1.2 + 0.36 * bars), 100)), layout="constrained")
         for place, panel in enumerate(panels, 1):
             _draw(figure.add_subplot(down, across, place), panel)
         figure.savefig(stream := io.BytesIO(), format=kind, dpi=150, metadata={"Date": None, "Creator": None})
@@ -78,6 +80,7 @@ def _draw(axes: Axes, panel: Panel) -> None:
     elif panel.span[0] < panel.span[1]:
         axes.set_xlim(panel.span)
     axes.set_title(_short(panel.title), loc="left", fontsize=11, fontweight="bold")
+    axes.set_xlabel(textwrap.fill(_short(panel.question, 120), 42), fontsize=8)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="x", color="#e4e7eb")
     axes.set_axisbelow(True)
@@ -87,6 +90,6 @@ def _is_generated(system: str) -> bool:
     return system.lower().startswith("generated")
 
 
-def _short(name: str) -> str:
+def _short(name: str, most: int = 26) -> str:
     name = "".join(character if character.isprintable() else " " for character in name)
-    return name if len(name) <= 26 else name[:25] + "…"
+    return name if len(name) <= most else name[: most - 1] + "…"

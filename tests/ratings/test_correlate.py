@@ -91,3 +91,16 @@ def test_flickr8k_expert_gives_the_published_tau_c(real_data, cli):
         "bleu_4": 0.308,
         "rouge_l": 0.323,
     }
+
+
+def test_the_grounded_measures_use_the_rows_objects_and_skip_texts_where_they_are_undefined(jsonl, cli):
+    objects = [{"label": label, "box": [0.1, 0.1, 0.5, 0.5]} for label in ("dog", "couch", "cat")]
+    rated = {"A giraffe and a bus.": 1, "A dog and a bus.": 2, "A dog and a couch.": 3, "Lovely!": 1}
+    rows = [{"id": text, "text": text, "objects": objects, "ratings": [rating]} for text, rating in rated.items()]
+    found = table(cli, jsonl(rows), "--metrics", "hallucination_rate,object_recall")
+    assert {key[2]: (row["n"], row["pearson"]) for key, row in found.items()} == {
+        "hallucination_rate": (3, pytest.approx(-1)),
+        "object_recall": (4, pytest.approx(1)),
+    }
+    done = cli("ratings", "correlate", jsonl([row | {"objects": None} for row in rows]), "--metrics", "object_recall")
+    assert (done.returncode, "line 1: object_recall needs objects" in done.stderr) == (2, True)

@@ -36,7 +36,7 @@ def test_both_formats_give_the_analyses_of_the_database(site, database, cli, tmp
     for name in ("out.csv", "out.jsonl"):
         cli("ratings", "export", database, "--out", tmp_path / name)
         found = analyze(tmp_path / name)
-        assert replace(found, source=expected.source, columns={}, ranges=expected.ranges) == expected
+        assert replace(found, source=expected.source, columns={}, scales=expected.scales) == expected
         assert correlate(tmp_path / name, ["rouge_l"]) == table
 
 

@@ -49,6 +49,17 @@ def test_a_studys_folder_gives_its_data_its_ranking_and_one_run_of_each_system(p
     ]
 
 
+def test_habits_of_typing_are_evened_out_for_raters_and_kept_in_the_data(predictions, jsonl, database):
+    texts = {"a": "A man 's dog ( brown ) ,  1 .5 m tall .", "b": ["A room", "It is Tom's!"]}
+    rows = [
+        {"id": 1, "system": name, "text": text, "image": rows_of(predictions)[0]["image"]}
+        for name, text in texts.items()
+    ]
+    items = query(prepare(jsonl(rows), database=database), "SELECT shown, text FROM items")
+    assert [shown for shown, _ in items] == ["A man's dog (brown), 1 .5 m tall.", "A room. It is Tom's!"]
+    assert [json.loads(text) for _, text in items] == [*texts.values()]
+
+
 def test_an_image_that_is_missing_or_is_none_is_left_out(predictions, jsonl, database, tmp_path):
     rows = rows_of(predictions)[:32:8]
     rows[0]["image"], rows[1]["image"] = "absent.jpg", str(predictions)

@@ -66,6 +66,7 @@ def test_a_whole_run_of_concadias_design_on_a_phone(browser, site, stored, datab
             page.get_by_role("button").tap()
         check(page)
         first = page.get_by_role("slider").first.get_attribute("name").removeprefix("q-")
+        page.get_by_role("button").dispatch_event("click", {"detail": 2})  # the rest of a double click
         for _ in range(32):
             if page.locator("blockquote").inner_text().startswith(("Two penguins", "A plate")):
                 page.get_by_label("seem to be unrelated").tap()

@@ -92,6 +92,18 @@ def test_unusual_columns_can_be_named(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("rater,item,language,understanding,caption\na,1,4,3,2\n", {"language": 4, "understanding": 3, "caption": 2}),
+        ("rater,item,criterion,grade\na,1,flow,4\na,1,truth,2\n", {"flow": 4, "truth": 2}),
+        ("rater,item,question,answer,flow,truth\na,1,Why?,Because,4,2\n", {"flow": 4, "truth": 2}),
+    ],
+)
+def test_cells_settle_what_a_header_leaves_open(tmp_path, text, expected):
+    assert [trial.ratings for trial in read(tmp_path, "open.csv", text).trials] == [expected]
+
+
 def test_a_rejected_assignment_is_removed_and_counted(tmp_path):
     (tmp_path / "batch.csv").write_text(TABLES["batch.csv"] + "Hg,$0.17,3,c,Rejected,2,7.jpg,g,1,5,5\n")
     result = analyze(tmp_path / "batch.csv")
