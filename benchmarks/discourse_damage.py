@@ -8,16 +8,17 @@ the train split and measured on the test split. The other measures need objects,
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from random import Random
 
 from modeling_relation_transformer import RegionSettings
-from tellmore.discourse import LinkedText, fit_sentence_order, load_linker, rates
+from tellmore.discourse import LinkedText, Linker, SentenceOrder, fit_sentence_order, load_linker, rates
 from tellmore.discourse.measures import mean
 from tellmore.discourse.per_text import sentence_dice
+from tellmore.discourse.vocabulary import likely_labels
 from tellmore.features import check_images, detect_objects, with_colours
 from tellmore.lexicon import COCO_LABELS
-from tellmore.records import Text, in_split, read_examples
+from tellmore.records import Text, in_split, read_examples, read_objects
 from tellmore.scoring import compare
 
 _OPPOSITES = {
@@ -59,7 +60,9 @@ def flipped(text: LinkedText, _: Random) -> Text:
     return Text.of([_RELATION.sub(lambda found: _OPPOSITES[found[1].lower()], one) for one in text.text.sentences])
 
 
-DAMAGE: dict[str, Callable[[LinkedText, Random], Text]] = {
+Damage = Callable[[LinkedText, Random], Text]
+Measured = dict[str, rates.Rates]
+DAMAGE: dict[str, Damage] = {
     "none": lambda text, _: text.text,
     "shuffled sentences": shuffled,
     "a repeated sentence": repeated,
@@ -67,7 +70,6 @@ DAMAGE: dict[str, Callable[[LinkedText, Random], Text]] = {
     "flipped relations": flipped,
 }
 _SHOWN = (
-    "sentence_order",
     "order_agreement",
     "dice",
     "new_mention_rate",
@@ -84,36 +86,56 @@ def dice_rates(texts: Sequence[LinkedText], whole: Sequence[LinkedText]) -> rate
     return rates.Rates.of(["dice"], [[{"dice": (value or 0, value is not None)}] for value in values])
 
 
+def measure(linker: Linker, whole: Sequence[LinkedText], labels: Collection[str], damage: Damage) -> Measured:
+    random = Random(0)
+    texts = linker.link([damage(text, random) for text in whole], [text.objects for text in whole], labels)
+    own, references = [[text] for text in texts], [[text] for text in whole]
+    parts = [rates.grounding_rates(own), rates.structure_rates(own, references), dice_rates(texts, whole)]
+    return {key: part for part in parts for key in part.values}
+
+
+def measure_order(order: SentenceOrder, whole: Sequence[LinkedText], damage: Damage) -> Measured:
+    random = Random(0)
+    scores = order.score([damage(text, random) for text in whole])
+    return {
+        "sentence_order": rates.Rates.of(["sentence_order"], [[{"sentence_order": (one or 0, 1)}] for one in scores])
+    }
+
+
+def print_row(title: str, key: str, measured: Sequence[Measured]) -> None:
+    base, cells = measured[0][key], []
+    for part in (one[key] for one in measured):
+        (test,) = compare({"whole": base.as_scores([key]), "damaged": part.as_scores([key])})
+        cells.append(f"**{part.values[key]:.3f}**" if test.p < 0.01 else f"{part.values[key]:.3f}")
+    print(f"| {title} | {base.counts[key]:,} | {' | '.join(cells)} |")
+
+
 def main(folder: str) -> None:
     examples, linker = read_examples("tell_me_more", folder), load_linker()
-    order = fit_sentence_order("tell_me_more", folder)
+    print(f"| Measure | n | {' | '.join(DAMAGE)} |\n|{'---|' * (len(DAMAGE) + 2)}")
+    order = fit_sentence_order(examples)
     tests = [LinkedText(example.references[0], (), ()) for example in in_split(examples, "test", folder)]
+    orders = [measure_order(order, tests, damage) for damage in DAMAGE.values()]
+    print_row("`sentence_order`", "sentence_order", orders)
+
     pictures, _ = check_images([example for example in examples if example.image])
     found = detect_objects(pictures, RegionSettings())
     objects = [with_colours(picture.path, some) for picture, some in zip(pictures, found, strict=True)]
     whole = linker.link([picture.example.references[0] for picture in pictures], objects, COCO_LABELS)
-
-    measured = {}
-    for name, damage in DAMAGE.items():
-        random = Random(0)
-        texts = linker.link([damage(text, random) for text in whole], objects, COCO_LABELS)
-        own, references = [[text] for text in texts], [[text] for text in whole]
-        orders = [
-            [{"sentence_order": (score or 0, 1)}] for score in order.score([damage(one, random) for one in tests])
-        ]
-        parts = [rates.grounding_rates(own), rates.structure_rates(own, references), dice_rates(texts, whole)]
-        parts.append(rates.Rates.of(["sentence_order"], orders))
-        measured[name] = {key: part for part in parts for key in part.values}
-
-    print(f"| Measure | n | {' | '.join(DAMAGE)} |\n|{'---|' * (len(DAMAGE) + 2)}")
+    measured = [measure(linker, whole, COCO_LABELS, damage) for damage in DAMAGE.values()]
     for key in _SHOWN:
-        base, cells = measured["none"][key], []
-        for name, parts_by_key in measured.items():
-            part = parts_by_key[key]
-            (test,) = compare({"whole": base.as_scores([key]), name: part.as_scores([key])})
-            cells.append(f"**{part.values[key]:.3f}**" if test.p < 0.01 else f"{part.values[key]:.3f}")
-        print(f"| `{key}` | {base.counts[key]} | {' | '.join(cells)} |")
-    print("Bold: p < 0.01 against the whole paragraphs.", measured["none"]["sentence_order"].to_json())
+        print_row(f"`{key}`", key, measured)
+
+    marked = read_objects(folder, examples).objects  # DETR has a box for both sides of few relations
+    whole = linker.link(
+        [one.references[0] for one in examples if one.id in marked],
+        [marked[one.id] for one in examples if one.id in marked],
+    )
+    measured = [measure(linker, whole, likely_labels(marked.values()), damage) for damage in DAMAGE.values()]
+    print_row("The same with ADE20K's objects", "relation_accuracy", measured)
+    print(
+        "\nBold: p < 0.01 against the whole paragraphs. Intervals:", orders[0]["sentence_order"].to_json()["intervals"]
+    )
 
 
 if __name__ == "__main__":

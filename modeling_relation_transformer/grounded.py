@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import LogitsProcessor
 
 _LONGEST_REPEAT = 8
+_ARTICLE = re.compile(r"\b(an?|the)$", re.IGNORECASE)
 
 
 class _OnNewTokens(LogitsProcessor):
@@ -58,8 +59,9 @@ class _Target:
 class GroundedLogitsProcessor(_OnNewTokens):
     """Favours the objects that a text has not mentioned yet, and discourages saying the same thing again.
 
-    It adds to the scores and forces nothing, so an object is named where the model finds its name plausible. It suits
-    word-level and subword tokenizers, and greedy search, beam search and sampling.
+    It adds to the scores and forces nothing, so an object is named where the model finds its name plausible. A name is
+    favoured only after "a", "an" or "the", or the text would drop its articles to get there. It suits word-level and
+    subword tokenizers, and greedy search, beam search and sampling.
 
     ```python
     grounded = GroundedLogitsProcessor(processor.tokenizer, [["bed", ["couch", "sofa"]]])
@@ -68,8 +70,9 @@ class GroundedLogitsProcessor(_OnNewTokens):
 
     Args:
         objects: For each image of the batch, its objects. Each is a name, or a list of names that mean it. Any of
-            them counts as a mention, in the plural too, and the first is favoured together with those that are one token.
+            them counts as a mention, in the plural too. The first is favoured, and so are those of one token.
         bonus: Added to the score of a token that begins, or goes on with, the name of an object not yet mentioned.
+            More than about 3 names more objects, but turns the first sentence into a list.
         repeat_penalty: Taken off a token that would repeat a run of tokens, once for each beyond `free_repeat`.
         free_repeat: The longest run of tokens that may come again at no cost, such as "there is a".
     """
@@ -78,21 +81,17 @@ class GroundedLogitsProcessor(_OnNewTokens):
         self,
         tokenizer: Any,
         objects: Sequence[Sequence[str | Sequence[str]]],
-        bonus: float = 4.0,
+        bonus: float = 2.0,
         repeat_penalty: float = 1.0,
         free_repeat: int = 3,
     ) -> None:
         super().__init__()
         if not objects or isinstance(objects, str) or any(isinstance(some, str) for some in objects):
             raise ValueError('objects must hold one list of names for each image, as in [["bed", "lamp"]]')
-        if bonus < 0 or repeat_penalty < 0 or free_repeat < 0:
+        if min(bonus, repeat_penalty, free_repeat) < 0:
             raise ValueError("bonus, repeat_penalty and free_repeat must not be negative")
-        self.tokenizer, self.bonus, self.repeat_penalty, self.free_repeat = (
-            tokenizer,
-            bonus,
-            repeat_penalty,
-            free_repeat,
-        )
+        self.tokenizer, self.bonus = tokenizer, bonus
+        self.repeat_penalty, self.free_repeat = repeat_penalty, free_repeat
         self._targets = [[self._target([one] if isinstance(one, str) else one) for one in some] for some in objects]
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
@@ -104,8 +103,7 @@ class GroundedLogitsProcessor(_OnNewTokens):
         change = torch.zeros(scores.shape)
         for row, tokens in enumerate(self.new_tokens(input_ids)):
             text = self.tokenizer.decode(tokens, skip_special_tokens=True)
-            waiting = [target for target in self._targets[row // rows_an_image] if not target.said.search(text)]
-            change[row, _next_tokens(waiting, tokens)] = self.bonus
+            change[row, _next_tokens(self._targets[row // rows_an_image], text, tokens)] = self.bonus
             for token, length in repeats(tokens).items():
                 if length > self.free_repeat:
                     change[row, token] -= self.repeat_penalty * (length - self.free_repeat)
@@ -129,16 +127,14 @@ class GroundedLogitsProcessor(_OnNewTokens):
         return tuple(tokens) if "".join(written.lower().split()) == "".join(name.lower().split()) else ()
 
 
-def _next_tokens(targets: Sequence[_Target], tokens: list[int]) -> list[int]:
-    """A name that the text has begun is finished first. Otherwise any may begin."""
-    spellings = [spelling for target in targets for spelling in target.spellings]
-    begun = {
-        spelling[done]
-        for spelling in spellings
-        for done in range(1, len(spelling))
-        if tuple(tokens[-done:]) == spelling[:done]
-    }
-    return sorted(begun or {spelling[0] for spelling in spellings})
+def _next_tokens(targets: Sequence[_Target], text: str, tokens: list[int]) -> list[int]:
+    """A name that the text has begun is finished. After an article, any may begin."""
+    spellings = [spelling for target in targets if not target.said.search(text) for spelling in target.spellings]
+    if _ARTICLE.search(text):
+        return sorted({spelling[0] for spelling in spellings})
+    return sorted(
+        {one[done] for one in spellings for done in range(1, len(one)) if tuple(tokens[-done:]) == one[:done]}
+    )
 
 
 def _plural(name: str) -> str:

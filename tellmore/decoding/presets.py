@@ -10,7 +10,7 @@ from tellmore.errors import InputError
 PAPER_DECODERS = ("g", "b2", "s25", "s50", "s75", "s100", "st50", "n25", "n50", "n95", "db2")
 _MOST_BEAMS = 64
 _DIVERSITY_PENALTY = 0.5
-_GROUNDED = {"min_score": 0.7, "bonus": 4.0, "repeat_penalty": 1.0, "free_repeat": 3}
+_GROUNDED = {"min_score": 0.4, "bonus": 2.0, "repeat_penalty": 1.0, "free_repeat": 3}
 
 
 @dataclass(frozen=True)

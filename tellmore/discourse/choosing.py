@@ -14,6 +14,7 @@ from tellmore.records import Box, ImageObject
 
 # What each thing is worth in the assignment. Prominence lies in 0..1, so each of these overrules it.
 _ANY_BOX, _FURTHER_BOX, _A_STEP_OF_FIT, _PLACE, _COLOUR, _RELATION, _WORD = 400, 200, 20, 8, 3, 1.5, 1
+_FIRST_CLAIM = 2  # where boxes run short, it is the later mention that goes without
 _COLOUR_OF_CLOTHES = 0.3  # a person's box has many colours
 _LEAST_SHARE = 0.2  # "people" leaves out those in the background, whose box is below this share of the largest
 _MIN_ATTRIBUTE_SCORE = 0.1
@@ -66,6 +67,8 @@ class _Chooser:
         columns = sorted(free)
         worth = {entity: self._worth(entity, rank, columns) for rank, entity in enumerate(entities)}
         table = np.array([worth[entity] + (_FURTHER_BOX if turn else _ANY_BOX) for entity, turn in slots])
+        fitting = ~np.isnan(table)
+        table += _FIRST_CLAIM * (fitting & (fitting.cumsum(axis=0) == 1)).any(axis=1, keepdims=True)
         for row, column in zip(*linear_sum_assignment(np.nan_to_num(table), maximize=True), strict=True):
             if not np.isnan(table[row, column]):
                 chosen[slots[row][0]].append(columns[column])

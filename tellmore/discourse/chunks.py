@@ -119,7 +119,16 @@ def _modifies(token: Any) -> bool:
 def _goes_on(parse: Any, index: int) -> bool:
     """Whether the word after a phrase is its real head, as in "a bathroom sink" and "a tv stand"."""
     last, token, entry = _entry(parse[index - 1]), parse[index], _entry(parse[index])
-    if last is None or entry is None or last.plural or _acts(parse[index - 1]) or not _is_thing(token):
+    if last is None or last.plural or _acts(parse[index - 1]):
+        return False
+    if entry is None:  # the tagger takes "extinguisher" for a comparative
+        return (
+            token.is_alpha
+            and len(token) > 7
+            and token.tag_ in ("NN", "JJR", "RBR")
+            and not token.lower_.endswith("ing")
+        )
+    if not _is_thing(token):
         return False
     if token.pos_ in ("NOUN", "PROPN"):
         return True

@@ -17,7 +17,7 @@ def fit_sentence_order(corpus: Any, data_dir: str | Path | None = None) -> Sente
         return corpus
     if not isinstance(corpus, str | os.PathLike | Data) and not hasattr(corpus, "column_names"):
         corpus = list(corpus)
-        if not any(isinstance(row, dict) for row in corpus):
+        if not any(isinstance(row, dict | Example) for row in corpus):
             return SentenceOrder(corpus)
     examples = read_examples(corpus, data_dir)
     return SentenceOrder(training_paragraphs(examples) or [text for one in examples for text in one.references])

@@ -127,11 +127,9 @@ def with_image(pictures: Sequence[Picture]) -> list[Picture]:
 
 
 def guides(sources: Sequence[Source], pictures: Sequence[Picture]) -> list[tuple[ImageObject, ...]]:
-    """Each picture's objects for the decoder `gr`, whose own threshold suits scores on DETR's scale only."""
+    """Each picture's objects for the decoder `gr`. Those that count are made sure, whatever their source's scale."""
     found = {
-        key: some
-        if source.min_score == MIN_SCORE
-        else tuple(replace(one, score=1) for one in some if one.score >= source.min_score)
+        key: tuple(replace(item, score=1) for item in some if item.score >= source.min_score)
         for source in sources
         for key, some in source.objects.items()
     }

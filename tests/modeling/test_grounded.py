@@ -8,7 +8,7 @@ from modeling_relation_transformer import GroundedLogitsProcessor, TrigramBlocki
 @pytest.fixture(scope="module", params=["words", "subwords"])
 def tokenizer(request):
     if request.param == "words":
-        return train_word_tokenizer(["say a the bed beds bedroom couch sofa teddy bear is on and of red"])
+        return train_word_tokenizer(["say a the bed beds bedroom couch sofa teddy bear is on and of red ."])
     return AutoTokenizer.from_pretrained("distilbert/distilgpt2")
 
 
@@ -23,9 +23,10 @@ def changes(processor, tokenizer, texts, prompt="say a bed"):
 
 def test_an_object_is_favoured_until_any_of_its_names_is_said(tokenizer):
     processor = GroundedLogitsProcessor(tokenizer, [["bed", ["couch", "sofa"]]], bonus=2)
-    assert changes(processor, tokenizer, ["a bedroom"]) == [{"bed": 2, "couch": 2, "sofa": 2}]
-    assert changes(processor, tokenizer, ["a sofa"]) == [{"bed": 2}]
-    assert changes(processor, tokenizer, ["a couch and beds"]) == [{}]
+    assert changes(processor, tokenizer, ["a bedroom and a"]) == [{"bed": 2, "couch": 2, "sofa": 2}]
+    assert changes(processor, tokenizer, ["a sofa. the"]) == [{"bed": 2}]
+    assert changes(processor, tokenizer, ["a sofa is"]) == [{}]
+    assert changes(processor, tokenizer, ["a couch and beds and a"]) == [{}]
 
 
 def test_a_long_name_is_finished_once_begun(tokenizer):
@@ -35,7 +36,12 @@ def test_a_long_name_is_finished_once_begun(tokenizer):
 
 def test_each_images_beams_get_its_own_objects(tokenizer):
     processor = GroundedLogitsProcessor(tokenizer, [["bed"], ["sofa"]], bonus=1)
-    assert changes(processor, tokenizer, ["a bed", "a red", "a bed", "a sofa"]) == [{}, {"bed": 1}, {"sofa": 1}, {}]
+    assert changes(processor, tokenizer, [f"a {word} on a" for word in ("bed", "red", "bed", "sofa")]) == [
+        {},
+        {"bed": 1},
+        {"sofa": 1},
+        {},
+    ]
     with pytest.raises(ValueError, match="objects for 2 images, but the batch has 3 rows"):
         changes(processor, tokenizer, ["a"] * 3)
 
