@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,9 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 os.environ.setdefault("TELLMORE_CACHE", str(ROOT / ".pytest_cache" / "tellmore"))  # not the user's own
+_NO_SERVER = socket.socket()  # bound but not listening, so that no test can download a data set by accident
+_NO_SERVER.bind(("127.0.0.1", 0))
+os.environ["TELLMORE_DATA_MIRROR"] = f"http://127.0.0.1:{_NO_SERVER.getsockname()[1]}"
 
 
 @pytest.fixture(scope="session")

@@ -10,11 +10,11 @@ from hatchling.builders.wheel import WheelBuilder
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     ["errors", "storage", "progress", "pretrained"],
-    ["records"],
+    ["records", "lexicon"],
     ["scoring", "features", "sample"],
     ["decoding", "discourse"],
     ["training", "report"],
-    ["study"],
+    ["study", "corpus", "ratings", "hub"],
     ["cli"],
 ]
 
@@ -62,7 +62,7 @@ def test_the_wheel_has_two_top_level_names_and_finds_its_metrics_data_sets_and_r
         wheel.extractall(tmp_path / "site")
     names = {path.name for path in (tmp_path / "site").iterdir() if path.suffix != ".dist-info"}
     assert names == {"tellmore", "modeling_relation_transformer"}
-    for name in ("training/recipes/relation-transformer.yaml", "report/templates/report.js"):
+    for name in ("training/recipes/relation-transformer.yaml", "report/templates/report.js", "lexicon/kinds.txt"):
         assert (tmp_path / "site" / "tellmore" / name).is_file()
     found = python(
         f"import sys; sys.path.insert(0, {str(tmp_path / 'site')!r})\n"

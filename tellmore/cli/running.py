@@ -47,6 +47,7 @@ def run(app: typer.Typer) -> None:
         os.environ.setdefault(variable, value)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
     log = logging.getLogger("tellmore")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO if is_first_process() else logging.ERROR)
