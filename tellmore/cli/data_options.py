@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,6 +40,18 @@ def _data(
 
 
 _OPTIONS = list(inspect.signature(_data).parameters.values())[1:]
+
+
+def predictions_file(file: Any, text_columns: list[str] | None, system_column: str | None) -> Any:
+    """`file`, a path or a `Data`, with the columns that only predictions have."""
+    from tellmore.records import Data
+
+    if file is None:
+        if text_columns or system_column:
+            raise InputError("--prediction-column and --system-column need --predictions")
+        return None
+    file = Data.of(file)
+    return replace(file, columns=replace(file.columns, prediction=text_columns or (), system=system_column))
 
 
 def with_data_options(command: Callable[..., None]) -> Callable[..., None]:

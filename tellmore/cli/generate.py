@@ -4,8 +4,10 @@ from typing import Annotated
 import typer
 
 from tellmore.cli import options
+from tellmore.cli.data_options import with_data_options
 
 
+@with_data_options
 def generate(
     data: options.Data,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets predictions.jsonl.")],

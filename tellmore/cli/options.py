@@ -10,13 +10,16 @@ from tellmore.errors import InputError
 if TYPE_CHECKING:
     from tellmore.study import Decoding
 
-DATA_HELP = "A JSON Lines file of examples, a data set's folder, or tell_me_more or flickr8k with --data-dir."
+DATA_HELP = (
+    "A folder of images; JSON Lines, JSON, CSV, TSV or Parquet; COCO, Karpathy, Stanford or Flickr captions; "
+    "concadia, tell_me_more or any data set on the Hub."
+)
 
 Data = Annotated[str, typer.Option(metavar="NAME|PATH", help=DATA_HELP)]
 DataDir = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of a named data set, or of its images.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps and so on. Found by itself if not given.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="A checkpoint's folder, or a model on the Hub.")]
-Split = Annotated[str | None, typer.Option(help="The split to use, or all. Default: test, if the data has splits.")]
+Split = Annotated[str | None, typer.Option(help="The split to use, or all. Default: test, or what the model held out.")]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N usable rows.")]
 Decoders = Annotated[str | None, typer.Option(metavar="g,b2,...", help="Default: the paper's 11 decoders.")]
 Seeds = Annotated[str, typer.Option(metavar="0,1,...", help="Each sampling decoder runs once for each seed.")]
@@ -33,7 +36,7 @@ BatchSize = Annotated[int | None, typer.Option(min=1, metavar="N", help="Images 
 Linker = Annotated[str, typer.Option(metavar="kinds|paper", help="How phrases are linked to objects.")]
 Objects = Annotated[
     Path | None,
-    typer.Option(metavar="PATH", help="COCO instances, ADE20K annotations, or a VinVL or bottom-up file of objects."),
+    typer.Option(metavar="PATH", help="COCO instances, ADE20K annotations, or a VinVL or LXMERT file of objects."),
 ]
 Vocabulary = Annotated[
     Path | None,

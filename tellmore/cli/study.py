@@ -4,8 +4,10 @@ from typing import Annotated
 import typer
 
 from tellmore.cli import options
+from tellmore.cli.data_options import column, predictions_file, with_data_options
 
 
+@with_data_options
 def study(
     data: Annotated[
         str | None, typer.Option(metavar="NAME|PATH", help=f"{options.DATA_HELP} Default: a synthetic sample.")
@@ -15,6 +17,8 @@ def study(
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Texts to study, in place of a model.")
     ] = None,
+    prediction_column: Annotated[list[str] | None, column("The predictions' texts. Repeat it for systems.")] = None,
+    system_column: Annotated[str | None, column("What tells the predictions' systems apart.")] = None,
     decoders: options.Decoders = None,
     linker: options.Linker = "kinds",
     split: options.Split = None,
@@ -50,7 +54,7 @@ def study(
     done = job.study(
         data,
         model=model,
-        predictions=predictions,
+        predictions=predictions_file(predictions, prediction_column, system_column),
         out=out,
         data_dir=data_dir,
         split=split,

@@ -54,7 +54,7 @@ def read_objects(
     if path.is_dir() and (annotations := ade20k.annotation_files(path)):
         matched = match_entries(examples, dict.fromkeys(annotations), path)
         objects = {identity: ade20k.read_ade20k(annotations[key], parts) for identity, key in matched.items()}
-        return ObjectSource(objects, _read_list(Path(labels)) if labels else None, "ADE20K")
+        return ObjectSource(objects, read_labels(Path(labels)) if labels else None, "ADE20K")
     if path.is_dir() and not any(path.glob("*.tsv*")):
         raise InputError(f"{path}: it holds neither ADE20K's annotations (ADE_*.json) nor a detector's .tsv files")
     if path.is_dir() or is_region_file(path):
@@ -69,7 +69,7 @@ def read_objects(
         return detected_objects(
             [(one, labelled[matched[one.id]]) for one in examples if one.id in matched], labels, attributes
         )
-    return _listed_objects(path, examples, _read_list(Path(labels)) if labels else None)
+    return _listed_objects(path, examples, read_labels(Path(labels)) if labels else None)
 
 
 def _listed_objects(path: Path, examples: Sequence[Example], vocabulary: tuple[str, ...] | None) -> ObjectSource:
@@ -129,10 +129,10 @@ def _name(label: Label, names: Sequence[str] | None, row: RegionRow) -> str | No
 def _find_list(given: str | Path | None, pattern: str, *neighbours: Path) -> tuple[str, ...] | None:
     beside = (path for neighbour in neighbours for path in sorted(neighbour.parent.glob(pattern)))
     path = Path(given) if given else next(beside, None)
-    return _read_list(path) if path else None
+    return read_labels(path) if path else None
 
 
-def _read_list(path: Path) -> tuple[str, ...]:
+def read_labels(path: Path) -> tuple[str, ...]:
     """Of a line's synonyms (`refrigerator,fridge`), the first counts."""
     if path.suffix.lower() == ".json":
         document = read_json(path)
@@ -142,3 +142,6 @@ def _read_list(path: Path) -> tuple[str, ...]:
     with open_text(path) as file:
         names = [line.partition(",")[0].strip() for line in lines_of(file, path)]
     return tuple(name for name in names if name and not name.startswith("__"))  # LXMERT's numbers skip __background__
+
+
+_read_list = read_labels

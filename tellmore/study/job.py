@@ -13,13 +13,14 @@ from tellmore.discourse.measures import profile
 from tellmore.discourse.sentence_order import FEWEST_PARAGRAPHS
 from tellmore.errors import InputError
 from tellmore.pretrained import revision
+from tellmore.records import Data, DataLike
 from tellmore.report import Exhibit, render_study
 from tellmore.sample import write_sample
 from tellmore.scoring.scorer import check_metrics
 from tellmore.storage import write_json, write_text
 from tellmore.study.grounding import Grounding, ground
 from tellmore.study.material import Material, from_predictions
-from tellmore.study.objects import ObjectFinder, with_image
+from tellmore.study.objects import ObjectFinder
 from tellmore.study.output import REPORT, RESULTS, Output
 from tellmore.study.results import assemble
 from tellmore.study.text_scores import score_systems
@@ -41,10 +42,10 @@ class Study:
 
 
 def study(
-    data: str | Path | None = None,
+    data: DataLike | None = None,
     *,
     model: str | Path | None = None,
-    predictions: str | Path | None = None,
+    predictions: str | Path | Data | None = None,
     out: str | Path = "tellmore-study",
     data_dir: str | Path | None = None,
     split: str | None = None,
@@ -70,7 +71,7 @@ def study(
         data: Examples, as `read_examples` takes them. Without data or predictions, the built-in synthetic sample.
         model: A checkpoint or a Hub name. Without one, a small model is trained for the sample, and other data gets
             SmolVLM-256M.
-        predictions: A file of texts to study in place of a model's.
+        predictions: A file of texts to study in place of a model's. As a `Data`, it can name its columns.
         detector: Finds objects where the data has none; `"none"` does without. By default the checkpoint's own
             detector, or DETR.
         objects: A file or folder of objects, as `read_objects` takes it, in place of the data's and the detector's.
@@ -83,20 +84,22 @@ def study(
     """
     metrics, chosen_linker = check_metrics(metrics), load_linker(linker, embedding_model, device)
     _check_request(data, model, predictions, data_dir, decoding)
-    output = Output(out, data, predictions)
+    source, texts = (None if one is None else Data.of(one) for one in (data, predictions))
+    output = Output(out, source.path if source else None, texts.path if texts else None)
     finder = ObjectFinder(file=objects, detector=detector, labels=vocabulary, min_score=min_object_score, device=device)
     finder.check()
     if embedding_model is not None:
         revision(embedding_model)  # a misspelt name should fail now, and not after the texts are written
     order = None if order_corpus is None else fit_sentence_order(order_corpus)
 
-    if predictions is not None:
-        material = from_predictions(Path(predictions), data, data_dir, split, limit)
+    if texts is not None:
+        material = from_predictions(texts, source, data_dir, split, limit, finder)
     else:
-        if data is None:
-            data, model = _prepare_sample(output.folder, model, device)
+        if source is None:
+            sample, model = _prepare_sample(output.folder, model, device)
+            source = Data(sample)
         material = from_model(
-            model, data, data_dir, split, limit, decoding or Decoding(), finder, device, output.work, judged=True
+            model, source, data_dir, split, limit, decoding or Decoding(), finder, device, output.work, judged=True
         )
     output.write_predictions(material.predictions)
     if order is None and len(material.paragraphs) >= FEWEST_PARAGRAPHS:
@@ -162,7 +165,7 @@ def _runs_by_system(names: Iterable[str]) -> dict[str, list[str]]:
 
 def _exhibits(material: Material, runs_of: dict[str, list[str]], grounding: Grounding, count: int) -> list[Exhibit]:
     """Evenly spaced through the data and not picked for their texts. Those with an image come first."""
-    images = {picture.example.id: picture.path for picture in with_image(material.pictures)}
+    images = {picture.example.id: picture.path for picture in material.pictures}
     places = [place for place, example in enumerate(material.examples) if example.id in images]
     places = places or list(range(len(material.examples)))
     count = min(count, len(places))

@@ -1,7 +1,9 @@
 """What a study is about: examples, and each system's texts for them."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,9 +11,16 @@ from typing import Any
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.errors import InputError, some_of
 from tellmore.features import Picture, Skipped, check_images
-from tellmore.records import Example, Prediction, Text, in_split, read_examples, read_predictions
-from tellmore.records.joined import id_order, match_rows
+from tellmore.records import Data, Example, Prediction, Text, in_split, read_examples, read_predictions, seeded_splits
+from tellmore.records.fields import split_name
+from tellmore.records.joined import id_order, joined_example, match_rows
+from tellmore.records.objects import detected_objects
+from tellmore.records.splits import has_splits, sizes_of
 from tellmore.records.text_rows import are_positions
+from tellmore.study.objects import ObjectFinder
+from tellmore.training.held_out import splits_as_trained
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,8 +45,51 @@ class Material:
         return [row for rows in self.texts.values() for row in rows]
 
 
-def chosen_split(examples: Sequence[Example], split: str | None) -> str:
-    return split or ("test" if any(example.split for example in examples) else "all")
+@dataclass(frozen=True)
+class Selection:
+    """The `examples` of one `split`, out of `everything`, and what needs saying about the choice."""
+
+    everything: list[Example]
+    split: str
+    examples: list[Example]
+    notes: list[str]
+
+
+def select(everything: list[Example], data: Data, split: str | None, model: str | Path | None = None) -> Selection:
+    """Data without splits is used whole, unless a split is asked for or `model` was trained on a part of it."""
+    notes = []
+    if not has_splits(everything) and split_name(split or "") != "all":
+        if drawn := model and splits_as_trained(model, everything):
+            everything, how = drawn, "those that the model's training drew"
+        elif split:
+            everything, how = seeded_splits(everything, data.split_seed), f"drawn with the seed {data.split_seed}"
+        if has_splits(everything):
+            notes.append(
+                f"The data has no splits, so they are {how}: {sizes_of(everything)}. --split all takes every row."
+            )
+    split = split or _default_split(everything)
+    if split != "all" and (unassigned := sum(example.split is None for example in everything)):
+        notes.append(f"{unassigned:,} rows have no split, and are left out. --split all takes every row.")
+    return Selection(everything, split, in_split(everything, split, data), notes)
+
+
+def _default_split(examples: Sequence[Example]) -> str:
+    present = {example.split for example in examples}
+    only = (next(iter(present)) or "all") if len(present) == 1 else "test"
+    return next((split for split in ("test", "validation") if split in present), only)
+
+
+def with_region_labels(examples: Sequence[Example], finder: ObjectFinder) -> list[Example]:
+    """Labelled regions are the objects of examples that have none, unless `finder` is to look elsewhere."""
+    rows = [(one, one.regions) for one in examples if one.regions and one.regions.has_labels and one.objects is None]
+    if not rows or finder.file is not None or finder.detector not in (None, "none"):
+        return list(examples)
+    try:
+        found = detected_objects(rows, finder.labels if isinstance(finder.labels, str | Path) else None).objects
+    except InputError as error:  # the features serve without their labels
+        _log.warning("the regions' labels are not used: %s", error)
+        return list(examples)
+    return [replace(example, objects=found.get(example.id, example.objects)) for example in examples]
 
 
 def check_references(examples: Sequence[Example]) -> None:
@@ -51,67 +103,64 @@ def check_references(examples: Sequence[Example]) -> None:
 
 
 def from_predictions(
-    path: Path, data: str | Path | None, data_dir: str | Path | None, split: str | None, limit: int | None
+    file: Data,
+    data: Data | None,
+    data_dir: str | Path | None,
+    split: str | None,
+    limit: int | None,
+    finder: ObjectFinder,
 ) -> Material:
     """The texts of a predictions file. A row whose image is absent is still scored."""
-    systems: dict[str, dict[str, Prediction]] = defaultdict(dict)
-    for prediction in read_predictions(path):
-        systems[prediction.system][prediction.id] = prediction
     if data is None and (split or data_dir):
         raise InputError("--split and --data-dir need --data")
-    known = None if data is None else read_examples(data, data_dir)
-    for system, rows in systems.items():
-        if known and are_positions(rows):  # a file without ids follows the order of the split
-            in_order = {example.id: example for example in in_split(known, chosen_split(known, split), data)}
-            paired = match_rows(rows, in_order, Path(str(data)))
+    path, systems, notes = Path(str(file)), _read_systems(file, data), []
+    if data is None:
+        ids = sorted({identity for rows in systems.values() for identity in rows}, key=id_order)
+        known, given = [], dict.fromkeys(ids)
+    else:
+        known, chosen = read_examples(data, data_dir), None
+        if split or any(map(are_positions, systems.values())):  # a file without ids follows the order of the split
+            chosen = select(known, data, split)
+            known, notes = chosen.everything, chosen.notes
+        for system, rows in systems.items():
+            among = chosen.examples if chosen and are_positions(rows) else known
+            paired = match_rows(rows, {example.id: example for example in among}, data, "example with the id")
             systems[system] = {identity: replace(row, id=identity) for identity, row in paired.items()}
-    examples = _examples_of([row for rows in systems.values() for row in rows.values()], known, data)
+        given = {example.id: example for example in known}
+    about = {identity: [rows[identity] for rows in systems.values() if identity in rows] for identity in given}
+    examples = [joined_example(rows, given[identity]) for identity, rows in about.items() if rows]
     examples = in_split(examples, split, path) if split else examples
     for system, rows in systems.items():
         if absent := [example.id for example in examples if example.id not in rows]:
             raise InputError(f"{path}: the system {system!r} has no text for the ids {some_of(absent)}, as others have")
 
-    notes = []
     splits, covered = {example.split for example in examples}, {example.id for example in examples}
-    if absent := [example.id for example in known or () if example.split in splits and example.id not in covered]:
+    if absent := [example.id for example in known if example.split in splits and example.id not in covered]:
         notes.append(
             f"{len(absent):,} rows of the data have no prediction, and are left out: ids {some_of(absent, 3)}."
         )
-    examples = examples[:limit]
+    examples = with_region_labels(examples[:limit], finder)
     check_references(examples)
     pictures, skipped = check_images([example for example in examples if example.image])
     texts = {system: [rows[example.id] for example in examples] for system, rows in systems.items()}
     settings = {
         "predictions": str(path),
-        "data": data and str(data),
+        **(data.record() if data else {"data": None}),
         "data_dir": data_dir and str(data_dir),
         "split": split,
         "limit": limit,
     }
-    return Material(
-        examples, texts, pictures, skipped, len(examples), settings, notes, training_paragraphs(known or [])
-    )
+    return Material(examples, texts, pictures, skipped, len(examples), settings, notes, training_paragraphs(known))
 
 
-def _examples_of(predictions: Sequence[Prediction], known: Sequence[Example] | None, data: object) -> list[Example]:
-    """One example for each id, in an order that the file's does not change. What a row carries goes before the data."""
-    rows: dict[str, list[Prediction]] = defaultdict(list)
-    for prediction in predictions:
-        rows[prediction.id].append(prediction)
-    if known is None:
-        known = [Example(identity, origin=rows[identity][0].origin) for identity in sorted(rows, key=id_order)]
-    ids = {example.id for example in known}
-    if strange := [identity for identity in rows if identity not in ids]:
-        raise InputError(f"{rows[strange[0]][0].origin}: {data} has no example with the id {some_of(strange)}")
-    return [replace(example, **_carried(rows[example.id])) for example in known if example.id in rows]
-
-
-def _carried(rows: Sequence[Prediction]) -> dict[str, Any]:
-    carried = {}
-    for name, absent in (("references", ()), ("objects", None), ("image", None), ("context", None)):
-        stating = [row for row in rows if getattr(row, name) != absent]
-        for row in stating:
-            carried[name] = getattr(stating[0], name)
-            if getattr(row, name) != carried[name]:
-                raise InputError(f"{row.origin}: {name!r} differs from that of the same id at {stating[0].origin}")
-    return carried
+def _read_systems(file: Data, data: Data | None) -> dict[str, dict[str, Prediction]]:
+    if file.regions or file.columns.split:
+        raise InputError("--regions and --split-column need --data")
+    rows = None
+    if data and data.columns.id and not file.columns.id:
+        with suppress(InputError):  # the predictions may call their ids as the data does, or by a usual name
+            rows = read_predictions(str(file), replace(file.columns, id=data.columns.id))
+    systems: dict[str, dict[str, Prediction]] = defaultdict(dict)
+    for row in rows or read_predictions(str(file), file.columns):
+        systems[row.system][row.id] = row
+    return systems

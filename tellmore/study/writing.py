@@ -1,5 +1,6 @@
 """The stage that makes predictions: a model writes about a split's images with each decoder."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,13 +11,14 @@ from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, generate_texts, loa
 from tellmore.decoding.presets import Run
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.errors import InputError
-from tellmore.features import require_images
-from tellmore.records import Example, Prediction, in_split, read_examples
-from tellmore.study.material import Material, check_references, chosen_split
+from tellmore.features import check_images, require_inputs
+from tellmore.records import Data, DataLike, Example, Prediction, read_examples
+from tellmore.study.material import Material, check_references, select, with_region_labels
 from tellmore.study.objects import ObjectFinder, guides
 from tellmore.study.output import Output
 
 _SENTENCES_WITHOUT_REFERENCES = 5
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +48,7 @@ class Decoding:
 
 
 def generate(
-    data: str | Path,
+    data: DataLike,
     out: str | Path,
     *,
     model: str | Path | None = None,
@@ -57,7 +59,8 @@ def generate(
     device: str | None = None,
 ) -> Path:
     """Writes `out/predictions.jsonl` and returns its path. A study with these settings and `out` reuses the texts."""
-    output = Output(out, data)
+    data = Data.of(data)
+    output = Output(out, data.path)
     material = from_model(
         model,
         data,
@@ -75,7 +78,7 @@ def generate(
 
 def from_model(
     model: str | Path | None,
-    data: str | Path,
+    data: Data,
     data_dir: str | Path | None,
     split: str | None,
     limit: int | None,
@@ -89,35 +92,43 @@ def from_model(
     runs = decoding.runs()
     if limit is not None and limit < 1:
         raise InputError(f"the limit must be 1 or more, not {limit}")
-    everything = read_examples(data, data_dir)
-    split = chosen_split(everything, split)
-    candidates = in_split(everything, split, data)
-    pictures, skipped = require_images(candidates, limit)
-    examples = [picture.example for picture in pictures]
+    chosen = select(read_examples(data, data_dir), data, split, model)
+    _log.info(
+        "Using %d of the %d rows of %s (split: %s)", len(chosen.examples), len(chosen.everything), data, chosen.split
+    )
+    inputs, skipped = require_inputs(chosen.examples, limit)
+    examples, pictures = [one.example for one in inputs], inputs
+    steered = any(run.decoder.needs_objects for run in runs)
+    if (regions := examples[0].regions) and (judged or steered):  # images are then only shown and searched for objects
+        examples = with_region_labels(examples, finder)
+        pictures = check_images([one for one in examples if one.image and one.image.is_file()])[0]
     if judged:
         check_references(examples)
 
     loaded = load_model(
         model or DEFAULT_MODEL,
         prompt=decoding.prompt,
-        sentences=_typical_sentences(candidates) if decoding.sentences is None else decoding.sentences,
+        sentences=_typical_sentences(chosen.examples) if decoding.sentences is None else decoding.sentences,
         max_new_tokens=decoding.max_new_tokens,
         precision=decoding.precision,
         device=device,
     )
     if decoding.sentences and not loaded.record.get("sentences"):
         raise InputError(f"{loaded.name}: only a chat model can be asked for a number of sentences")
-    steered = any(run.decoder.needs_objects for run in runs)
-    objects = guides(finder.find(examples, pictures, loaded.record), pictures) if steered else None
-    predictions = generate_texts(loaded, pictures, runs, work, decoding.batch_size, objects)
+    if regions and "regions" not in loaded.record:
+        raise InputError(
+            f"{loaded.name} reads images, not {regions.file.path}. Give --model a checkpoint trained on such regions"
+        )
+    objects = guides(finder.find(examples, pictures, loaded.record), inputs) if steered else None
+    predictions = generate_texts(loaded, inputs, runs, work, decoding.batch_size, objects)
 
     texts: dict[str, list[Prediction]] = defaultdict(list)
     for prediction in predictions:
         texts[prediction.system].append(prediction)
     settings = {
-        "data": str(data),
+        **data.record(),
         "data_dir": data_dir and str(data_dir),
-        "split": split,
+        "split": chosen.split,
         "limit": limit,
         "model": {"name": loaded.name, **loaded.record},
         "device": str(loaded.writer.model.device),
@@ -128,11 +139,8 @@ def from_model(
         },
         "seeds": list(dict.fromkeys(decoding.seeds)),
     }
-    notes = []
-    if split != "all" and (unassigned := sum(example.split is None for example in everything)):
-        notes.append(f"{unassigned:,} rows have no split, and are left out. --split all takes every row.")
-    rows, paragraphs = len(pictures) + len(skipped), training_paragraphs(everything)
-    return Material(examples, dict(texts), pictures, skipped, rows, settings, notes, paragraphs)
+    rows, paragraphs = len(inputs) + len(skipped), training_paragraphs(chosen.everything)
+    return Material(examples, dict(texts), pictures, skipped, rows, settings, chosen.notes, paragraphs)
 
 
 def _typical_sentences(examples: Sequence[Example]) -> int:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import hf_hub_download
+
 from tellmore.errors import InputError
 from tellmore.records import Example, seeded_splits
 from tellmore.records.fields import SPLITS
@@ -28,8 +30,7 @@ def splits_as_trained(model: str | Path, examples: Sequence[Example]) -> list[Ex
 
     An image that has been added since is `test`, as the model never saw it.
     """
-    path = next((path for path in (Path(model, FILE), Path(model, "best", FILE)) if path.is_file()), None)
-    if path is None:
+    if (path := _record_of(model)) is None:
         return None
     record = read_json(path)
     try:
@@ -47,6 +48,15 @@ def splits_as_trained(model: str | Path, examples: Sequence[Example]) -> list[Ex
         replace(example, split=rows.get((example.id, content)) or renamed.get(content, "test")) if content else example
         for example, content in zip(seeded_splits(examples, seed), contents, strict=True)
     ]
+
+
+def _record_of(model: str | Path) -> Path | None:
+    if Path(model).exists():
+        return next((path for path in (Path(model, FILE), Path(model, "best", FILE)) if path.is_file()), None)
+    try:
+        return Path(hf_hub_download(str(model), FILE))
+    except (OSError, ValueError):  # a model without a record; a name that is wrong fails when it is loaded
+        return None
 
 
 def _content(example: Example) -> str | None:

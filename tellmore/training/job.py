@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from accelerate import Accelerator
@@ -84,7 +84,11 @@ def _split(
         return choose_splits(examples, data, recipe.validation_images), None
     drawn = seeded_splits(examples, data.split_seed)
     _log.info("%s has no splits, so it is split with the seed %d: %s", data, data.split_seed, sizes_of(drawn))
-    return choose_splits(drawn, data, recipe.validation_images), drawn
+    usable = drawn
+    if not any(one.regions or (one.image and one.image.is_file()) for one in drawn if one.split == "validation"):
+        # Only a few of the images are at hand, so validation takes some of those for training.
+        usable = [replace(one, split="train") if one.split == "validation" else one for one in drawn]
+    return choose_splits(usable, data, recipe.validation_images), drawn
 
 
 def _regions(
