@@ -36,7 +36,7 @@ class Decoder:
 
     @classmethod
     def named(cls, name: str) -> "Decoder":
-        """`g`, `gr`, `tb`, `pure`, or a family and a number: `b5`, `db4`, `s25`, `st50` (temperature 0.5), `n90` (p = 0.9)."""
+        """`g`, `gr`, `tb`, `pure`, or a family and a number: `b5`, `db4`, `s25`, `st50`, `n90`."""
         parts = re.fullmatch(r"([a-z]+)([1-9][0-9]{0,5})?", name)
         family, number = (parts[1], int(parts[2] or 0)) if parts else ("", 0)
         beams = {"do_sample": False, "num_beams": number, "length_penalty": 0.0}

@@ -59,7 +59,9 @@ class KindLinker:
         entities = list(dict.fromkeys(entity for some in by_sentence for entity in some if entity is not None))
         present = {index: item for index, item in enumerate(objects or ()) if item.score >= min_score}
         chosen = choose(entities, present, self._matcher.fit)
-        links, pronouns, set_aside = [], [], []
+        links: list[Link] = []
+        pronouns: list[Link] = []
+        set_aside = []
         for position, ((offset, _), reading, some) in enumerate(zip(text.spans, readings, by_sentence, strict=True)):
             set_aside += [mention.phrase.placed(position, offset) for mention in reading.set_aside]
             for mention, entity in zip(reading.mentions, some, strict=True):

@@ -95,9 +95,10 @@ def _mention(sentence: str, span: Any) -> Mention:
     if len(words) > 1 and words[-1] in _LIGHT_HEADS and not lexicon().look_up(words) and lexicon().look_up(words[:-1]):
         words.pop()
     head, entry = words[-1], lexicon().look_up(words)
+    senses: tuple[Kind, ...] = ()
     if head in PRONOUNS or head in SUBSTITUTES:
         role = Role.PRONOUN if head in PRONOUNS else Role.SUBSTITUTE
-        lemma, senses, plural = head, (), head in ("they", "them", "ones", "others")
+        lemma, plural = head, head in ("they", "them", "ones", "others")
     else:
         plural = entry.plural if entry else span[-1].tag_ in ("NNS", "NNPS")
         lemma = entry.name.split()[-1] if entry else stem(head)

@@ -180,7 +180,9 @@ def _sentence(sentence: str) -> _Sentence:
     }
     features |= {f"length {min(len(words) // 3, 7)}", f"capital {sentence[:1].isupper()}"}
     features |= {f"mark {mark}" for mark in ".,;!" if mark in sentence}
-    granted, introduced, old, first = set(), set(), False, True
+    granted: set[str] = set()
+    introduced: set[str] = set()
+    old, first = False, True
     for place, word in enumerate(words):
         if word in _COMMON:
             old = word in _OLD

@@ -106,7 +106,9 @@ class ObjectFinder:
     def _detected(self, pictures: Sequence[Picture], regions: Mapping[str, Any]) -> Source:
         """A model that saw detections is judged on those same detections, unless another detector is named."""
         own = {key: regions[key] for key in _DETECTOR_SETTINGS if regions.get("detector")}
-        settings = RegionSettings(**own | ({"detector": self.detector} if self.detector else {}))
+        if self.detector:
+            own["detector"] = self.detector
+        settings = RegionSettings(**own)
         scope = detector_scope(str(settings.detector), self.vocabulary())
         asked = scope.vocabulary if scope.usual_score else None
         if self.labels is not None and not asked and self.file is None:
