@@ -23,6 +23,7 @@ _HOMES = {
     "PageImage": "pages",
     "find_pages": "pages",
     "read_page": "pages",
+    "corpus_statistics": "statistics",
 }
 __all__ = list(_HOMES)
 

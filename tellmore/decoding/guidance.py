@@ -35,7 +35,7 @@ class Weights:
         word, name: Added to a word of the context that the text has not used yet, and to a capitalised one.
         fading: What is left of these after each one that it has used.
         longest_copy: After this many words in a row from the context, its next word loses `copying`.
-        too_alike: A text with this `resemblance` to its context may not end.
+        too_alike: A text with this `resemblance` to its context may not end before it has `long` words.
         invention: Lost by a name or number that the context lacks, unless it stands in quotes as text in the image.
         brevity: Gained by the full stop for each word of a sentence after the first `short`.
     """
@@ -49,6 +49,7 @@ class Weights:
     invention: float = 6.0
     brevity: float = 0.25
     short: int = 6
+    long: int = 14
 
 
 class Guide:
@@ -85,10 +86,10 @@ class _Guided(LogitsProcessor):
                 context.resist_invention(f"{guide.opening} {text.lstrip()}" if text else guide.opening, own)
             if _AFTER_NAME.search(f" {text}"):  # "Ada Lovelace, a famous ..."
                 own[guide.articles] -= _BARRED
-            if resemblance(text, context.text) >= guide.weights.too_alike:
+            words = len(_WORD.findall(text.rpartition(". ")[2]))
+            if words < guide.weights.long and resemblance(text, context.text) >= guide.weights.too_alike:
                 own[guide.stops] -= _BARRED
             else:
-                words = len(_WORD.findall(text.rpartition(". ")[2]))
                 own[guide.stops] += guide.weights.brevity * max(0, words - guide.weights.short)
         return scores
 

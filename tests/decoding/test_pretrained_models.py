@@ -8,6 +8,7 @@ from transformers import (
     BlipProcessor,
     GenerationConfig,
     GPT2Config,
+    SuppressTokensLogitsProcessor,
     VisionEncoderDecoderConfig,
     VisionEncoderDecoderModel,
     ViTConfig,
@@ -85,3 +86,26 @@ def test_a_checkpoint_for_another_task_is_not_filled_with_random_weights(tmp_pat
     BlipForImageTextRetrieval(BlipConfig.from_pretrained(tmp_path)).save_pretrained(tmp_path)
     with pytest.raises(InputError, match="lacks the weights 'text_decoder"):
         load_model(tmp_path)
+
+
+@pytest.mark.parametrize("decoder", ["g", "b3", "db3", "st50"])
+def test_a_candidates_log_probability_is_that_of_a_forward_pass(decoder, pictures, tmp_path):
+    torch.manual_seed(0)
+    tokenizer = train_word_tokenizer(["a b c d"])
+    save_encoder_decoder(tmp_path, tokenizer)
+    writer = load_model(tmp_path, max_new_tokens=5, precision="fp32").writer
+    inputs, count = writer.encode(pictures), 3 if "b" in decoder else 1
+
+    def words_only(_):  # so that a text tells its tokens; and the scores that this leaves are not the model's own
+        others = [token for token in tokenizer.all_special_ids if token != TOKENS["eos_token_id"]]
+        return [SuppressTokensLogitsProcessor(others)]
+
+    found = writer.candidates(inputs, plan_runs([decoder], [0])[0], ["a", "b"], count=count, guidance=words_only)
+    assert [len(texts) for texts in found] == [count, count]
+    for pixels, texts in zip(inputs["pixel_values"], found, strict=True):
+        for written, log_probability in texts:
+            words = tokenizer.encode(written.text, add_special_tokens=False)
+            tokens = torch.tensor([[TOKENS["bos_token_id"], *words, *[TOKENS["eos_token_id"]] * (not written.cut_off)]])
+            logits = writer.model(pixel_values=pixels[None], decoder_input_ids=tokens[:, :-1]).logits
+            expected = logits.log_softmax(-1).gather(2, tokens[:, 1:, None]).sum()
+            assert log_probability == pytest.approx(expected.item(), abs=1e-4)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from tellmore.corpus.describing.purposes import Purpose
+from tellmore.corpus.describing.purposes import Context, Purpose
 from tellmore.corpus.describing.results import Candidate
 from tellmore.decoding.guidance import Guide
 from tellmore.decoding.presets import Decoder, Run
@@ -19,8 +19,12 @@ from tellmore.scoring.copying import is_near_copy
 @dataclass(frozen=True)
 class Subject:
     picture: Picture
-    context: str | None
+    context: Context | None
     objects: Sequence[ImageObject] | None
+
+    @property
+    def text(self) -> str:
+        return self.context.text if self.context else ""
 
 
 def most_candidates(decoder: Decoder, wanted: int) -> int:
@@ -38,15 +42,15 @@ class Drafter:
     def draft(self, subjects: Sequence[Subject]) -> list[list[Candidate]]:
         """Under guidance, a text that still only repeats its context gives way to one written from the image alone."""
         drafts = self._write(subjects)
-        for_copies = [
+        copying = [
             (subject, texts, copies)
             for subject, texts in zip(subjects, drafts, strict=True)
-            if self.guide and subject.context
-            if (copies := [at for at, one in enumerate(texts) if is_near_copy(one.text, subject.context)])
+            if self.guide
+            if (copies := [at for at, one in enumerate(texts) if is_near_copy(one.text, subject.text)])
         ]
-        if for_copies:
-            again = self._write([replace(subject, context=None) for subject, _, _ in for_copies])
-            for (_, texts, copies), others in zip(for_copies, again, strict=True):
+        if copying:
+            again = self._write([replace(subject, context=None) for subject, _, _ in copying])
+            for (_, texts, copies), others in zip(copying, again, strict=True):
                 for at in copies:
                     texts[at] = others[at]
         return [self._ranked(texts) for texts in drafts]
@@ -57,7 +61,7 @@ class Drafter:
         inputs = self.chat.encode(pictures, requests) if self.chat else self.writer.encode(pictures)
         options: dict[str, Any] = {"objects": [subject.objects for subject in subjects]}
         if self.guide:
-            options["guidance"] = partial(self.guide.processors, [subject.context or "" for subject in subjects])
+            options["guidance"] = partial(self.guide.processors, [subject.text for subject in subjects])
         digests = [picture.digest for picture in pictures]  # so that a sample does not depend on the other images
         drafts: list[list[Candidate]] = [[] for _ in subjects]
         for run, count in self._runs():

@@ -10,7 +10,7 @@ from modeling_relation_transformer import RegionSettings
 from tellmore import __version__
 from tellmore.corpus.describing.drafting import Drafter, Subject, most_candidates
 from tellmore.corpus.describing.images import Images, open_pictures
-from tellmore.corpus.describing.purposes import choose_purpose, shown_context
+from tellmore.corpus.describing.purposes import Context, choose_purpose
 from tellmore.corpus.describing.results import Candidate, Described, Descriptions
 from tellmore.decoding import DEFAULT_MODEL, Decoder, load_model, plan_runs
 from tellmore.errors import InputError
@@ -93,7 +93,7 @@ def describe(
     settings["guidance"] = drafter.guide and asdict(drafter.guide.weights)
     shaping = {"version": __version__, "aim": repr(aim), "decoders": repr(chosen), "candidates": candidates}
     cache = Cache("drafts", settings | shaping)
-    contexts = [shown_context(given) for _, given in opened]
+    contexts = [Context.of(given) for _, given in opened]
     if not drafter.chat and (any(contexts) or purpose != "description"):
         _log.warning("%s follows no instructions, so it ignores the context and the purpose", loaded.name)
 
@@ -128,12 +128,12 @@ def _draft_all(drafter: Drafter, subjects: Sequence[Subject], cache: Cache, batc
     seen = drafter.writer.prepare([subject.picture for subject in subjects])
     steered = any(decoder.needs_objects for decoder in drafter.decoders)
     keys = [
-        digest([image, one.context, repr(one.objects) if steered else None])
+        digest([image, repr(one.context), repr(one.objects) if steered else None])
         for image, one in zip(seen, subjects, strict=True)
     ]
     drafts = {key: [Candidate(**row) for row in cache.read_json(key) or ()] for key in keys}
     pending = {key: subject for key, subject in zip(keys, subjects, strict=True) if not drafts[key]}
-    order = sorted(pending, key=lambda key: len(pending[key].context or ""))  # so that little of a batch is padding
+    order = sorted(pending, key=lambda key: len(pending[key].text))  # so that little of a batch is padding
     beams = max(decoder.settings.get("num_beams", 1) for decoder in drafter.decoders)
     size = batch_size or min(drafter.writer.batch_size, _MOST_ROWS // beams)
     with progress("Describing images", len(order)) as advance:
@@ -144,6 +144,6 @@ def _draft_all(drafter: Drafter, subjects: Sequence[Subject], cache: Cache, batc
                 cache.write_json(key, [candidate.to_json() for candidate in texts])
             advance(len(batch))
     return [
-        Described(one.picture.path, one.context, drafts[key], one.objects)
+        Described(one.picture.path, one.text or None, drafts[key], one.objects)
         for key, one in zip(keys, subjects, strict=True)
     ]

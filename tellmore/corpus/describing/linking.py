@@ -7,6 +7,7 @@ from pathlib import Path
 from tellmore.corpus.describing.results import Described, Descriptions
 from tellmore.corpus.own_files import check_own
 from tellmore.discourse import load_linker
+from tellmore.features import detector_scope, with_colours
 from tellmore.records import Text
 from tellmore.report.descriptions import MARK, DescribedExhibit, render_descriptions
 from tellmore.report.exhibits import Exhibit
@@ -14,11 +15,12 @@ from tellmore.storage import write_text
 
 
 def with_links(result: Descriptions, device: str | None) -> Descriptions:
-    linker = load_linker(device=device)
-    texts = [(Text(one.text), image.objects) for image in result for one in image.candidates]
-    linked = iter(linker.link([text for text, _ in texts], [objects for _, objects in texts]))
+    linker, vocabulary = load_linker(device=device), detector_scope(result.settings["detector"]["name"]).vocabulary
+    images = [replace(image, objects=with_colours(image.image, image.objects or ())) for image in result]
+    texts = [(Text(one.text), image.objects) for image in images for one in image.candidates]
+    linked = iter(linker.link([text for text, _ in texts], [objects for _, objects in texts], vocabulary))
     images = [
-        replace(image, candidates=[replace(one, linked=next(linked)) for one in image.candidates]) for image in result
+        replace(image, candidates=[replace(one, linked=next(linked)) for one in image.candidates]) for image in images
     ]
     return Descriptions(images, {**result.settings, "linker": linker.record()})
 

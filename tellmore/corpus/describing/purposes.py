@@ -7,8 +7,27 @@ from tellmore.decoding.guidance import Weights
 from tellmore.decoding.prompted_writer import Request, sentence_count
 from tellmore.errors import InputError
 
-_MOST_WORDS = 80
+_CAPTION_WORDS, _PARAGRAPH_WORDS = 80, 40
 _MOST_CHARACTERS = 800  # for scripts that have no spaces
+
+
+@dataclass(frozen=True)
+class Context:
+    """The text that a model is shown, and what it is told that text is."""
+
+    kind: str
+    text: str
+
+    @classmethod
+    def of(cls, image: ImageInContext) -> "Context | None":
+        """The start of the caption, or else of the paragraph. Both together gave worse drafts, at twice the cost."""
+        for kind, text, most in (
+            ("Caption", image.caption, _CAPTION_WORDS),
+            ("Article", image.paragraph, _PARAGRAPH_WORDS),
+        ):
+            if words := (text or "").encode(errors="replace").decode().split():
+                return cls(kind, " ".join(words[:most])[:_MOST_CHARACTERS])
+        return None
 
 
 @dataclass(frozen=True)
@@ -20,8 +39,8 @@ class Purpose:
     opening: str = ""
     weights: Weights | None = None
 
-    def request(self, context: str | None) -> Request:
-        return Request(f"Caption: {context}\n{self.prompt}" if context else self.prompt, self.opening)
+    def request(self, context: Context | None) -> Request:
+        return Request(f"{context.kind}: {context.text}\n{self.prompt}" if context else self.prompt, self.opening)
 
 
 def choose_purpose(name: str, prompt: str | None, sentences: int | None) -> Purpose:
@@ -38,9 +57,3 @@ def choose_purpose(name: str, prompt: str | None, sentences: int | None) -> Purp
     if name == "caption":
         return Purpose("Write a short caption for this image.", sentences, weights=Weights())
     return Purpose(f"Describe this image{length}.", sentences)
-
-
-def shown_context(image: ImageInContext) -> str | None:
-    """The start of the caption, or without one of the paragraph."""
-    words = (image.caption or "").split() or (image.paragraph or "").split()
-    return " ".join(words[:_MOST_WORDS])[:_MOST_CHARACTERS].encode(errors="replace").decode() or None

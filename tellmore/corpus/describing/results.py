@@ -33,7 +33,7 @@ class Candidate:
     linked: "LinkedText | None" = None
 
     def to_json(self) -> dict[str, Any]:
-        phrases = {"phrases": [link.to_json() for link in self.linked.links]} if self.linked else {}
+        phrases = self.linked.to_json() if self.linked else {}
         return {name: value for name, value in vars(self).items() if name != "linked"} | phrases
 
 
@@ -66,9 +66,9 @@ class Described:
         for one in self.candidates:
             head = f"  {one.decoder:{width}} {one.log_probability:7.1f}  "
             yield head + visible(" ".join(one.text.split())) + " [cut off]" * one.cut_off
-            for link in one.linked.links if one.linked else ():
-                labels = ", ".join((self.objects or ())[index].label for index in link.objects) or "no object"
-                yield " " * len(head) + visible(f"  {link.phrase.text} -> {labels}")
+            for link in one.linked.mentions if one.linked else ():
+                labels = ", ".join((self.objects or ())[index].label for index in link.objects)
+                yield " " * len(head) + visible(f"  {link.phrase.text} -> {labels or link.status.replace('_', ' ')}")
 
 
 @dataclass(frozen=True)

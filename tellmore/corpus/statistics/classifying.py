@@ -1,0 +1,60 @@
+"""Training the description-or-caption classifier, and testing it once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from tellmore.corpus.statistics.estimates import Estimate, estimate
+from tellmore.corpus.statistics.splits import Splits
+from tellmore.scoring.measurement import Statistics
+from tellmore.scoring.purpose_features import features, ngram_counts, rarity
+
+_STRENGTHS = (0.5, 1.0, 2.0)  # scikit-learn's C
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The interval of `test` is over pairs. `embeddings_only` is that of the paper's kind of classifier."""
+
+    test: Estimate
+    validation: float
+    embeddings_only: float
+    c: float
+    pairs: dict[str, int]
+    split_rule: str
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    weights: np.ndarray
+    bias: float
+    idf: np.ndarray
+    accuracy: Accuracy
+
+
+def train_classifier(texts: Sequence[str], embeddings: np.ndarray, splits: Splits, seed: int) -> Trained:
+    """`texts` are all the descriptions, and then all the captions."""
+    size = len(texts) // 2
+    train, validation, test = (np.r_[rows, rows + size] for rows in (splits.train, splits.validation, splits.test))
+    labels, counts = np.arange(len(texts)) < size, ngram_counts(texts)
+    idf = rarity(counts[train])
+
+    def fit(rows: np.ndarray) -> tuple[LogisticRegression, float, np.ndarray]:
+        """The best model on validation, trained again with it; its accuracy there; and its hits on test."""
+        learned, tuned, known = rows[train], rows[validation], np.r_[train, validation]
+        scores = {c: _model(c).fit(learned, labels[train]).score(tuned, labels[validation]) for c in _STRENGTHS}
+        best = max(scores, key=scores.__getitem__)
+        model = _model(best).fit(rows[known], labels[known])
+        return model, float(scores[best]), model.predict(rows[test]) == labels[test]
+
+    model, on_validation, right = fit(features(texts, counts, idf, embeddings))
+    (on_test,) = estimate([Statistics.mean(right.reshape(2, -1).mean(axis=0))], seed)
+    pairs = {"train": len(splits.train), "validation": len(splits.validation), "test": len(splits.test)}
+    accuracy = Accuracy(on_test, on_validation, float(fit(embeddings)[2].mean()), model.C, pairs, splits.rule)
+    return Trained(model.coef_[0], float(model.intercept_[0]), idf, accuracy)
+
+
+def _model(c: float) -> LogisticRegression:
+    return LogisticRegression(C=c, solver="newton-cg")
