@@ -80,7 +80,7 @@ def examples_of(sheets: Sequence[Sheet], columns: Columns, *, scoring: bool = Fa
 def _single_text(row: Row, parts: Parts) -> str | None:
     """The column of references, if the row has a place for exactly one."""
     column = parts.references[0] if len(parts.references) == 1 else None
-    return column if column in row.values and not isinstance(row.values[column], list) else None
+    return column if column and column in row.values and not isinstance(row.values[column], list) else None
 
 
 def _merged(first: Example, again: Example, may_repeat: bool) -> Example:

@@ -31,8 +31,11 @@ def read_folder(folder: Path, columns: Columns, image_folder: Path | None = None
     near = [path for path in files if len(path.relative_to(folder).parts) <= 2]
     if metadata := [path for path in files if _METADATA.fullmatch(path.name.lower())]:
         return _described(metadata, files, folder, columns, image_folder)
-    captions = [path for name in flickr.FILES for path in near if path.name == name][:1]
-    if captions := captions or [path for path in near if _CAPTIONS.fullmatch(path.name.lower())]:
+    flickrs = ([path for path in near if path.name == name] for name in flickr.FILES)
+    if captions := next(filter(None, flickrs), None) or [one for one in near if _CAPTIONS.fullmatch(one.name.lower())]:
+        if all(_folder_split(path, folder) for path in captions):
+            return _described(captions, files, folder, columns, image_folder)
+        captions = [path for path in captions if path.parent == folder] or captions
         _check_one(captions)
         return read_example_file(captions[0], columns, image_folder or folder)
     if tables := [path for path in near if _BY_SPLIT.fullmatch(path.name.lower())]:

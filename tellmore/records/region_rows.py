@@ -133,7 +133,7 @@ def _layout(path: Path) -> RegionFile | None:
             keys = (column_key(cell[:20].decode("latin-1")) for cell in cells if cell)
             header = tuple(_HEADERS.get(key, key) for key in keys)
             for name, columns in _COLUMNS.items():
-                if sorted(columns) == sorted(header):
+                if "features" in header and sorted(columns) == sorted(header):
                     return RegionFile(path, path, name, header, mark, above + 1)
                 if _FIRST_ROWS[name].match(b"\t".join(cells)):
                     return RegionFile(path, path, name, columns, mark, above)

@@ -93,9 +93,8 @@ def from_model(
     if limit is not None and limit < 1:
         raise InputError(f"the limit must be 1 or more, not {limit}")
     chosen = select(read_examples(data, data_dir), data, split, model)
-    _log.info(
-        "Using %d of the %d rows of %s (split: %s)", len(chosen.examples), len(chosen.everything), data, chosen.split
-    )
+    if len(chosen.examples) < len(chosen.everything):
+        _log.info("The %s split has %d of the %d rows", chosen.split, len(chosen.examples), len(chosen.everything))
     inputs, skipped = require_inputs(chosen.examples, limit)
     examples, pictures = [one.example for one in inputs], inputs
     steered = any(run.decoder.needs_objects for run in runs)

@@ -181,6 +181,13 @@ def test_metadata_in_folders_named_after_splits(save, warnings):
     assert "'objects' is not read" in warnings.text
 
 
+def test_each_splits_folder_may_have_its_own_captions(save):
+    for split, name in (("train", "a.png"), ("test", "b.png")):
+        save(f"{split}/1.png", png(name))
+        folder = save(f"{split}/captions.txt", f"1.png#0\tin {split}\n").parents[1]
+    assert seen(read_examples(folder)) == [(COLOURS["b.png"], ["in test"]), (COLOURS["a.png"], ["in train"])]
+
+
 def test_karpathys_restval_is_train_and_cocos_id_is_kept(save):
     record = {"filename": "a.png", "cocoid": 9, "imgid": 0, "split": "restval", "sentences": [{"tokens": ["a", "b"]}]}
     (example,) = read_examples(save("dataset_coco.json", json.dumps({"images": [record]})).parent)

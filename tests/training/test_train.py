@@ -157,6 +157,16 @@ def test_data_without_splits_or_boxes_trains_on_a_grid_and_skips_a_bad_image(cli
     assert not AutoProcessor.from_pretrained(tmp_path / "run" / "best").region_settings.given_boxes
 
 
+def test_a_run_that_drew_no_splits_goes_on_without_them(few, tmp_path, monkeypatch):
+    examples = [replace(one, split=None) for one in read_examples(few)]
+    with monkeypatch.context() as earlier:
+        earlier.setattr("tellmore.training.run_folder.RunFolder.held_out_no_test", lambda _: True)
+        first = train(RECIPE, examples, tmp_path, overrides=QUICK)
+    assert train(RECIPE, examples, tmp_path, overrides=QUICK, resume=True) == first
+    about = json.loads((first.checkpoint / "training.json").read_text())["dataset"]
+    assert (about["train_images"], about["validation_images"], about["synthetic"]) == (16, 2, True)
+
+
 def test_sentences_without_a_stop_get_one_for_training():
     assert training_text(Text.of(["a bed", "", 'it says "hi."', "why?"])) == 'a bed. it says "hi." why?'
 
