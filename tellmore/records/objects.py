@@ -142,6 +142,3 @@ def read_labels(path: Path) -> tuple[str, ...]:
     with open_text(path) as file:
         names = [line.partition(",")[0].strip() for line in lines_of(file, path)]
     return tuple(name for name in names if name and not name.startswith("__"))  # LXMERT's numbers skip __background__
-
-
-_read_list = read_labels

@@ -8,7 +8,7 @@ from tellmore.discourse import LinkedText, Linker
 from tellmore.discourse.rates import link_by_image, of_other_images
 from tellmore.records import Text
 from tellmore.study.material import Material
-from tellmore.study.objects import Source, with_image
+from tellmore.study.objects import Source
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def ground(
 ) -> Grounding:
     _log.info("Linking noun phrases to objects")
     if linker.reads_pixel_colours:
-        images = {picture.example.id: picture.path for picture in with_image(material.pictures)}
+        images = {picture.example.id: picture.path for picture in material.pictures}
         sources = [source.coloured(images) for source in sources]
     ids = [example.id for example in material.examples]
     references = _link(linker, ids, [example.references for example in material.examples], sources)

@@ -13,7 +13,7 @@ from tellmore.features import Picture, detect_objects, detector_scope, with_colo
 from tellmore.features.detections import detector_record
 from tellmore.pretrained import revision
 from tellmore.records import Example, ImageObject, read_objects
-from tellmore.records.objects import _read_list as read_labels
+from tellmore.records.objects import read_labels
 
 _DETECTOR_SETTINGS = ("detector", "detector_size", "min_score", "max_regions")
 
@@ -81,7 +81,7 @@ class ObjectFinder:
         only if it is named: figures from two sources do not mean the same.
         """
         sources = [self.given(examples)]
-        unseen = [one for one in with_image(pictures) if one.example.id not in sources[0].objects]
+        unseen = [one for one in pictures if one.example.id not in sources[0].objects]
         if unseen and self.detector != "none" and (self.detector or self.file is None):
             sources.append(self._detected(unseen, model.get("regions", {})))
         return [source for source in sources if source.objects]
@@ -121,11 +121,6 @@ class ObjectFinder:
             scope.usual_score or MIN_SCORE if self.min_score is None else self.min_score,
             detector_record(settings, asked),
         )
-
-
-def with_image(pictures: Sequence[Picture]) -> list[Picture]:
-    """A row with precomputed regions needs no image, and its picture is then no image either."""
-    return [picture for picture in pictures if picture.path == picture.example.image]
 
 
 def guides(sources: Sequence[Source], pictures: Sequence[Picture]) -> list[tuple[ImageObject, ...]]:
