@@ -1,4 +1,4 @@
-"""How the text metrics agree with the Java tools and with people. Needs Java, and the public data in one folder.
+"""How the text metrics agree with the Java tools. Needs Java, and the public data in one folder.
 
 python benchmarks/scoring_agreement.py DATA
 """
@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 from pycocoevalcap.meteor.meteor import Meteor
-from scipy.stats import kendalltau
 from scoring_peer import as_captions, coco_scores, java_tokenize, read_run
 
 from tellmore.scoring import Scorer, tokenize
@@ -42,16 +41,6 @@ def run_agreement(path: Path, java_meteor: Meteor) -> None:
     print(f"  METEOR {ours.corpus['meteor']:.6f}, Java {corpus:.6f}; {same:,} of {len(rows):,} rows within 1e-9")
 
 
-def human_agreement(rows: list[Any]) -> None:
-    metrics = ["bleu", "meteor", "rouge_l", "cider", "wmd", "embedding_similarity"]
-    scores = Scorer([row["references"] for row in rows], metrics).score([row["text"] for row in rows])
-    ratings = [rating for row in rows for rating in row["ratings"]]
-    print(f"Kendall's tau-c with {len(ratings):,} expert ratings of Flickr8k")
-    for key, values in scores.rows.items():
-        observed = np.repeat(values, [len(row["ratings"]) for row in rows])
-        print(f"  {key}: {kendalltau(observed, ratings, variant='c').statistic:.3f}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds concadia/runs, flickr8k/captions.txt and ratings")
@@ -67,7 +56,6 @@ def main() -> None:
     for path in runs:
         run_agreement(path, java_meteor)
     del java_meteor  # ends its process
-    human_agreement(json_lines(data / "ratings/flickr8k_expert.jsonl"))
 
 
 if __name__ == "__main__":

@@ -133,7 +133,9 @@ def analyze(
     result = ratings.analyze(
         source,
         _layout(column, criteria, raters),
-        hypotheses=[ratings.Hypothesis.parse(text, f"H{number}") for number, text in enumerate(hypothesis or (), 1)],
+        hypotheses=[
+            ratings.Hypothesis.parse(text, f"test {number}") for number, text in enumerate(hypothesis or (), 1)
+        ],
         regression=regression,
         exclude=exclusions,
         resample=resample,

@@ -95,7 +95,7 @@ class Database:
 def create_database(path: Path, design: Design, texts_digest: str, stimuli: Sequence[Stimulus]) -> None:
     texts = [row for stimulus in stimuli for row in stimulus.candidate.texts]
     items = [(row.id, row.system, row.text.to_json(), [text.to_json() for text in row.references]) for row in texts]
-    checks = [(None, None, text, []) for text in design.attention_checks]
+    checks = [(None, None, text, ()) for text in design.attention_checks]
     with new_file(path) as draft:
         draft.touch(0o600)  # it will hold participants' ids; this also names a folder that cannot be written
         with closing(sqlite3.connect(draft)) as connection, connection:

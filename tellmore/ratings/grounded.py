@@ -46,7 +46,7 @@ def grounded_values(
         linker=linker,
         vocabulary=detector_scope(str(settings.detector)).vocabulary if all_detected else None,
     )
-    record = {"linker": linker.record(), "detector": detector_record(settings) if found else None}
+    record: dict[str, object] = {"linker": linker.record(), "detector": detector_record(settings) if found else None}
     return {name: np.array(measures[name], float) for name in metrics}, record
 
 

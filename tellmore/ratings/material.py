@@ -49,7 +49,11 @@ def read_material(source: Path, data: DataLike | None, data_dir: str | Path | No
     systems: dict[str, dict[str, Prediction]] = defaultdict(dict)
     for row in rows:
         example = known.get(row.id, Example(row.id))
-        inherited = {"image": example.image, "references": example.references, "objects": example.objects}
+        inherited: dict[str, Any] = {
+            "image": example.image,
+            "references": example.references,
+            "objects": example.objects,
+        }
         systems[row.system][row.id] = replace(row, **(inherited | carried[row.id]))
     concadia = _concadia_folder(data, data_dir) if data else None
     if not results:

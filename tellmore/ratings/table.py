@@ -21,7 +21,6 @@ from tellmore.records.tables import column_key
 from tellmore.records.text_files import Row
 from tellmore.records.text_rows import TextRows
 
-_CHECKS = ("attention_check", "attention", "catch")
 _log = logging.getLogger(__name__)
 
 
@@ -87,6 +86,8 @@ def read_ratings(path: str | Path, layout: Layout | None = None) -> Ratings:
         raise InputError(f"{path}: there are no ratings of {some_of(lacking)}")
     if not found:
         raise InputError(f"{path}: no row has a rating")
+    if blank := [one for one in trials if not (one.ratings or one.unrelated or one.item.is_check)]:
+        _log.warning("%s: there is no rating here; %d trials have none", blank[0].row.origin, len(blank))
     _warn_of_repeats(trials)
     _warn_of_spellings(trials)
     return Ratings(trials, list(dict.fromkeys(layout.criteria)) or found, file, roles, design)
@@ -148,9 +149,9 @@ def _name(row: Row, roles: Mapping[str, str], role: str) -> str | None:
 
 def _item(row: Row, roles: Mapping[str, str], place: int, known: dict[object, Item]) -> Item:
     identity, image, system = (_name(row, roles, role) for role in ("id", "image", "system"))
-    shown = [row.values.get(column) for column in (roles.get("text"), roles.get("context"), mturk.INPUTS)]
+    shown = [row.values.get(column) for column in (roles.get("text", ""), roles.get("context", ""), mturk.INPUTS)]
     shown = [" ".join(value.split()) if isinstance(value, str) else value for value in shown]
-    is_check = bool(flag(row, roles.get("attention_check"))) or column_key(system or "") in _CHECKS
+    is_check = bool(flag(row, roles.get("attention_check"))) or column_key(system or "") == "attention_check"
     if system is None and "system" in roles and not is_check and row.values.get(roles["system"]) is not None:
         raise row.error(f"{roles['system']!r} is empty")
     name = identity or image or str(shown[0] or shown[2] or f"#{place}")

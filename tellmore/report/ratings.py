@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from tellmore.report.figures import svg
 from tellmore.report.page import render_page
 from tellmore.report.tables import Table
 
@@ -41,24 +41,27 @@ def render_ratings(
     subject: str, overview: str, notes: Sequence[str], panels: Sequence[Panel], tables: Sequence[Table]
 ) -> str:
     """Each panel is its own image, so that they wrap on a narrow screen. A table's first column heads its rows."""
-    figures = [
-        (one, f"data:image/svg+xml;base64,{base64.b64encode(draw_bars([one], 'svg')).decode()}") for one in panels
-    ]
+    figures = [(panel, svg(_figure([panel]))) for panel in panels]
     return render_page("ratings.html", subject=subject, overview=overview, notes=notes, figures=figures, tables=tables)
 
 
 def draw_bars(panels: Sequence[Panel], kind: str) -> bytes:
     """One panel for each question and one bar for each system, with its interval, as `svg` or `png`."""
+    if kind == "svg":
+        return base64.b64decode(svg(_figure(panels)).partition(",")[2])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        _figure(panels).savefig(stream := io.BytesIO(), format=kind, dpi=150)
+    return stream.getvalue()
+
+
+def _figure(panels: Sequence[Panel]) -> Figure:
     across = min(len(panels), _ACROSS)
     down, bars = -(-len(panels) // across), max(len(panel.bars) for panel in panels)
-    settings = {"svg.hashsalt": "tellmore", "text.parse_math": False}  # names are the user's text
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(4.4 * across, min(down * (1.2 + 0.36 * bars), 100)), layout="constrained")
-        for place, panel in enumerate(panels, 1):
-            _draw(figure.add_subplot(down, across, place), panel)
-        figure.savefig(stream := io.BytesIO(), format=kind, dpi=150, metadata={"Date": None, "Creator": None})
-    return stream.getvalue()
+    figure = Figure(figsize=(4.4 * across, min(down * (1.2 + 0.36 * bars), 100)), layout="constrained")
+    for place, panel in enumerate(panels, 1):
+        _draw(figure.add_subplot(down, across, place), panel)
+    return figure
 
 
 def _draw(axes: Axes, panel: Panel) -> None:
@@ -72,15 +75,17 @@ def _draw(axes: Axes, panel: Panel) -> None:
         axes.barh(place, bar.value - base, 0.7, base, color=fill, edgecolor=colour, hatch=hatch, alpha=0.8)
         if bar.low is not None and bar.high is not None:
             axes.plot([bar.low, bar.high], [place, place], color="black", marker="|", ms=7, lw=1.3)
-    axes.set_yticks(range(len(bars)), [_short(bar.system) for bar in bars])
+    axes.set_yticks(
+        range(len(bars)), [_short(bar.system) for bar in bars], parse_math=False
+    )  # names are the user's text
     axes.set_ylim(len(bars) - 0.5, -0.5)
     if panel.span is None:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.set_xlim(0, max(0.05, min(axes.get_xlim()[1], 1)))
     elif panel.span[0] < panel.span[1]:
         axes.set_xlim(panel.span)
-    axes.set_title(_short(panel.title), loc="left", fontsize=11, fontweight="bold")
-    axes.set_xlabel(textwrap.fill(_short(panel.question, 120), 42), fontsize=8)
+    axes.set_title(_short(panel.title), loc="left", fontsize=11, fontweight="bold", parse_math=False)
+    axes.set_xlabel(textwrap.fill(_short(panel.question, 120), 42), fontsize=8, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="x", color="#e4e7eb")
     axes.set_axisbelow(True)

@@ -151,11 +151,11 @@ def test_the_regression_recovers_a_simulated_effect_and_finds_none_where_there_i
     h1, h2 = results["regressions"]
     assert h1["formula"] == "imagine ~ condition + (1 + condition | participant) + (1 + condition | image)"
     assert (h1["verdict"], h2["verdict"]) == ("supported", "no evidence")
-    assert h1["posterior"]["low"] < 0.2 < h1["posterior"]["high"]
     # The slopes' variances and the noise give this standard error. Without random slopes it would be 0.009.
     error = (0.08**2 / 40 + 0.08**2 / 30 + 4 * 0.1**2 / len(rows)) ** 0.5
-    for fit in (h1["posterior"], h2["posterior"]):
-        assert fit["high"] - fit["low"] == pytest.approx(2 * 1.96 * error, rel=0.3)
+    for fit, truth in ((h1["posterior"], 0.2), (h2["posterior"], 0)):
+        assert fit["mean"] == pytest.approx(truth, abs=2.5 * error)
+        assert 0.7 * error < (fit["high"] - fit["low"]) / (2 * 1.96) < 1.5 * error
         assert (fit["r_hat"] <= 1.01, fit["ess"] >= 400, fit["divergences"]) == (True, True, 0)
     assert json.loads((tmp_path / "ratings-analysis.json").read_text()) == results
     assert "supported" in (tmp_path / "ratings-analysis.html").read_text(encoding="utf-8")

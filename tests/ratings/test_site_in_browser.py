@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tellmore.ratings import analyze, write_analysis
 from tests.ratings.simulated import slider_ratings
 
-MARKUP = '<img src=x onerror="document.title=1"></textarea><script>document.title=1</script> {{ 7*7 }} $\\frac{$'
+MARKUP = '<img src=x onerror="document.title=1"></textarea><script>document.title=1</script> {{ 7*7 }}'
 PHONE, DESKTOP = {"width": 320, "height": 640}, {"width": 1280, "height": 800}
 
 
@@ -119,7 +119,10 @@ def test_a_design_of_ones_own_runs_without_scripts_and_its_text_stays_text(
 
 
 def test_the_analysis_page_is_accessible_and_its_text_stays_text(browser, jsonl, tmp_path):
-    rows = [row | {"system": MARKUP + row["system"], "unrelated": row["image"] == 0} for row in slider_ratings(0, 0.2)]
+    rows = [
+        row | {"system": "$\\frac{$" + MARKUP + row["system"], "unrelated": row["image"] == 0}
+        for row in slider_ratings(0, 0.2)
+    ]
     with browser.new_page(viewport=PHONE) as page:
         page.goto(write_analysis(analyze(jsonl(rows), regression=False), tmp_path).as_uri())
         check(page)
