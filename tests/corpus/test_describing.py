@@ -151,7 +151,7 @@ def test_our_checkpoint_runs_every_kind_of_decoder_and_says_that_it_takes_no_con
     example = read_examples(rooms)[0]
     monkeypatch.setattr(job, "detect_objects", lambda *_: [example.objects])
     arguments = ["--decoders", "g,b2,n90,tb,gr", "--candidates", 2, "--context", "A room", "--json"]
-    done = cli("describe", example.image, "--model", trained, *arguments)
+    done = cli("describe", example.image, "--model", trained.checkpoint, *arguments)
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)["images"][0]["candidates"]
     assert [one["decoder"] for one in found] == ["g", "b2", "b2", "n90", "n90", "tb", "gr"]

@@ -68,6 +68,9 @@ def test_a_plain_captioner_runs_every_kind_of_decoder_without_its_saved_settings
     greedy = writer.model.generate(pixel_values=pixels, num_beams=1, no_repeat_ngram_size=0, max_new_tokens=8)
     assert [row.text.string for row in rows[:2]] == writer.tokenizer.batch_decode(greedy, skip_special_tokens=True)
     assert rows[0].text.string
+    beams = writer.candidates(writer.encode(pictures), plan_runs(["b2"], [0])[0], ["a", "b"], count=2)
+    assert [best[0].text for best, _ in beams] == [row.text.string for row in rows[2:4]]
+    assert all(second[1] <= best[1] < 0 for best, second in beams)
 
 
 def test_a_chat_model_writes_as_many_sentences_as_asked_from_one_encoding(pictures, tmp_path):

@@ -14,7 +14,7 @@ from tellmore.corpus.describing.purposes import Context, choose_purpose
 from tellmore.corpus.describing.results import Candidate, Described, Descriptions
 from tellmore.decoding import DEFAULT_MODEL, Decoder, load_model, plan_runs
 from tellmore.errors import InputError
-from tellmore.features import detect_objects
+from tellmore.features import detect_objects, detector_scope
 from tellmore.features.cache import Cache
 from tellmore.features.detections import detector_record
 from tellmore.progress import progress
@@ -75,6 +75,8 @@ def describe(
 
         if report is not None:
             linking.check_report(Path(report))
+    if detector and detector_scope(detector, ["anything"]).usual_score:
+        raise InputError(f"{detector} is a zero-shot detector, and describe needs one with fixed classes")
     settings: dict[str, Any] = {"purpose": purpose, "decoders": [one.name for one in chosen], "seed": seed}
     if not pictures:
         return Descriptions([], settings)
