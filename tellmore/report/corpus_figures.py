@@ -22,14 +22,15 @@ def _figure(height: float, columns: int = 1) -> tuple[Figure, Any]:
 
 
 def distributions(named: Mapping[str, Mapping[str, Any]], label: str, unit: str) -> str:
-    """Two histograms, each with its mean as a line and the interval of the mean as a band."""
+    """Two histograms, and above each its mean with the interval."""
     figure, axes = _figure(3.2)
-    for (name, one), colour in zip(named.items(), ("#009e73", "#7a4fb3"), strict=True):
+    for (name, one), colour, height in zip(named.items(), ("#009e73", "#7a4fb3"), (1.02, 1.06), strict=True):
         shares = 100 * np.array(one["histogram"]) / sum(one["histogram"])
         edges, legend = np.linspace(*one["range"], len(shares) + 1), f"{name}: mean {one['mean']:.2f}"
         axes.stairs(shares, edges, fill=True, color=colour, alpha=0.45, label=legend)
-        axes.axvline(one["mean"], color=colour, lw=1.2)
-        axes.axvspan(*one["interval"], color=colour, alpha=0.2, lw=0)
+        above = {"color": colour, "transform": axes.get_xaxis_transform(), "clip_on": False}
+        axes.plot(one["interval"], [height, height], lw=1.5, **above)
+        axes.plot(one["mean"], height, "o", ms=5, **above)
     axes.set(xlabel=label, ylabel=f"Percent of {unit}")
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return svg(figure)

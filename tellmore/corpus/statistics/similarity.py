@@ -22,8 +22,8 @@ class Contrast:
     @classmethod
     def of(cls, matched: np.ndarray, shuffled: np.ndarray, limits: tuple[float, float], seed: int) -> "Contrast":
         test = ks_2samp(matched, shuffled)
-        distributions = (Distribution.of(values, limits, seed) for values in (matched, shuffled))
-        return cls(*distributions, ks_statistic=float(test.statistic), ks_p=float(test.pvalue))
+        own, other = (Distribution.of(values, limits, seed) for values in (matched, shuffled))
+        return cls(own, other, float(test.statistic), float(test.pvalue))
 
 
 def cosine_contrast(descriptions: np.ndarray, captions: np.ndarray, seed: int) -> Contrast:
