@@ -1,16 +1,17 @@
 """How each metric agrees with people, as the Markdown table of docs/ratings.md.
 
-python benchmarks/ratings_agreement.py DATA
+python benchmarks/ratings_agreement.py DATA CLASSIFIER
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from tellmore.discourse import TEXT_MEASURES
-from tellmore.ratings import Layout, correlate
+from tellmore.ratings import Layout, MetricOptions, correlate
 from tellmore.ratings.correlation import Correlation
 
-WITHOUT_REFERENCES = ["distinct_2", "self_bleu", "repeated_sentences", "new_mention_rate"]
+WITHOUT_REFERENCES = ["distinct_2", "self_bleu", "repeated_sentences", "text_purpose", "new_mention_rate"]
 TEXT = ["bleu_1", "bleu_4", "meteor", "rouge_l", "cider", "wmd", "embedding_similarity", "length_ratio"]
 WITHOUT_IMAGES = [*TEXT, *WITHOUT_REFERENCES, "head_noun_dice", "order_agreement"]
 
@@ -30,12 +31,15 @@ def column(found: list[Correlation], criterion: str, coefficient: str) -> dict[s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds ratings and flickr8k/images")
-    data = parser.parse_args().data
-    folder, metrics = data / "ratings", list(dict.fromkeys([*WITHOUT_IMAGES, *TEXT_MEASURES]))
-    flickr = correlate(folder / "flickr8k_expert.jsonl", metrics, per_rating=True, image_dir=data / "flickr8k/images")
-    thumb = correlate(folder / "thumb.jsonl", WITHOUT_IMAGES, references=[folder / "thumb_references.jsonl"])
+    parser.add_argument("classifier", help="for text_purpose: a folder that `tellmore corpus stats` wrote")
+    arguments = parser.parse_args()
+    folder, images = arguments.data / "ratings", arguments.data / "flickr8k/images"
+    metrics = list(dict.fromkeys([*WITHOUT_IMAGES, *TEXT_MEASURES]))
+    run = partial(correlate, options=MetricOptions(classifier=arguments.classifier))
+    flickr = run(folder / "flickr8k_expert.jsonl", metrics, per_rating=True, image_dir=images)
+    thumb = run(folder / "thumb.jsonl", WITHOUT_IMAGES, references=[folder / "thumb_references.jsonl"])
     overall = Layout(criteria=["q_overall.postimg"])
-    context = correlate(folder / "context_matters_sighted.csv", [*WITHOUT_REFERENCES, "copied"], overall)
+    context = run(folder / "context_matters_sighted.csv", [*WITHOUT_REFERENCES, "copied"], overall)
     columns = {
         "Flickr8k": column(flickr.correlations, "rating", "kendall_c"),
         "THumB precision": column(thumb.pooled, "P", "pearson"),

@@ -170,6 +170,7 @@ def correlate(
     detector: Annotated[
         str | None, typer.Option(metavar="NAME", help="Finds objects where the rows have none. Default: DETR.")
     ] = None,
+    classifier: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For text_purpose.")] = None,
     device: Device = None,
     as_json: _Json = False,
 ) -> None:
@@ -185,6 +186,8 @@ def correlate(
         references=references or (),
         image_dir=image_dir,
         exclude=exclusions,
-        options=ratings.MetricOptions(tokenizer, word_vectors, sentence_model, clip_model, linker, detector, device),
+        options=ratings.MetricOptions(
+            tokenizer, word_vectors, sentence_model, clip_model, linker, detector, classifier, device
+        ),
     )
     print(json.dumps(result.to_json(), indent=1) if as_json else ratings.render(result))

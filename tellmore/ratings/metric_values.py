@@ -16,13 +16,14 @@ from tellmore.scoring.clip import DEFAULT_CLIP
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
 from tellmore.scoring.scorer import WITHOUT_REFERENCES
 
+_PURPOSE = "text_purpose"
 _WITH_REFERENCES = {*METRICS, "order_agreement", "discourse_dice", "head_noun_dice"} - WITHOUT_REFERENCES
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class MetricOptions:
-    """As for `tellmore score` and `tellmore study`. `sentence_model` also serves the linker."""
+    """As for `score` and `study`. `sentence_model` also serves the linker, and `classifier` is text_purpose's."""
 
     tokenizer: str = "ptb"
     word_vectors: str | Path | None = None
@@ -30,6 +31,7 @@ class MetricOptions:
     clip_model: str | None = None
     linker: str | None = None
     detector: str | None = None
+    classifier: str | Path | None = None
     device: str | None = None
 
 
@@ -54,12 +56,12 @@ def check_metrics(metrics: Iterable[str]) -> list[str]:
 
     if (unknown := [name for name in _grounded(names) if name not in TEXT_MEASURES]) or not names:
         cause = f"there is no metric {some_of(unknown)}" if names else "no metric is named"
-        raise InputError(f"{cause}. Choose from {', '.join([*METRICS, *TEXT_MEASURES])}")
+        raise InputError(f"{cause}. Choose from {', '.join([*METRICS, _PURPOSE, *TEXT_MEASURES])}")
     return names
 
 
 def _grounded(metrics: Sequence[str]) -> list[str]:
-    return [name for name in metrics if _family(name) not in METRICS]
+    return [name for name in metrics if _family(name) not in (*METRICS, _PURPOSE)]
 
 
 def needs_references(metrics: Sequence[str]) -> bool:
@@ -68,7 +70,9 @@ def needs_references(metrics: Sequence[str]) -> bool:
 
 def measure(texts: Sequence[Prediction], metrics: Sequence[str], options: MetricOptions) -> Measured:
     grounded = _grounded(metrics)
-    values, signatures = _text_metrics(texts, [name for name in metrics if name not in grounded], options)
+    values, signatures = _text_metrics(texts, [name for name in metrics if _family(name) in METRICS], options)
+    if _PURPOSE in metrics:
+        values[_PURPOSE] = _description_chances(texts, options)
     if not grounded:
         return Measured(values, signatures, None)
     from tellmore.discourse.linkers import DEFAULT_LINKER, load_linker
@@ -77,6 +81,16 @@ def measure(texts: Sequence[Prediction], metrics: Sequence[str], options: Metric
     linker = load_linker(options.linker or DEFAULT_LINKER, options.sentence_model, options.device)
     more, record = grounded_values(texts, grounded, linker, options.detector, options.device)
     return Measured(values | more, signatures, record)
+
+
+def _description_chances(texts: Sequence[Prediction], options: MetricOptions) -> np.ndarray:
+    from tellmore.scoring.text_purpose import PurposeClassifier
+
+    if options.classifier is None:
+        raise InputError(f"{_PURPOSE} needs --classifier, a folder that `tellmore corpus stats` wrote")
+    strings = [text.text.string for text in texts]
+    chances = PurposeClassifier.load(options.classifier, options.device).probabilities(strings)
+    return chances * [bool(string.strip()) for string in strings]
 
 
 def _text_metrics(

@@ -78,6 +78,7 @@ def test_references_may_come_from_another_file_in_any_order(simulated, jsonl, cl
     for arguments, cause in [
         ([], "line 1: 'references' is empty or missing"),
         (["--references", jsonl(references[1:], "fewer.jsonl")], "no references for the id '11'"),
+        (["--metrics", "text_purpose"], "needs --classifier"),
         (["--metrics", "spice"], "no metric 'spice'"),
     ]:
         done = cli("ratings", "correlate", bare, *arguments)
