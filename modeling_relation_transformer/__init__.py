@@ -7,7 +7,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from .configuration_relation_transformer import RelationTransformerConfig
 from .diverse_beam import DiverseBeamLogitsProcessor, diverse_beam_search
-from .grounded import GroundedLogitsProcessor, TrigramBlockingLogitsProcessor
+from .grounded import GroundedLogitsProcessor, GroundedObject, TrigramBlockingLogitsProcessor
 from .modeling_relation_transformer import RelationTransformerForConditionalGeneration
 from .processing_relation_transformer import RelationTransformerProcessor
 from .regions import RegionSettings
@@ -16,6 +16,7 @@ from .word_tokenizer import train_word_tokenizer
 __all__ = [
     "DiverseBeamLogitsProcessor",
     "GroundedLogitsProcessor",
+    "GroundedObject",
     "RegionSettings",
     "RelationTransformerConfig",
     "RelationTransformerForConditionalGeneration",

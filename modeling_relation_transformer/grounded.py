@@ -10,22 +10,33 @@ from torch import Tensor
 from transformers import LogitsProcessor
 
 _LONGEST_REPEAT = 8
+_PLURALS = {
+    "person$": "people",
+    "child$": "children",
+    "mouse$": "mice",
+    "(?<!hu)(?<!otto)man$": "men",
+    "(?<=[il])fe?$": "ves",
+    "(?<![aeiou])y$": "ies",
+    "(?<=ss|us|ch|sh|.x)$": "es",
+    "(?<!s)$": "s",
+    "$": "",
+}
 _ARTICLE = re.compile(r"\b(an?|the)$", re.IGNORECASE)
 
 
 class _OnNewTokens(LogitsProcessor):
-    """Sees only what was generated, and not the prompt. One processor serves any number of `generate()` calls."""
+    """Sees only what was generated, and not the prompt.
+
+    One processor serves any number of `generate()` calls, unless a call's prompt goes on from the last one's.
+    """
 
     def __init__(self) -> None:
         self._prompt: Tensor | None = None
-        self._length = 0
 
     def new_tokens(self, input_ids: Tensor) -> list[list[int]]:
         prompt = self._prompt
-        goes_on = prompt is not None and input_ids.shape[1] == self._length + 1
-        if prompt is None or not goes_on or not torch.equal(input_ids[:, : prompt.shape[1]], prompt):
+        if prompt is None or not torch.equal(input_ids[:, : prompt.shape[1]], prompt):
             prompt = self._prompt = input_ids.clone()
-        self._length = input_ids.shape[1]
         return input_ids[:, prompt.shape[1] :].tolist()
 
 
@@ -51,9 +62,17 @@ def repeats(tokens: Sequence[int]) -> dict[int, int]:
 
 
 @dataclass(frozen=True)
+class GroundedObject:
+    """`names` are favoured. `other_names` only count as a mention: a dog is not made a poodle, but a poodle is one."""
+
+    names: Sequence[str]
+    other_names: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class _Target:
     said: re.Pattern[str]
-    spellings: tuple[tuple[int, ...], ...]
+    spellings: dict[tuple[int, ...], str]  # each with its indefinite article
 
 
 class GroundedLogitsProcessor(_OnNewTokens):
@@ -69,8 +88,8 @@ class GroundedLogitsProcessor(_OnNewTokens):
     ```
 
     Args:
-        objects: For each image of the batch, its objects. Each is a name, or a list of names that mean it. Any of
-            them counts as a mention, in the plural too. The first is favoured, and so are those of one token.
+        objects: For each image of the batch, its objects. Each is a name, a list of names or a `GroundedObject`.
+            Any name counts as a mention, in the plural too. The first is favoured, and so are those of one token.
         bonus: Added to the score of a token that begins, or goes on with, the name of an object not yet mentioned.
             More than about 3 names more objects, but turns the first sentence into a list.
         repeat_penalty: Taken off a token that would repeat a run of tokens, once for each beyond `free_repeat`.
@@ -80,7 +99,7 @@ class GroundedLogitsProcessor(_OnNewTokens):
     def __init__(
         self,
         tokenizer: Any,
-        objects: Sequence[Sequence[str | Sequence[str]]],
+        objects: Sequence[Sequence[str | Sequence[str] | GroundedObject]],
         bonus: float = 2.0,
         repeat_penalty: float = 1.0,
         free_repeat: int = 3,
@@ -92,7 +111,7 @@ class GroundedLogitsProcessor(_OnNewTokens):
             raise ValueError("bonus, repeat_penalty and free_repeat must not be negative")
         self.tokenizer, self.bonus = tokenizer, bonus
         self.repeat_penalty, self.free_repeat = repeat_penalty, free_repeat
-        self._targets = [[self._target([one] if isinstance(one, str) else one) for one in some] for some in objects]
+        self._targets = [[self._target(one) for one in some] for some in objects]
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         rows_an_image, extra = divmod(len(input_ids), len(self._targets))
@@ -109,15 +128,19 @@ class GroundedLogitsProcessor(_OnNewTokens):
                     change[row, token] -= self.repeat_penalty * (length - self.free_repeat)
         return scores + change.to(scores)
 
-    def _target(self, names: Sequence[str]) -> _Target:
-        names = [" ".join(name.split()) for name in names]
+    def _target(self, given: str | Sequence[str] | GroundedObject) -> _Target:
+        if not isinstance(given, GroundedObject):
+            given = GroundedObject([given] if isinstance(given, str) else given)
+        names = [" ".join(name.split()) for name in given.names]
         if not names or not all(names):
             raise ValueError("each object needs a name that is not empty")
-        forms = dict.fromkeys(form for name in names for form in (name, _plural(name)))
+        forms = dict.fromkeys(form for name in (*names, *given.other_names) for form in (name, _plural(name)))
         said = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, forms))})(?!\w)", re.IGNORECASE)
-        # The first token of a rare name is often another word, as "black" is in "blacksmith".
-        first, *others = map(self._spelling, names)
-        return _Target(said, tuple(one for one in (first, *(other for other in others if len(other) == 1)) if one))
+        spelt = [(self._spelling(name), "an" if name[0].lower() in "aeiou" else "a") for name in names]
+        # The first token of a rare name is often another word, as "ice" is in "icebox".
+        return _Target(
+            said, {one: article for at, (one, article) in enumerate(spelt) if len(one) == 1 or (one and not at)}
+        )
 
     def _spelling(self, name: str) -> tuple[int, ...]:
         """The tokens of a name in the middle of a sentence, or none if the model cannot say it."""
@@ -129,15 +152,13 @@ class GroundedLogitsProcessor(_OnNewTokens):
 
 def _next_tokens(targets: Sequence[_Target], text: str, tokens: list[int]) -> list[int]:
     """A name that the text has begun is finished. After an article, any may begin."""
-    spellings = [spelling for target in targets if not target.said.search(text) for spelling in target.spellings]
-    if _ARTICLE.search(text):
-        return sorted({spelling[0] for spelling in spellings})
+    waiting = [pair for target in targets if not target.said.search(text) for pair in target.spellings.items()]
+    if before := _ARTICLE.search(text):
+        return sorted({spelling[0] for spelling, article in waiting if before[1].lower() in (article, "the")})
     return sorted(
-        {one[done] for one in spellings for done in range(1, len(one)) if tuple(tokens[-done:]) == one[:done]}
+        {one[done] for one, _ in waiting for done in range(1, len(one)) if tuple(tokens[-done:]) == one[:done]}
     )
 
 
 def _plural(name: str) -> str:
-    if name.endswith(("ss", "us", "x", "ch", "sh")):
-        return name + "es"
-    return name if name.endswith("s") else re.sub(r"(?<![aeiou])y$", "ie", name) + "s"
+    return next(re.sub(ending, plural, name) for ending, plural in _PLURALS.items() if re.search(ending, name))

@@ -19,4 +19,5 @@ class GroundingRate(evaluate_module.DiscourseMetric):
                 "chance": grounding_rates(linked.by_chance(texts)).values,
             }
 
-        return about(linked.predictions) | ({"references": about(linked.references)} if any(linked.references) else {})
+        ours = about(linked.predictions) | {"vocabulary_size": len(linked.vocabulary)}
+        return ours | ({"references": about(linked.references)} if any(linked.references) else {})

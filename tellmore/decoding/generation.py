@@ -58,6 +58,6 @@ def _keys(
     """A name for each text, from all that shapes it apart from the model."""
     rows: list[list[object]] = [[run.decoder.name, run.seed, *row] for row in zip(ids, seen, strict=True)]
     if run.decoder.needs_objects:
-        for row, names in zip(rows, targets(run.decoder, objects), strict=True):
-            row += [dict(run.decoder.steering), names]
+        for row, some in zip(rows, targets(run.decoder, objects), strict=True):
+            row += [dict(run.decoder.steering), [vars(one) for one in some]]
     return [digest(row) for row in rows]

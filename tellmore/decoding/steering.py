@@ -5,7 +5,11 @@ from typing import Any
 
 from transformers import LogitsProcessor
 
-from modeling_relation_transformer.grounded import GroundedLogitsProcessor, TrigramBlockingLogitsProcessor
+from modeling_relation_transformer.grounded import (
+    GroundedLogitsProcessor,
+    GroundedObject,
+    TrigramBlockingLogitsProcessor,
+)
 from tellmore.decoding.presets import Decoder
 from tellmore.errors import InputError
 from tellmore.lexicon import lexicon
@@ -22,10 +26,11 @@ def steering(
     return [GroundedLogitsProcessor(tokenizer, targets(decoder, objects), **settings)]
 
 
-def targets(decoder: Decoder, objects: Sequence[Sequence[ImageObject]] | None) -> list[list[list[str]]]:
-    """For each image and each kind of object that it surely has, the words for it: a couch is also a sofa."""
+def targets(decoder: Decoder, objects: Sequence[Sequence[ImageObject]] | None) -> list[list[GroundedObject]]:
+    """For each image and each kind of object that it surely has: a couch may be called a sofa, and a futon counts."""
     if objects is None:
         raise InputError(f"the decoder {decoder.name} needs each image's objects")
     sure = [sorted({item.label for item in some if item.score >= decoder.steering["min_score"]}) for some in objects]
-    names = {label: lexicon().names_for(label) for label in set().union(*sure)}
-    return [[names[label] for label in labels if names[label]] for labels in sure]
+    words = lexicon()
+    named = {label: GroundedObject(words.synonyms(label), words.narrower_words(label)) for label in set().union(*sure)}
+    return [[named[label] for label in labels if named[label].names] for labels in sure]

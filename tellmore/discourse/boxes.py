@@ -45,7 +45,7 @@ def holds(relation: str, subject: Box, landmark: Box) -> bool:
         case "right_of":
             return x > landmark_x
         case "above":
-            return y < landmark_y and across < _TOUCH
+            return y < landmark_y and across < _TOUCH and not within
         case "below":
             return y > landmark_y and across < _TOUCH
         case "on":  # seen from above, what lies on a bed is inside its box

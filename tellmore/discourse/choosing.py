@@ -1,5 +1,6 @@
 """Giving each entity of a text its boxes. Different entities get different ones."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from math import cbrt, dist
 
@@ -38,10 +39,20 @@ def choose(
         for entity in entities
     }
     chooser = _Chooser(objects, fits)
-    chosen = chooser.share_out([entity for entity in entities if entity.group is None], set(objects))
+    chosen = chooser.share_out(
+        [entity for entity in entities if entity.group is None and not entity.parts], set(objects)
+    )
+    takers: dict[Entity, list[Entity]] = defaultdict(list)
     for entity in entities:
-        if not chosen.get(entity) and entity.may_be:
-            theirs = {index for other in entity.may_be for index in chosen.get(other, ())}
+        for other in entity.may_be:
+            takers[other].append(entity)
+    for entity in entities:
+        if entity.parts:
+            chosen[entity] = list({index for part in entity.parts for index in chosen.get(part, ())})
+        # The box may have gone to the later of two that may be one, as to the oven in "a stove with an oven".
+        same = [*entity.may_be, *takers[entity]]
+        if not chosen.get(entity) and same:
+            theirs = {index for other in same for index in chosen.get(other, ())}
             chosen |= chooser.share_out([entity], theirs)
         if members := [other for other in entities if other.group is entity]:
             chosen |= chooser.share_out(members, set(chosen.get(entity, ())))

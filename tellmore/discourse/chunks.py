@@ -14,8 +14,9 @@ SUBSTITUTES = frozenset("one ones another other others".split())
 _AMOUNTS = frozenset(
     "group pair couple bunch crowd herd flock pack team row line set stack pile lot lots number variety collection "
     "assortment series family trio fleet dozen dozens hundreds groups pairs rows stacks piles tons plenty kind type "
-    "sort piece pieces slice slices some many several both all each most few none".split()
+    "sort range shade shades bar piece pieces slice slices some many several both all each most few none".split()
 )
+_OWNED = ("room", "furniture", "clothing", "toy", "book")  # "a kids bed" lacks only its apostrophe
 _MODIFIERS = ("DET", "ADJ", "NUM", "NOUN", "PROPN")
 _MATERIALS = frozenset("glass stone tile rock paper wood metal steel leather marble granite".split())
 
@@ -27,7 +28,7 @@ def noun_spans(parse: Any) -> list[Any]:
     found += _missed(parse, {index for start, end in found for index in range(start, end)})
     spans: list[Bounds] = []
     for start, end in sorted(found):
-        if spans and (start < spans[-1][1] or (start == spans[-1][1] and _goes_on(parse, start))):
+        if spans and (start < spans[-1][1] or (start == spans[-1][1] and _joins(parse, start))):
             start, end = spans[-1][0], max(end, spans.pop()[1])
         elif _counted(parse, start):
             start = spans.pop()[0] if spans and spans[-1][1] == start - 1 else start - 2
@@ -82,7 +83,7 @@ def _is_verb(parse: Any, start: int, index: int) -> bool:
         and not _is_amount(parse[start + 1])
     ):
         return True
-    if not _acts(parse[index - 1]):
+    if not _acts(parse[index - 1]) or (entry is not None and any(entry.kinds[0].is_a(name) for name in _OWNED)):
         return False
     if word.endswith("ing"):
         return not _is_thing(parse[index])
@@ -114,6 +115,11 @@ def _is_head(parse: Any, token: Any, covered: set[int]) -> bool:
 
 def _modifies(token: Any) -> bool:
     return token.pos_ in _MODIFIERS or token.tag_ in ("PRP$", "HYPH")
+
+
+def _joins(parse: Any, index: int) -> bool:
+    """Whether a chunk is the rest of the one that ends here, as in "a king" and "sized bed"."""
+    return parse[index].lower_ in ("size", "sized") or _goes_on(parse, index)
 
 
 def _goes_on(parse: Any, index: int) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tellmore.discourse.phrases import Phrase
-from tellmore.discourse.relations import host
-from tellmore.lexicon import colours_in, lexicon, words_of
+from tellmore.discourse.relations import host, is_a
+from tellmore.lexicon import colours_in, words_of
 
 _SIZES = {
     **dict.fromkeys("large larger largest big bigger biggest huge giant tall taller tallest".split(), "large"),
@@ -23,13 +23,15 @@ _PLACES = {
     **dict.fromkeys(("background", "distance", "distant", "farthest"), "far"),
 }
 _PLACE_PHRASE = re.compile(
-    r"\b(?:on|to|at|in|towards?) the ((?:(?:far|very|upper|lower|top|bottom|back|front) )*"
+    r"\b(?:on|to|at|in|towards?) (?:the|its|their) ((?:(?:far|very|upper|lower|top|bottom|back|front) )*"
     r"(?:left|right|middle|center|centre|foreground|background|distance))\b(?:[ -]hand)?(?: side| corner)?"
     r"(?P<of> of )?"
 )
 _IS = re.compile(
-    r"\s+(?:is|are|looks?)\s+(?:(?:also|very|quite|painted|all|light|dark|bright|pale)\s+)*(\w+(?: and \w+)?)\b"
+    r",?\s+(?:(?:that|which)\s+)?(?:is|are|looks?)\s+(?:(?:also|very|quite|painted|all|a|an|light|dark|bright|pale)\s+)*"
+    r"(\w+(?: and \w+)?)\b"
 )
+_NEXT_WORD = re.compile(r" (\w+)")  # "two chairs, one red and one blue"
 _WEARS = re.compile(r"\s*,?\s*(?:is |are |who is )?(?:dressed )?(?:in|wearing|wears|with)\s+")
 
 
@@ -76,15 +78,12 @@ def with_later_cues(sentence: str, phrases: Sequence[Phrase], cues: Sequence[Cue
         if not relates and not inside and (index := host(text, phrases, place.start(), place.end())) is not None:
             cues[index] |= Cues(places=Cues.of_modifiers([*words_of(place[1]), ""]).places)
     for index, phrase in enumerate(phrases):
-        if (said := _IS.match(text, phrase.end)) and said.start(1) not in starts:
+        said = _IS.match(text, phrase.end) or (phrase.lemma == "one" and _NEXT_WORD.match(text, phrase.end))
+        if said and not any(other.start <= said.start(1) < other.end for other in phrases[index + 1 : index + 2]):
             about = Cues.of_modifiers([*words_of(said[1]), ""])
             cues[index] |= Cues(about.colours, about.size, words=about.words)
-        elif (wears := _WEARS.match(text, phrase.end)) and _is_a(phrase, "person"):
+        elif (wears := _WEARS.match(text, phrase.end)) and is_a(phrase, "person"):
             clothes = starts.get(wears.end())
-            if clothes is None or _is_a(clothes, "clothing"):
+            if clothes is None or is_a(clothes, "clothing"):
                 cues[index] |= Cues(colours_in(clothes.text if clothes else text[wears.end() :].partition(" ")[0]))
     return cues
-
-
-def _is_a(phrase: Phrase, name: str) -> bool:
-    return lexicon().of_label(phrase.lemma)[0].is_a(name)

@@ -25,7 +25,8 @@ class Entity:
     """One thing, or one group of things, with all that the text says of it.
 
     `group` is the plural that it is one of. `may_be` are earlier entities that it is the same as, if the image has no
-    further object for it. `relations` are each a relation, another entity, and whether this one is the subject.
+    further object for it. `parts` are those that "they" stands for. `relations` are each a relation, another
+    entity, and whether this one is the subject.
     """
 
     senses: tuple[Kind, ...]
@@ -34,6 +35,7 @@ class Entity:
     sentence: int
     group: "Entity | None" = None
     may_be: list["Entity"] = field(default_factory=list)
+    parts: list["Entity"] = field(default_factory=list)
     relations: list[tuple[str, "Entity", bool]] = field(default_factory=list)
 
     def is_a(self, name: str) -> bool:
@@ -54,6 +56,7 @@ class _Story:
     def __init__(self) -> None:
         self.recent: list[Entity] = []  # the last mentioned comes first
         self.topics: list[Entity] = []  # of the sentence before, the most prominent first
+        self.subjects: list[Entity] = []  # those of them that follow no preposition
         self.about_the_scene = True  # whether "it" would mean the room or the image
 
     def read(self, position: int, reading: Reading) -> list[Entity | None]:
@@ -63,6 +66,8 @@ class _Story:
                 entity = self._antecedent(reading, entities)
             elif mention.role is Role.SUBSTITUTE:
                 entity = self._one_more(mention, position)
+            elif mention.role is Role.PICTURE and not any(one.is_a("artwork") for one in self.recent):
+                entity = None
             else:
                 entity = self._named(mention, position, reading, entities)
             if entity is not None:
@@ -79,11 +84,10 @@ class _Story:
 
     def _note_topics(self, reading: Reading, entities: Sequence[Entity | None]) -> None:
         text, phrases = reading.sentence.lower(), [mention.phrase for mention in reading.mentions]
-        ranked = sorted(range(len(phrases)), key=lambda index: follows_preposition(text, phrases, index))
-        self.topics = [entity for index in ranked if (entity := entities[index]) is not None]
-        self.about_the_scene = (
-            not ranked or entities[ranked[0]] is None or follows_preposition(text, phrases, ranked[0])
-        )
+        free = [entity for at, entity in enumerate(entities) if not follows_preposition(text, phrases, at)]
+        self.subjects = [entity for entity in free if entity is not None]
+        self.topics = list(dict.fromkeys(entity for entity in (*free, *entities) if entity is not None))
+        self.about_the_scene = not free or free[0] is None
 
     def _named(self, mention: Mention, position: int, reading: Reading, so_far: Sequence[Entity | None]) -> Entity:
         before = reading.mentions[len(so_far) - 1].phrase if so_far else None
@@ -103,15 +107,13 @@ class _Story:
             return new
         if mention.definite or predicate:
             for entity in fitting:
-                if (entity.count == 1) == (mention.count == 1) and mention.count in (
-                    None,
-                    entity.count or mention.count,
-                ):
+                if entity.count == mention.count or ({entity.count, mention.count} & {None, 1} == {None}):
                     return entity
                 if entity.count != 1:
                     new.group = entity
                     return new
         new.may_be = [one for one in fitting if one.sentence < position or one.count != 1 or mention.definite]
+        new.may_be += [one for one in self.recent if lexicon().share_a_box(one.senses[0], new.senses[0])]
         return new
 
     def _one_more(self, mention: Mention, position: int) -> Entity | None:
@@ -141,6 +143,8 @@ class _Story:
         elif word in ("him", "her", "them") and here:
             here = here[1:]  # "the man hugs him" is not about the man
         before = [] if word == "it" and self.about_the_scene else self.topics
+        if word in ("they", "them") and len(self.subjects) > 1 and not any(one and one.count != 1 for one in here):
+            return Entity(self.subjects[0].senses, None, Cues(), self.subjects[0].sentence, parts=self.subjects)
         people = [] if word == "it" else [entity for entity in self.recent if entity not in so_far]
         return next((one for one in (*here, *before, *people) if one is not None and _is_called(one, word)), None)
 
@@ -164,9 +168,11 @@ def _may_corefer(mention: Mention, entity: Entity, loosely: bool) -> bool:
     """In one sentence only the same kind comes back. A later one may call the poodle "the dog"."""
     if not loosely:
         return mention.senses == entity.senses or (entity.count != 1 and mention.is_a(entity.senses[0].name))
-    people = mention.is_a("person") and entity.is_a("person")
+    # "The skier" may be the man, but "the boy" is not.
+    people = all(one.is_a("person") for one in (mention, entity))
+    role = people and not all(one.is_a("adult") or one.is_a("child") for one in (mention, entity))
     return any(
-        ours.is_a(theirs.name) or theirs.is_a(ours.name) or (people and lexicon().alike(ours, theirs))
+        ours.is_a(theirs.name) or theirs.is_a(ours.name) or (role and lexicon().alike(ours, theirs))
         for ours in mention.senses
         for theirs in entity.senses
     )

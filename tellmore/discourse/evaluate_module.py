@@ -115,6 +115,8 @@ class DiscourseMetric(evaluate.Metric):
     ) -> dict[str, Any]:
         if not predictions:
             raise InputError("there is nothing to score")
+        if not 0 <= min_score <= 1:
+            raise InputError(f"min_score must lie in 0..1, not {min_score}")
         for name in ("contexts", "images"):
             options.pop(name, None)  # `evaluate.combine` passes every module the inputs of all
         if self._linker is None or self._linker[0] != (linker, embedding_model, device):

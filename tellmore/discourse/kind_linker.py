@@ -61,14 +61,20 @@ class KindLinker:
         chosen = choose(entities, present, self._matcher.fit)
         links: list[Link] = []
         pronouns: list[Link] = []
-        set_aside = []
+        set_aside, met = [], set()
         for position, ((offset, _), reading, some) in enumerate(zip(text.spans, readings, by_sentence, strict=True)):
             set_aside += [mention.phrase.placed(position, offset) for mention in reading.set_aside]
             for mention, entity in zip(reading.mentions, some, strict=True):
-                if entity is not None:
-                    phrase = mention.phrase.placed(position, offset)
-                    claims = known.knows(entity.senses) and not mention.depicted
-                    link = Link(phrase, chosen[entity], entity.senses[0].name, claims)
-                    (links if mention.role is Role.THING else pronouns).append(link)
+                phrase = mention.phrase.placed(position, offset)
+                if entity is None:
+                    set_aside += [phrase] * (mention.role is Role.PICTURE)
+                    continue
+                checkable = known.knows(entity.senses) and mention.claimed
+                again = entity in met or bool(entity.may_be or entity.parts or entity.group)
+                link = Link(phrase, chosen[entity], entity.senses[0].name, checkable, again)
+                (pronouns if mention.role in (Role.PRONOUN, Role.SUBSTITUTE) else links).append(link)
+                met.add(entity)
         seen = None if objects is None else tuple(objects)
-        return LinkedText(text, tuple(links), seen, tuple(pronouns), tuple(set_aside), min_score)
+        return LinkedText(
+            text, tuple(links), seen, tuple(pronouns), tuple(sorted(set_aside, key=lambda one: one.start)), min_score
+        )

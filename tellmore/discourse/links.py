@@ -21,12 +21,14 @@ class Link:
     """`objects` are indices into the image's objects; none means that the phrase found no object.
 
     `kind` names what the phrase is about, and `known` says whether the source of the objects knows that kind.
+    `again` says whether the text has named that thing before, if the linker can tell.
     """
 
     phrase: Phrase
     objects: tuple[int, ...]
     kind: str = ""
     known: bool = False
+    again: bool | None = None
 
     @property
     def status(self) -> str:

@@ -1,6 +1,7 @@
 """How well a kind of thing fits a label: by the lexicon, and by embeddings for the words that it lacks."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 import numpy as np
 from rapidfuzz import process
@@ -32,12 +33,12 @@ class Matcher:
 
     def fit(self, senses: tuple[Kind, ...], label: str) -> int:
         if (senses, label) not in self._fits:
-            pairs = [(ours, theirs) for ours in self._with_guesses(senses) for theirs in self._of_label(label)]
+            meant = lexicon().of_label(label)
+            if not meant[-1].is_a("person"):  # the label "pitcher" is a jug to every phrase but a player
+                meant = tuple(kind for kind in meant if kind in senses or not kind.is_a("person"))
+            pairs = product(self._with_guesses(senses), self._with_guesses(meant))
             self._fits[senses, label] = max(_fit(*pair) for pair in pairs)
         return self._fits[senses, label]
-
-    def _of_label(self, label: str) -> list[Kind]:
-        return self._with_guesses(lexicon().of_label(label))
 
     def _with_guesses(self, senses: Sequence[Kind]) -> list[Kind]:
         return [*senses, *(guess for kind in senses for guess in self._guesses.get(kind.name, ()))]

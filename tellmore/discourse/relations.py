@@ -1,6 +1,7 @@
 """Spatial relations that a sentence states between its phrases."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,7 +23,7 @@ _PREPOSITION = re.compile(
     r"\b(?:in|on|at|of|to|by|with|from|near|beside|behind|above|below|over|under|underneath|beneath|against|inside|"
     r"around|between|across|along|through|into|onto|atop|wearing|holding|carrying) +$"
 )
-_NEW_CLAUSE = re.compile(r"(?:^|[,;:.]|\b(?:and|but|while))\s*(?:(?:also|just|directly|right)\s+)*$")
+_NEW_CLAUSE = re.compile(r"(?:[,;:.]|\b(?:and|but|while))\s*(?:(?:also|just|directly|right)\s+)*$")
 _FRONTED = re.compile(r"\s*,\s*$|,?[^,]*\b(?:is|are|'s|there|sits?|stands?|hangs?|lies?|rests?|see)\b")
 _FINITE_VERB = re.compile(r"\b(?:are|were|sit|stand|lie|hang|rest|\w+s)\b")
 _DENIED = re.compile(r"\bnot\b|n['’]t\b|\bnever\b")
@@ -47,23 +48,39 @@ def statements(sentence: str, phrases: Sequence[Phrase], offset: int = 0) -> lis
         wording = _RELATION.search(text, gap, phrase.start)
         if wording and not _DENIED.search(text, gap, phrase.start):
             subject = host(text, phrases, wording.start(), phrase.end)
-            if subject is not None:
-                found.append(Statement(subject, str(wording.lastgroup), index))
+            if subject is not None and not _uses(phrases[subject], wording, phrase):
+                found += [Statement(one, str(wording.lastgroup), index) for one in _joined(text, phrases, subject)]
     return found
+
+
+def _uses(subject: Phrase, wording: re.Match[str], landmark: Phrase) -> bool:
+    """A man "on the phone" or "on his computer" is not on top of it."""
+    return wording.lastgroup == "on" and is_a(subject, "person") and is_a(landmark, "device")
+
+
+def _joined(text: str, phrases: Sequence[Phrase], last: int) -> range:
+    """Both subjects of "a cat and a book are on the bed"."""
+    joined = last and text[phrases[last - 1].end : phrases[last].start] == " and "
+    both = joined and text.startswith(" are ", phrases[last].end) and not follows_preposition(text, phrases, last - 1)
+    return range(last - bool(both), last + 1)
+
+
+def is_a(phrase: Phrase, name: str) -> bool:
+    return lexicon().of_label(phrase.lemma)[0].is_a(name)
 
 
 def host(text: str, phrases: Sequence[Phrase], start: int, end: int) -> int | None:
     """The phrase that the words `text[start:end]`, such as "on the table", are said of."""
-    earlier = [index for index, phrase in enumerate(phrases) if phrase.end <= start]
-    gap = text[phrases[earlier[-1]].end if earlier else 0 : start]
-    later = [i for i, phrase in enumerate(phrases) if phrase.start >= end and not follows_preposition(text, phrases, i)]
-    fronted = not earlier or _FRONTED.match(text, end, phrases[later[0]].start if later else len(text))
-    if fronted and _NEW_CLAUSE.search(gap):  # "Next to the bed is a lamp."
-        return later[0] if later else None
-    if not earlier:
+    index = bisect_right(phrases, start, key=lambda phrase: phrase.end) - 1
+    gap = text[phrases[index].end if index >= 0 else 0 : start]
+    if _NEW_CLAUSE.search(gap if index >= 0 else f".{gap}"):
+        after = range(bisect_left(phrases, end, key=lambda phrase: phrase.start), len(phrases))
+        later = next((at for at in after if not follows_preposition(text, phrases, at)), None)
+        if index < 0 or _FRONTED.match(text, end, len(text) if later is None else phrases[later].start):
+            return later  # "Next to the bed is a lamp."
+    if index < 0:
         return None
     about_subject = _FINITE_VERB.search(gap) and not re.search(r"\b(that|which|who)\b", gap)
-    index = earlier[-1]
     while index and follows_preposition(text, phrases, index) and (about_subject or _is_backdrop(text, phrases[index])):
         index -= 1  # "A picture on the wall above the bed" does not put the wall above the bed
     return index
@@ -74,5 +91,6 @@ def follows_preposition(text: str, phrases: Sequence[Phrase], index: int) -> boo
 
 
 def _is_backdrop(text: str, phrase: Phrase) -> bool:
-    kind = lexicon().of_label(phrase.lemma)[0]
-    return bool(_OF.search(text, 0, phrase.start)) or any(kind.is_a(name) for name in _BACKDROPS)
+    return bool(_OF.search(text, max(phrase.start - 12, 0), phrase.start)) or any(
+        is_a(phrase, name) for name in _BACKDROPS
+    )

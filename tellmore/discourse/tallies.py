@@ -63,11 +63,12 @@ def judged_relations(text: LinkedText) -> Iterator[tuple[str, bool | None]]:
 
 
 def novelty(text: LinkedText) -> Iterator[tuple[int, bool]]:
-    """For each mention, its sentence and whether it is new: it brings an object, or else a kind, not named before."""
+    """For each mention, its sentence and whether it brings an object, or an unlinked thing, not named before."""
     objects: set[int] = set()
     kinds: set[str] = set()
     for link in text.mentions:
-        yield link.phrase.sentence, not objects.issuperset(link.objects) if link.objects else _kind(link) not in kinds
+        again = _kind(link) in kinds if link.again is None else link.again
+        yield link.phrase.sentence, not (objects.issuperset(link.objects) if link.objects else again)
         objects.update(link.objects)
         kinds.add(_kind(link))
 

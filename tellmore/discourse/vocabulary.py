@@ -8,16 +8,22 @@ from tellmore.records import ImageObject
 
 
 def likely_labels(objects: Iterable[Sequence[ImageObject] | None]) -> frozenset[str]:
-    """For objects that do not say: COCO's 80 classes if they have no other label, and otherwise their own labels."""
+    """For objects that do not say: COCO's 80 classes if they are of no other kind, and otherwise their own labels."""
     labels = frozenset(item.label for some in objects for item in some or ())
-    return COCO_LABELS if {label.lower() for label in labels} <= COCO_LABELS else labels
+    return COCO_LABELS if _kinds(labels) <= _kinds(COCO_LABELS) else labels
+
+
+def _kinds(labels: Iterable[str]) -> set[str]:
+    return {lexicon().of_label(label)[-1].name for label in labels}
 
 
 class Vocabulary:
     def __init__(self, labels: Collection[str]) -> None:
         if isinstance(labels, str):
             raise InputError(f"a vocabulary is a list of labels, not the string {labels!r:.60}")
-        self._names = {kind.name for label in labels for kind in lexicon().of_label(label)}
+        if not labels:
+            raise InputError("the vocabulary has no label")
+        self._names = _kinds(labels)
 
     def knows(self, senses: Sequence[Kind]) -> bool:
         """Whether finding nothing speaks against a phrase, in whichever of its senses it is meant.

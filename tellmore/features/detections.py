@@ -11,9 +11,13 @@ from tellmore.errors import InputError
 from tellmore.features import zero_shot
 from tellmore.features.cache import Cache
 from tellmore.features.images import Picture
+from tellmore.lexicon import COCO_LABELS
 from tellmore.pretrained import find_device, loading, revision
 from tellmore.progress import progress
 from tellmore.records import ImageObject
+
+# COCO numbers 91 classes but has boxes for 80. A detector's config may name the rest, and it never finds one.
+_NEVER_ANNOTATED = {*"N/A,street sign,hat,shoe,eye glasses,plate,mirror,window,desk,door,blender,hair brush".split(",")}
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,9 @@ def detector_scope(name: str, vocabulary: Sequence[str] | None = None) -> Detect
     with loading(name, "object detector"):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     if config.model_type not in zero_shot.USUAL_SCORES:
-        return DetectorScope(tuple(label for label in config.id2label.values() if label != "N/A"), None)
+        labels = set(config.id2label.values())
+        unlearnt = _NEVER_ANNOTATED if COCO_LABELS <= labels <= COCO_LABELS | _NEVER_ANNOTATED else {"N/A"}
+        return DetectorScope(tuple(sorted(labels - unlearnt)), None)
     if not vocabulary:
         raise InputError(f"{name} is a zero-shot detector: name the things to look for with --vocabulary")
     return DetectorScope(tuple(vocabulary), zero_shot.USUAL_SCORES[config.model_type])

@@ -66,21 +66,29 @@ class Lexicon:
         self.digest = hashlib.sha256(text.encode()).hexdigest()[:12]
         self.kinds: dict[str, Kind] = {}
         self.senses: dict[str, tuple[Kind, ...]] = {}
-        self._alike: dict[str, set[str]] = {}
-        above: list[Kind] = []
-        for line in re.sub(r",\n\s*", ", ", text).splitlines():
-            if " ~ " in line and not line.startswith("#"):
-                first, others = line.split(" ~ ")
-                for other in others.split(", "):
-                    self._alike.setdefault(first, set()).add(other)
-                    self._alike.setdefault(other, set()).add(first)
-            elif line and not line.startswith("#"):
-                del above[(len(line) - len(line.lstrip())) // 2 :]
-                names = tuple(dict.fromkeys(" ".join(words_of(name)) for name in line.split(",")))
-                kind = self.kinds[names[0]] = Kind(names[0], above[-1] if above else None, names)
-                above.append(kind)
-                for name in names:
-                    self.senses[name] = (*self.senses.get(name, ()), kind)
+        self._pairs: set[tuple[str, str, str]] = set()
+        above: list[Kind | None] = [None]
+        for line in re.sub(r"(?<=[,:])\n +", " ", re.sub(r"(?m)^#.*", "", text)).splitlines():
+            if pairs := re.fullmatch(r"(.+) ([~+]) (.+)", line):
+                first, sign = pairs[1], pairs[2]
+                self._pairs |= {
+                    (sign, *pair) for other in pairs[3].split(", ") for pair in ((first, other), (other, first))
+                }
+            elif line:
+                del above[(len(line) - len(line.lstrip())) // 2 + 1 :]
+                own, _, narrower = line.partition(":")
+                above.append(self._add(own.split(","), above[-1]) if own.strip() else above[-1])
+                for names in narrower.split(",") if narrower else ():
+                    self._add(names.split("/"), above[-1])
+
+    def _add(self, names: Sequence[str], parent: Kind | None) -> Kind:
+        words = tuple(" ".join(words_of(name)) for name in names)
+        if words[0] in self.kinds:
+            raise ValueError(f"two kinds are named {words[0]!r}")
+        kind = self.kinds[words[0]] = Kind(words[0], parent, words)
+        for word in words:
+            self.senses[word] = (*self.senses.get(word, ()), kind)
+        return kind
 
     def look_up(self, words: Sequence[str]) -> Entry | None:
         """The longest name that the words end in: "a hot dog" is no dog, and "a bed lamp" is a lamp."""
@@ -98,14 +106,23 @@ class Lexicon:
 
     def alike(self, first: Kind, second: Kind) -> bool:
         """Whether detectors and writers mix the two up, as they do a stool and a chair."""
-        return any(second.is_a(other) for name in first.lineage for other in self._alike.get(name, ()))
+        return any(("~", ours, theirs) in self._pairs for ours in first.lineage for theirs in second.lineage)
 
-    def names_for(self, label: str) -> list[str]:
-        """A label, and the words that mean it or a kind of it and nothing else."""
-        own = " ".join(words_of(re.split(_BETWEEN_NAMES, label)[0]))
-        meant = self.of_label(label)[0].name
-        others = [name for name, kinds in self.senses.items() if all(kind.is_a(meant) for kind in kinds)]
+    def share_a_box(self, first: Kind, second: Kind) -> bool:
+        """Whether a detector sees the two as one object, as it does a bed and its mattress."""
+        return ("+", first.name, second.name) in self._pairs
+
+    def synonyms(self, label: str) -> list[str]:
+        """A label, and the other words for its own kind."""
+        own, kind = " ".join(words_of(re.split(_BETWEEN_NAMES, label)[0])), self.of_label(label)[-1]
+        roles = kind.is_a("person") and kind.name != "person"  # a "father" is a man, but a man need not be one
+        others = [word for word in kind.words if self.senses[word] == (kind,) and not roles]
         return [name for name in dict.fromkeys((own, *others)) if name]
+
+    def narrower_words(self, label: str) -> list[str]:
+        """Every word that can only mean the label's kind or a kind of it."""
+        meant = self.of_label(label)[-1].name
+        return [name for name, kinds in self.senses.items() if all(kind.is_a(meant) for kind in kinds)]
 
 
 @cache

@@ -41,6 +41,12 @@ def caveats(results: Results) -> list[str]:
             f"Objects are known for {grounded:,} of {images['studied']:,} images, and only those count in the "
             "measures that need them."
         )
+    for source in results["settings"]["objects"]:
+        if source["only_labels_seen"] and not results["synthetic"]:
+            notes.append(
+                f"Nothing says which labels {source['name']} could have, so only the {source['labels']:,} that occur "
+                "can be unsupported, and the hallucination rate may be too low. --vocabulary gives the whole list."
+            )
     if "gr" in results["settings"].get("decoders", {}):
         notes.append(
             "gr was steered by the same objects that judge it, so its recall and hallucination rate flatter it. "

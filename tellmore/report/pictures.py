@@ -2,7 +2,6 @@
 
 import base64
 import io
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from modeling_relation_transformer.images import open_image
+from tellmore.report.figures import svg
 
 _LONGEST_SIDE = 640
 _SHADES = "YlGnBu"
@@ -71,11 +71,7 @@ def curves(
     )
     for text in legend.get_texts():
         text.set_parse_math(False)  # a system's name is the user's text
-    stream = io.BytesIO()
-    with matplotlib.rc_context({"svg.hashsalt": "tellmore"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None})
-    return _address(stream.getvalue(), "svg+xml")
+    return svg(figure)
 
 
 def _at(values: Sequence[float | None], positions: Sequence[int]) -> np.ndarray:

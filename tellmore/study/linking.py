@@ -42,6 +42,8 @@ def link_file(
             raise InputError(f"{row.origin}: {objects} has nothing for the id {row.id!r}")
         if key not in source.objects:
             raise InputError(f"{row.origin}: 'objects' is missing. An image with none has \"objects\": []")
+    if source.guessed:
+        _log.warning("only the %d labels that occur can be unsupported. --vocabulary gives all", len(source.vocabulary))
     rows = [replace(row, objects=source.objects[key]) for key, row in zip(keys, rows, strict=True)]
     found = _coloured(rows) if chosen.reads_pixel_colours else [row.objects or () for row in rows]
     linked = chosen.link([row.text for row in rows], found, source.vocabulary, source.min_score)

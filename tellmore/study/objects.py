@@ -11,6 +11,7 @@ from tellmore.discourse.vocabulary import likely_labels
 from tellmore.errors import InputError
 from tellmore.features import Picture, detect_objects, detector_scope, with_colours
 from tellmore.features.detections import detector_record
+from tellmore.lexicon import COCO_LABELS
 from tellmore.pretrained import revision
 from tellmore.records import Example, ImageObject, read_objects
 from tellmore.records.objects import read_labels
@@ -30,12 +31,14 @@ class Source:
     vocabulary: frozenset[str]
     min_score: float
     detector: Mapping[str, object] | None = None
+    guessed: bool = False  # the vocabulary is only the labels that occur
 
     def record(self) -> dict[str, object]:
         return {
             "name": self.name,
             "images": len(self.objects),
             "labels": len(self.vocabulary),
+            "only_labels_seen": self.guessed,
             "min_score": self.min_score,
         }
 
@@ -101,7 +104,8 @@ class ObjectFinder:
                 vocabulary or found.vocabulary,
             )
         labels = frozenset(vocabulary) if vocabulary else likely_labels(objects.values())
-        return Source(name, objects, labels, MIN_SCORE if self.min_score is None else self.min_score)
+        guessed = not vocabulary and labels is not COCO_LABELS
+        return Source(name, objects, labels, MIN_SCORE if self.min_score is None else self.min_score, guessed=guessed)
 
     def _detected(self, pictures: Sequence[Picture], regions: Mapping[str, Any]) -> Source:
         """A model that saw detections is judged on those same detections, unless another detector is named."""

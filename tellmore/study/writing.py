@@ -111,6 +111,7 @@ def from_model(
         max_new_tokens=decoding.max_new_tokens,
         precision=decoding.precision,
         device=device,
+        keep_encodings=True,
     )
     if decoding.sentences and not loaded.record.get("sentences"):
         raise InputError(f"{loaded.name}: only a chat model can be asked for a number of sentences")

@@ -57,6 +57,13 @@ def links(linker):
         ("a cat", "dog", False),
         ("a paddle", "surfboard", False),
         ("blue skies", "skis", False),
+        ("a pitcher", "person", False),
+        ("a man", "pitcher", False),
+        ("a tomato", "potato", False),
+        ("a dog bed", "bed", False),
+        ("a small table", "night table", True),
+        ("a king sized bed", "bed", True),
+        ("a kids bed", "bed", True),
     ],
 )
 def test_a_phrase_is_judged_by_what_its_head_noun_is_a_kind_of(links, phrase, label, fits):
@@ -85,6 +92,9 @@ def test_a_phrase_ends_at_its_head(links, text, expected):
         ("There is a wooden chair.", 1),
         ("The left chair is empty.", 0),
         ("There is a chair on the right.", 2),
+        ("The chair on the left is empty.", 0),
+        ("There is a chair that is red.", 0),
+        ("There is a lamp. To its left is a chair.", 0),
         ("On the right side of the room is a chair.", 2),
         ("There is a chair to the right of the lamp.", 2),
     ],
@@ -115,6 +125,40 @@ def test_different_things_get_different_boxes_even_if_one_is_left_without(links)
     assert links("There is a stool and a chair.", things("chair")) == [("a stool", ()), ("a chair", (0,))]
 
 
+@pytest.mark.parametrize("text", ["A mother sits. Her daughter smiles.", "There is a woman. The little girl plays."])
+def test_a_relative_or_a_child_is_another_person(links, text):
+    assert {objects for _, objects in links(text, things("person", "person"))} == {(0,), (1,)}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "This is a child's bedroom with a bed.",
+        "This is a kids bedroom with a bed.",
+        "The bed is big enough for two people.",
+        "There is a bed and a painting of a horse and a dog.",
+        "The bed has a blanket with birds on it.",
+        "The bed is shaped like a car.",
+        "The bed has a thick mattress.",
+        "There is a bed. The walls are a bright orange.",
+        "There is a stove with an oven and a bed.",
+    ],
+)
+def test_what_a_text_does_not_claim_to_see_is_no_hallucination(linker, text):
+    (linked,) = linker.link([Text(text)], [things("bed", "oven")])
+    assert {link.status for link in linked.links} - {"out_of_vocabulary"} == {"linked"}
+
+
+@pytest.mark.parametrize("text", ["The top is glass.", "Light comes in.", "There is a wide range of options."])
+def test_stuff_and_amounts_are_not_things(links, text):
+    assert not [objects for _, objects in links(text, things("cup", "lamp", "oven")) if objects]
+
+
+def test_the_picture_is_the_image_itself_unless_one_was_mentioned(links):
+    assert links("The picture has a bed.", things("bed", "picture")) == [("a bed", (0,))]
+    assert links("There is a picture. The picture is old.", things("bed", "picture"))[-1] == ("The picture", (1,))
+
+
 @pytest.mark.parametrize(
     ("text", "last"),
     [
@@ -123,6 +167,7 @@ def test_different_things_get_different_boxes_even_if_one_is_left_without(links)
         ("There is a bed near a chair. A cat sleeps on it.", ("it", (0,))),
         ("A woman sits on a bed. She smiles.", ("She", (4,))),
         ("There are two chairs. They are old.", ("They", (2, 3))),
+        ("There is a bed and a cat. They are both white.", ("They", (0, 1))),
         ("There is a kitten. The animal sleeps.", ("The animal", (1,))),
         ("There is a chair on the left. There is a bed. The chair is old.", ("The chair", (2,))),
         ("There are two chairs. The right chair is old.", ("The right chair", (3,))),
@@ -150,6 +195,10 @@ def test_it_may_be_the_room(links, text):
         ("There is a couch without a tv.", ["a couch"]),
         ("There is no tv, but there is a couch.", ["a couch"]),
         ("A tv is not visible.", []),
+        ("You cannot see the tv.", []),
+        ("It does not contain a couch, a tv, or a sink.", []),
+        ("There is no tv, a couch and a sink.", ["a couch", "a sink"]),
+        ("There is no tv, couches are here.", ["couches"]),
         ("The tv is not on the couch.", ["The tv", "the couch"]),
     ],
 )

@@ -27,6 +27,8 @@ def linked():
     [
         ("There is a vase on the table.", [("on", True)]),
         ("There is a table on the vase.", [("on", False)]),
+        ("The vase on the table is red.", [("on", True)]),
+        ("A clock and a vase are on the table.", [("on", False), ("on", True)]),
         ("On top of the table is a vase.", [("on", True)]),
         ("The table has a vase on it.", [("on", True)]),
         ("The bed is to the left of the table.", [("left_of", True)]),
@@ -79,6 +81,11 @@ def test_new_and_repeated_mentions_and_shifts_go_by_sentence(linked):
         "repeated_mentions": [0, 1, 1, 1, 0],
         "attention_shift": [None, None, pytest.approx(0.25), pytest.approx(0.25), None],
     }
+
+
+def test_another_window_is_new_although_no_window_has_a_box(linked):
+    text = linked("There is a window. There is another window. The window is open.")
+    assert [is_new for _, is_new in tallies.novelty(text)] == [True, True, False]
 
 
 def test_the_chance_rate_never_uses_an_images_own_objects():

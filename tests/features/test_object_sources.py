@@ -6,6 +6,7 @@ from PIL import Image
 from modeling_relation_transformer import RegionSettings
 from tellmore import InputError
 from tellmore.features import check_images, detect_objects, detector_scope, with_colours
+from tellmore.lexicon import COCO_LABELS
 from tellmore.records import Example, ImageObject
 
 LABELS = ["lamp", "shower curtain", "bed"]
@@ -39,6 +40,10 @@ def test_two_colours_are_both_named_and_a_given_attribute_stays(tmp_path):
     objects = [ImageObject("dog", (0, 0, 1, 1), attribute=given) for given in (None, "furry")]
     found = with_colours(tmp_path / "a.png", [*objects, ImageObject("dot", (1, 1, 1, 1))])
     assert [item.attribute for item in found] == ["black and white", "furry", "white"]
+
+
+def test_detr_does_not_know_the_classes_that_its_config_names_but_coco_never_marked():
+    assert set(detector_scope("facebook/detr-resnet-50").vocabulary) == COCO_LABELS
 
 
 def tiny_detector(kind, folder):

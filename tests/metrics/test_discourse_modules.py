@@ -53,6 +53,8 @@ def test_the_profile_and_the_order_need_no_references():
         ("discourse_dice", {"predictions": ["a"], "references": [" "]}, "row 0: the reference is empty"),
         ("discourse_dice", {"predictions": [7], "references": ["a"]}, "a string or a list of sentences, not 7"),
         ("discourse_dice", {"predictions": [], "references": []}, "nothing to score"),
+        ("discourse_dice", ROWS | {"min_score": 40}, "min_score must lie in 0..1"),
+        ("discourse_dice", ROWS | {"vocabulary": []}, "no label"),
         ("attention_correlation", ROWS, "needs objects"),
         ("grounding_rate", {"predictions": ["a"], "objects": [[{"label": "tv", "box": [0, 0, 9, 9]}]]}, "in 0..1"),
     ],

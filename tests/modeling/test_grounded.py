@@ -2,13 +2,20 @@ import pytest
 import torch
 from transformers import AutoTokenizer
 
-from modeling_relation_transformer import GroundedLogitsProcessor, TrigramBlockingLogitsProcessor, train_word_tokenizer
+from modeling_relation_transformer import (
+    GroundedLogitsProcessor,
+    GroundedObject,
+    TrigramBlockingLogitsProcessor,
+    train_word_tokenizer,
+)
 
 
 @pytest.fixture(scope="module", params=["words", "subwords"])
 def tokenizer(request):
     if request.param == "words":
-        return train_word_tokenizer(["say a the bed beds bedroom couch sofa teddy bear is on and of red ."])
+        return train_word_tokenizer(
+            ["say a the bed beds bedroom couch sofa teddy bear is on and of red . person man men an oven"]
+        )
     return AutoTokenizer.from_pretrained("distilbert/distilgpt2")
 
 
@@ -27,6 +34,13 @@ def test_an_object_is_favoured_until_any_of_its_names_is_said(tokenizer):
     assert changes(processor, tokenizer, ["a sofa. the"]) == [{"bed": 2}]
     assert changes(processor, tokenizer, ["a sofa is"]) == [{}]
     assert changes(processor, tokenizer, ["a couch and beds and a"]) == [{}]
+
+
+def test_only_names_that_fit_the_article_are_favoured_and_narrower_ones_only_count(tokenizer):
+    objects = [[GroundedObject(["person"], ["man"]), "oven"]]
+    processor = GroundedLogitsProcessor(tokenizer, objects, bonus=2)
+    assert [changes(processor, tokenizer, [text]) for text in ("a", "an")] == [[{"person": 2}], [{"oven": 2}]]
+    assert changes(processor, tokenizer, ["men and the"]) == [{"oven": 2}]
 
 
 def test_a_long_name_is_finished_once_begun(tokenizer):
