@@ -3,20 +3,43 @@
 import typer
 
 from tellmore import __version__
-from tellmore.cli import convert, features, generate, link, score, study, train
+from tellmore.cli import (
+    alt_text,
+    convert,
+    corpus_build,
+    corpus_stats,
+    describe,
+    features,
+    generate,
+    link,
+    publish,
+    ratings,
+    score,
+    study,
+    train,
+)
 from tellmore.cli.running import run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     study.study,
+    describe.describe,
+    alt_text.alt_text,
     score.score,
     train.train,
     generate.generate,
     features.features,
     link.link,
     convert.convert,
+    publish.publish,
 ):
     app.command()(command)
+
+_corpus = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build a corpus from pages, and analyse one.")
+_corpus.command()(corpus_build.build)
+_corpus.command()(corpus_stats.stats)
+app.add_typer(_corpus, name="corpus")
+app.add_typer(ratings.app, name="ratings")
 
 
 def _print_version(asked: bool) -> None:
