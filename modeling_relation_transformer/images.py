@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
@@ -27,7 +28,8 @@ class UnreadableImageError(ValueError):
 
 def open_image(path: str | os.PathLike[str]) -> Image.Image:
     try:
-        with _own_limit(), Image.open(path) as image:
+        # Given a name, Pillow maps an uncompressed TIFF into memory, and then scrambles one that is turned.
+        with _own_limit(), Path(path).open("rb") as file, Image.open(file) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise ValueError(f"it has {image.width:,} x {image.height:,} pixels; the limit is {MOST_PIXELS:,}")
             if image.format == "EPS":

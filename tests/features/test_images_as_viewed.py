@@ -28,6 +28,13 @@ def test_every_orientation_is_undone(tmp_path, orientation, suffix):
     assert np.array_equal(open_image(tmp_path / f"a.{suffix}"), upright)
 
 
+def test_a_turned_scan_in_grey_is_not_scrambled(tmp_path):
+    upright, exif = Image.fromarray(np.arange(6, dtype=np.uint8).reshape(2, 3)), Image.Exif()
+    exif[0x0112] = 6
+    upright.transpose(STORED[6]).save(tmp_path / "a.tiff", exif=exif)
+    assert np.array_equal(open_image(tmp_path / "a.tiff"), upright.convert("RGB"))
+
+
 def test_a_colour_profile_is_applied_and_a_damaged_one_passed_over(tmp_path):
     # sRGB's profile with its red and blue primaries swapped, under another name.
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
