@@ -72,8 +72,8 @@ def read_concadia_records(folder: Path, *, images: bool = True) -> Iterator[Conc
 
 def concadia_images(folder: Path) -> dict[str, Path]:
     """The images by name: those in `resized/`, or else in `resized.zip`, or else anywhere below `folder`."""
-    if (folder / IMAGE_FOLDER).is_dir():
-        return images_by_name(folder / IMAGE_FOLDER)
+    if found := images_by_name(folder / IMAGE_FOLDER):
+        return found
     return images_by_name(unpacked(folder / IMAGE_ARCHIVE) if (folder / IMAGE_ARCHIVE).is_file() else folder)
 
 

@@ -1,15 +1,19 @@
 """A JSON file that is one object, as rows: COCO, Karpathy's splits, and what pandas and scripts write."""
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+from tellmore.errors import InputError, some_of
 from tellmore.records import coco
 from tellmore.records.fields import SPLITS, split_name
 from tellmore.records.image_files import is_image_name
 from tellmore.records.text_files import Row
 
+_log = logging.getLogger(__name__)
+_NO_ROWS = ("licenses", "categories")
 _WRAPPERS = ("images", "data", "rows", "records", "examples", "items", "results", "predictions")
 _IDENTITY_KEYS = ("id", "image_id", "image", "file_name", "filename")
 _NUMBERED = re.compile(r"\d+|\w*\d{4}\w*")
@@ -22,19 +26,24 @@ def unfold(document: Row, path: Path) -> tuple[Literal["json", "coco"], list[Row
         return "json", list(coco.instance_rows(values, path))
     if coco.is_coco(values) and values["annotations"]:
         return "coco", list(coco.caption_rows(values, path))
-    records = enumerate(_records(values), 1)
+    records = enumerate(_records(values, path), 1)
     return "json", [_karpathy(Row(record, f"{path}, record {number}")) for number, record in records] or [document]
 
 
-def _records(values: Any) -> Iterator[dict[str, Any]]:
+def _records(values: Any, path: Path) -> Iterator[dict[str, Any]]:
     if not values or any(isinstance(values.get(key), str | int | float) for key in _IDENTITY_KEYS):
         return
     listed = {key: rows for key, rows in values.items() if _all(rows, dict)}
     parts = list(values.values())
-    if splits := [key for key in listed if split_name(key) in SPLITS]:
-        yield from ({"split": key, **row} for key in splits for row in listed[key])
-    elif wrapper := next((key for key in _WRAPPERS if key in listed), None):
-        yield from listed[wrapper]
+    splits = [key for key in listed if split_name(key) in SPLITS]
+    if read := splits or [key for key in _WRAPPERS if key in listed][:1]:
+        if left := [key for key in listed if key not in (*read, *_NO_ROWS)]:
+            _log.warning("%s: the rows under %s are read, and not those under %s", path, some_of(read), some_of(left))
+        yield from ({"split": key, **row} if splits else row for key in read for row in listed[key])
+    elif _all(names := values.get("columns"), str) and _all(rows := values.get("data"), list):  # `orient="split"`
+        if any(len(cells) != len(names) for cells in rows):
+            raise InputError(f"{path}: each row of 'data' must have one value for each of the {len(names)} 'columns'")
+        yield from (dict(zip(names, cells, strict=True)) for cells in rows)
     elif all(is_image_name(key) or _NUMBERED.fullmatch(key) for key in values):  # keyed by image
         for key, value in values.items():
             yield {"id": key, **value} if isinstance(value, dict) else {"id": key, "caption": value}

@@ -1,10 +1,13 @@
 """Which column of a user's data plays which part."""
 
 import logging
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
+from tellmore.errors import some_of
 from tellmore.records.data import Columns
 from tellmore.records.fields import SPLITS, split_name
 from tellmore.records.image_files import is_image_name
@@ -13,13 +16,14 @@ from tellmore.records.text_rows import ID_COLUMNS, IMAGE_COLUMNS, REFERENCE_HEAD
 from tellmore.records.typed_rows import StoredImage
 
 _log = logging.getLogger(__name__)
-_IMAGES = (*IMAGE_COLUMNS, "image_file", "image_name", "image_filename", "img_path", "img_name", "imagepath")
+_IMAGES = (*IMAGE_COLUMNS, "image_file", "image_name", "image_filename", "img_path", "img_name")
 _MAYBE_IMAGES = ("file_path", "filepath", "path", "file", "photo", "picture", "image_url", "url", "coco_url")
 _SCORED_TEXTS = ("captions", *TEXT_COLUMNS)
 _TEXTS = (
     *_SCORED_TEXTS,
     *"description descriptions paragraph sentences sentence alt alt_text alttext texts txt".split(),
 )
+_NUMBERED = re.compile(r"(caption|text|description|paragraph|alt_text)[_.]?\d+")  # pandas writes `caption.1`
 _SPLITS = ("split", "subset", "partition", "set")
 HEADERS = (*ID_COLUMNS, *_IMAGES, *_MAYBE_IMAGES, *REFERENCE_HEADERS, *_TEXTS)
 
@@ -116,11 +120,16 @@ def _references(file: TextRows, taken: set[str | None], scoring: bool) -> list[s
     if "caption" in file.names and usual and column_key(usual[0]) in ("caption2", "caption_2"):
         return [file.names["caption"], *usual]
     if usual and (scoring or len(usual) > 1 or "references" in file.names):
+        if "caption" in file.names and column_key(usual[0]).startswith("caption") and usual[0][-1].isdigit():
+            _log.warning("%s: %s are read, but not 'caption'. See --reference-column", file.path, some_of(usual))
         return usual
+    numbered = defaultdict(list)
+    for key in file.keys:
+        if key not in {*taken, *usual} and (match := _NUMBERED.fullmatch(column_key(key))):
+            numbered[match[1]].append(key)
     # A lone `target` or `ref` may be a class or a stock number, so it has no more right than a `caption` beside it.
-    found = [
-        name for name in dict.fromkeys([*map(column_key, usual), *_TEXTS]) if file.names.get(name) not in {None, *taken}
-    ]
+    names = dict.fromkeys([*map(column_key, usual), *_TEXTS])
+    found = [name for name in names if file.names.get(name) not in {None, *taken}] or list(numbered)
     if {"sentences", "paragraph"} <= set(found):  # Tell-me-more, whose `captions` are an extra
         found = ["sentences"]
     elif set(found) == {"description", "caption"} and "context" in file.names:  # Concadia
@@ -132,7 +141,7 @@ def _references(file: TextRows, taken: set[str | None], scoring: bool) -> list[s
         if not scoring or found[0] not in _SCORED_TEXTS:
             raise file.lacks(fault)
         _log.warning("%s: %s. The first is used", file.path, fault)
-    return [file.names[name] for name in found[:1]]
+    return [key for name in found[:1] for key in (*_present(file, [name]), *numbered[name]) if key not in taken]
 
 
 def _split_column(file: TextRows, chosen: str | None) -> str | None:

@@ -16,7 +16,7 @@ from tellmore.records import fields
 from tellmore.records.data import Columns
 from tellmore.records.example_columns import HEADERS, Parts, find_parts
 from tellmore.records.image_search import find_images
-from tellmore.records.splits import with_listed_splits
+from tellmore.records.splits import has_splits, with_folder_splits, with_listed_splits
 from tellmore.records.text_files import Row, write_json_lines
 from tellmore.records.text_rows import TextRows, row_id
 from tellmore.records.typed_rows import StoredImage
@@ -41,9 +41,8 @@ class Sheet:
 
 
 def read_rows(path: Path, columns: Columns) -> TextRows:
-    return TextRows.read(
-        path, [*columns.names, *HEADERS], "Name the columns with --image-column and --reference-column"
-    )
+    advice = "Add a header if it has none, or name the columns with --image-column and --reference-column"
+    return TextRows.read(path, [*columns.names, *HEADERS], advice)
 
 
 def read_example_file(
@@ -55,7 +54,14 @@ def read_example_file(
     root = folder.resolve().parent if beside_images else folder
     sheet = Sheet(read_rows(path, columns), folder, None if scoring and not image_folder else root)
     examples = examples_of([sheet], columns, scoring=scoring)
-    return examples if scoring else with_listed_splits(examples, path)
+    if scoring:
+        return examples
+    examples = with_listed_splits(examples, path)
+    is_own_format = sheet.rows.format == "json" and "references" in sheet.rows.names  # which states its splits
+    if not is_own_format and not has_splits(examples):
+        placed = with_folder_splits(examples, root)
+        return placed if len({example.split for example in placed} - {None}) > 1 else examples
+    return examples
 
 
 def examples_of(sheets: Sequence[Sheet], columns: Columns, *, scoring: bool = False) -> list[Example]:
@@ -66,15 +72,33 @@ def examples_of(sheets: Sequence[Sheet], columns: Columns, *, scoring: bool = Fa
         parts = find_parts(sheet.rows, columns, scoring=scoring)
         for row, example in zip(sheet.rows.rows, _examples(sheet, parts, ids, scoring), strict=True):
             column = _single_text(row, parts)
-            if column and parts.id and not example.references and column != "references":
-                if scoring:
+            if not example.references and parts.references not in ([], ["references"]):
+                if not scoring:
+                    empty.append(example)
+                elif column and parts.id:
                     raise row.error(f"the reference for the id {example.id!r} is empty")
-                empty.append(example)
             if (first := found.setdefault(example.id, example)) is not example:
                 found[example.id] = _merged(first, example, may_repeat=bool(column) or parts.id_is_image)
     if empty:
         _log.warning("%s: the text is empty for the ids %s", empty[0].origin, some_of(example.id for example in empty))
+    if not scoring and not columns.id:
+        _report_shared_images(found.values())
     return list(found.values())
+
+
+def _report_shared_images(examples: Iterable[Example]) -> None:
+    """An `id` may number the texts and not the images. Each text would then be scored as its image's only one."""
+    firsts: dict[object, Example] = {}
+    for example in examples:
+        if example.image and len(example.references) == 1:
+            first = firsts.setdefault((example.image, example.context, example.split), example)
+            if first.references != example.references:
+                _log.warning(
+                    "%s: the ids %r and %r have one image, but count as two examples. To make their texts references "
+                    "of one, name the images' column with --id-column",
+                    *(example.origin, first.id, example.id),
+                )
+                return
 
 
 def _single_text(row: Row, parts: Parts) -> str | None:
@@ -123,7 +147,7 @@ def _examples(sheet: Sheet, parts: Parts, ids: _Ids, scoring: bool) -> Iterator[
     for row, image, own in zip(file.rows, images, objects, strict=True):
         split = parts.split and fields.name_field(row, parts.split)
         context = fields.string_field(row, parts.context) if parts.context else None
-        context = (context or "").strip() or None if file.format == "table" and not scoring else context
+        context = context if scoring else (context or "").strip() or None
         yield Example(
             id=ids(row, parts, sheet, context),
             image=image,
@@ -150,10 +174,10 @@ def _images(sheet: Sheet, parts: Parts) -> list[Path | None]:
         return [None] * len(rows)
     cells = [_image_cell(row, column) for row in rows]
     names = dict.fromkeys(cell for cell in cells if isinstance(cell, str))
-    # A plain `id` is more often a row's number than its image's name.
-    if parts.image_is_guess and column.lower() == "id":
-        names = dict.fromkeys(name for name in names if not name.isdigit() or len(name) > 4)
     found = find_images(names, sheet.folder, sheet.root) if sheet.root else {}
+    # A small `id` may be just the row's number, unless every one of them has its image.
+    if parts.image_is_guess and column.lower() == "id" and len(found) < len(names):
+        found = {name: path for name, path in found.items() if not name.isdigit() or len(name) > 4}
     if not parts.image_is_guess:
         found = {name: found.get(name) or sheet.folder / name for name in names}
     return [cell.path if isinstance(cell, StoredImage) else found.get(cell or "") for cell in cells]

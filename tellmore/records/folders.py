@@ -2,27 +2,24 @@
 
 import logging
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from tellmore.errors import InputError, some_of
 from tellmore.records import fields, flickr
 from tellmore.records.data import Columns
 from tellmore.records.examples import Sheet, examples_of, read_example_file, read_rows
-from tellmore.records.image_files import files_below, is_image_name
-from tellmore.records.splits import without_lone_train
+from tellmore.records.image_files import files_below, is_file, is_image_name
+from tellmore.records.splits import SPLIT_WORD, folder_split, has_splits, with_folder_splits, without_lone_train
 from tellmore.records.text_files import Row, lines_of, open_text
 from tellmore.records.types import Example, Text
 
 _log = logging.getLogger(__name__)
 _TABLE = r"\.(?:jsonl?|ndjson|csv|tsv|parquet)"
-_SPLIT = r"(train(?:ing)?|val(?:id|idation)?|dev|test(?:ing)?)"
 _METADATA = re.compile(f"metadata{_TABLE}")
 _CAPTIONS = re.compile(rf"captions{_TABLE}|results\.csv|dataset(?:_coco|_flickr\w+)?\.json|paragraphs\w*\.json")
-_BY_SPLIT = re.compile(rf"(?:captions_)?{_SPLIT}(?:\d{{4}}|-\d+(?:-of-\d+.*)?)?{_TABLE}|.*\.parquet")
-_SPLIT_IN_NAME = re.compile(rf"(?:captions_)?{_SPLIT}(?![a-z])|(extra)-\d")
-_SPLIT_FOLDER = re.compile(rf"{_SPLIT}(?:\d{{4}})?")
+_BY_SPLIT = re.compile(rf"(?:captions_)?{SPLIT_WORD}(?:\d{{4}}|_captions|-\d+(?:-of-\d+.*)?)?{_TABLE}|.*\.parquet")
+_SPLIT_IN_NAME = re.compile(rf"(?:captions_)?{SPLIT_WORD}(?![a-z])|(extra)-\d")
 
 
 def read_folder(folder: Path, columns: Columns, image_folder: Path | None = None) -> list[Example]:
@@ -33,36 +30,56 @@ def read_folder(folder: Path, columns: Columns, image_folder: Path | None = None
         return _described(metadata, files, folder, columns, image_folder)
     flickrs = ([path for path in near if path.name == name] for name in flickr.FILES)
     if captions := next(filter(None, flickrs), None) or [one for one in near if _CAPTIONS.fullmatch(one.name.lower())]:
-        if all(_folder_split(path, folder) for path in captions):
+        if all(folder_split(path, folder) for path in captions):
             return _described(captions, files, folder, columns, image_folder)
         captions = [path for path in captions if path.parent == folder] or captions
-        _check_one(captions)
+        _check_one(captions, lambda _: folder)
+        _report_unread(files, captions, folder)
         return read_example_file(captions[0], columns, image_folder or folder)
     if tables := [path for path in near if _BY_SPLIT.fullmatch(path.name.lower())]:
-        root = image_folder or folder
-        splits = {path: _named_split(path) or _folder_split(path, folder) for path in tables}
-        sheets = [Sheet(read_rows(path, columns), root, root, split) for path, split in splits.items()]
+        _check_one(tables, lambda path: path.with_suffix(""))
+        _report_unread(files, tables, folder)
+        sheets = [_split_sheet(path, folder, columns, image_folder or folder) for path in tables]
         return without_lone_train(examples_of(sheets, columns))
     return _images_alone(files, folder, columns)
 
 
-def _check_one(paths: Sequence[Path]) -> None:
-    if len(paths) > 1:
-        raise InputError(f"{paths[0]} and {paths[1]} could both describe the images. Give one of them as the data")
+def _check_one(paths: Iterable[Path], subject: Callable[[Path], Path]) -> None:
+    firsts: dict[Path, Path] = {}
+    for path in paths:
+        if (first := firsts.setdefault(subject(path), path)) != path:
+            raise InputError(f"{first} and {path} could both describe the images. Give one of them as the data")
+
+
+def _report_unread(files: Iterable[Path], read: Sequence[Path], folder: Path) -> None:
+    """Tables of the same kind, beside those that are read, may hold more rows. JSON may hold anything."""
+    kinds, known = {(path.parent, path.suffix) for path in read if path.suffix not in (".json", ".txt")}, set(read)
+    if left := [path.name for path in files if (path.parent, path.suffix) in kinds and path not in known]:
+        _log.warning("%s: it is read from %s, without %s", folder, some_of(one.name for one in read), some_of(left))
+
+
+def _split_sheet(path: Path, folder: Path, columns: Columns, root: Path) -> Sheet:
+    """The names in `train.csv` may start from `train/`."""
+    rows, split = read_rows(path, columns), _named_split(path) or folder_split(path, folder)
+    cells = (cell for row in rows.rows[:20] for cell in row.values.values() if isinstance(cell, str))
+    if any(is_file(root / path.stem / cell) for cell in cells if is_image_name(cell) and not Path(cell).anchor):
+        return Sheet(rows, root / path.stem, root, split, f"{path.stem}/")
+    return Sheet(rows, root, root, split)
 
 
 def _described(
     metadata: Sequence[Path], files: Sequence[Path], folder: Path, columns: Columns, image_folder: Path | None
 ) -> list[Example]:
+    _check_one(metadata, lambda path: path.parent)
+    _report_unread(files, metadata, folder)
     sheets = []
     for path in metadata:
-        _check_one([other for other in metadata if other.parent == path.parent])
         inside = path.parent.relative_to(folder)
         images, prefix = (image_folder or folder) / inside, "".join(f"{part}/" for part in inside.parts)
-        sheets.append(Sheet(read_rows(path, columns), images, images, _folder_split(path, folder), prefix))
+        sheets.append(Sheet(read_rows(path, columns), images, images, folder_split(path, folder), prefix))
     examples = examples_of(sheets, columns)
-    if not any(example.split for example in examples):
-        examples = [replace(one, split=_folder_split(one.image or folder, folder)) for one in examples]
+    if not has_splits(examples):
+        examples = with_folder_splits(examples, image_folder or folder)
     named = {example.image for example in examples}
     if not image_folder and (left := [path.name for path in files if is_image_name(path.name) and path not in named]):
         _log.warning(
@@ -72,8 +89,9 @@ def _described(
 
 
 def _images_alone(files: Sequence[Path], folder: Path, columns: Columns) -> list[Example]:
-    """`a.txt` beside `a.jpg` holds its references, one a line."""
-    images, present = [path for path in files if is_image_name(path.name)], set(files)
+    """`a.txt` or `a.jpg.txt` beside `a.jpg` holds its references, one a line."""
+    images = [path for path in files if is_image_name(path.name)]
+    texts = {path.with_suffix(""): path for path in files if path.suffix.lower() == ".txt"}
     tables = [path.name for path in files if path.parent == folder and re.search(f"{_TABLE}$", path.name.lower())]
     if not images or columns.names:
         lacking = "no table whose columns could be named" if images else "no images, and no metadata.jsonl or .csv"
@@ -87,8 +105,8 @@ def _images_alone(files: Sequence[Path], folder: Path, columns: Columns) -> list
         Example(
             id=path.relative_to(folder).as_posix().encode(errors="backslashreplace").decode(),
             image=path,
-            split=_folder_split(path, folder),
-            references=_lines(text) if (text := path.with_suffix(".txt")) in present else (),
+            split=folder_split(path, folder),
+            references=_lines(text) if (text := texts.get(path) or texts.get(path.with_suffix(""))) else (),
             origin=str(path),
         )
         for path in images
@@ -105,10 +123,3 @@ def _lines(path: Path) -> tuple[Text, ...]:
 def _named_split(path: Path) -> str | None:
     match = _SPLIT_IN_NAME.match(path.name.lower())
     return fields.split_name(match[1] or match[2]) if match else None
-
-
-def _folder_split(path: Path, root: Path) -> str | None:
-    parts = path.relative_to(root).parts[:-1] if path.is_relative_to(root) else ()
-    return next(
-        (fields.split_name(match[1]) for part in parts if (match := _SPLIT_FOLDER.fullmatch(part.lower()))), None
-    )

@@ -45,8 +45,6 @@ def read_dataset(data: Data, image_folder: Path | None) -> list[Example]:
     source = data.source if data.path is None else _load(str(data), data.config)
     if hasattr(source, "iterrows"):  # a DataFrame
         source = source.to_dict("records")
-    if not isinstance(source, Iterable):
-        raise InputError(f"data is a path, a name, a `datasets` object or rows as dicts, not {type(source).__name__}")
     own_split = str(getattr(source, "split", None) or "")
     parts = (
         source if isinstance(source, Mapping) else {own_split.partition("[")[0] if "+" not in own_split else "": source}
@@ -81,6 +79,8 @@ def _load(name: str, config: str | None) -> Any:
 
 
 def _rows(part: Any, origin: str) -> Iterator[Row]:
+    if not isinstance(part, Iterable):
+        raise InputError(f"data is a path, a name, a `datasets` object or rows as dicts, not {type(part).__name__}")
     labels, images = {}, []
     if hasattr(part, "cast_column"):
         from datasets import ClassLabel, Image

@@ -18,6 +18,13 @@ def is_image_name(name: str) -> bool:
     return name[name.rfind(".") :].lower() in _SUFFIXES
 
 
+def is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # a name too long for the file system
+        return False
+
+
 def files_below(folder: Path, depth: int | None = None) -> Iterator[Path]:
     """Every file in path order, at most `depth` folders down. Hidden files and macOS's shadow copies are left out."""
     visited = set()

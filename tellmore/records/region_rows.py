@@ -34,7 +34,7 @@ _FIRST_ROWS = {  # with its cells joined by tabs
     "bottom-up": re.compile(rb"[^\t]+(?:\t[\d.]+){3}\t(?:%s{20,}\t|\t)" % _BASE64),
     "LXMERT": re.compile(rb"[^\t]+(?:\t[\d.]+){2}(?:\t%s*){4}\t[\d.]+\t" % _BASE64),
     "VinVL features": re.compile(rb"[^\t]+\t(?:0\t$|\d+\t(?![0-9a-fA-F]{40})%s{40})" % _BASE64),
-    "VinVL": re.compile(rb'[^\t]+\t(?:\[\]$|[\[{].*?"(?:objects|rect|features|num_boxes)"+:)'),
+    "VinVL": re.compile(rb'[^\t]+\t[\[{].*?"(?:objects|rect|features|num_boxes)"+:'),
 }
 _DELIMITERS = (b"\t", b",", b";")
 _LONGEST_TITLE = 200
@@ -123,12 +123,16 @@ def _layout(path: Path) -> RegionFile | None:
         head = file.read(_HEAD)
     if head.startswith(_WIDE_MARKS):
         head = head.decode("utf-16", "ignore").encode()
+    only_empty = None  # `a.jpg []` may as well be a table's row with no captions, so a later row decides
     for above, line in enumerate(head.removeprefix(codecs.BOM_UTF8).split(b"\n", 20)[:20]):
         marks = _DELIMITERS[:1] if b"\t" in line or b'":' in line else _DELIMITERS
         rows = {
             mark: [_bare(cell).removeprefix(b'"').removeprefix(b"b'") for cell in line.split(mark, 12)]
             for mark in marks
         }
+        if empty := [mark for mark, cells in rows.items() if cells[1:] == [b"[]"]]:
+            only_empty = only_empty or RegionFile(path, path, "VinVL", _COLUMNS["VinVL"], empty[0], above)
+            continue
         for mark, cells in rows.items():
             keys = (column_key(cell[:20].decode("latin-1")) for cell in cells if cell)
             header = tuple(_HEADERS.get(key, key) for key in keys)
@@ -136,10 +140,12 @@ def _layout(path: Path) -> RegionFile | None:
                 if "features" in header and sorted(columns) == sorted(header):
                     return RegionFile(path, path, name, header, mark, above + 1)
                 if _FIRST_ROWS[name].match(b"\t".join(cells)):
-                    return RegionFile(path, path, name, columns, mark, above)
+                    return only_empty or RegionFile(path, path, name, columns, mark, above)
+        if only_empty and line.strip():
+            return None
         if len(line) > _LONGEST_TITLE or any(sum(map(bool, cells)) > 2 for cells in rows.values()):
             break
-    return None
+    return only_empty if only_empty and not only_empty.lines_above else None
 
 
 @lru_cache(maxsize=16)

@@ -1,6 +1,7 @@
 """Splits: choosing one, reading them from lists of ids, and making them where the data has none."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,6 +15,8 @@ from tellmore.records.types import Example
 from tellmore.storage import digest
 
 _log = logging.getLogger(__name__)
+SPLIT_WORD = r"(train(?:ing)?|val(?:id|idation)?|dev|test(?:ing)?)"
+_SPLIT_FOLDER = re.compile(rf"(?:split=)?{SPLIT_WORD}(?:\d{{4}})?")
 _HELD_OUT = 0.1
 _FEWEST_HELD_OUT = 2  # CIDEr is 0 for one image
 
@@ -67,6 +70,19 @@ def without_lone_train(examples: list[Example]) -> list[Example]:
 def sizes_of(examples: Sequence[Example]) -> str:
     sizes = Counter(example.split or "no split" for example in examples)
     return ", ".join(f"{name} ({size:,})" for name, size in sizes.items())
+
+
+def folder_split(path: Path, root: Path) -> str | None:
+    """The split that a folder between `root` and the file `path` is named after."""
+    parts = path.relative_to(root).parts[:-1] if path.is_relative_to(root) else ()
+    return next(
+        (fields.split_name(match[1]) for part in parts if (match := _SPLIT_FOLDER.fullmatch(part.lower()))), None
+    )
+
+
+def with_folder_splits(examples: Sequence[Example], root: Path) -> list[Example]:
+    splits = (one.image and folder_split(one.image, root) for one in examples)
+    return [replace(one, split=split) if split else one for one, split in zip(examples, splits, strict=True)]
 
 
 def with_listed_splits(examples: list[Example], path: Path) -> list[Example]:

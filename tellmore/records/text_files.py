@@ -22,6 +22,7 @@ _NOT_TEXT = (
     (re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"), "a workbook or a zip archive. Save it as CSV, or unpack it"),
     (re.compile(rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"), "compressed. Unpack it first"),
 )
+_UTF8_BY_CHANCE = re.compile(rb"[\xc4-\xdf\xe3-\xef][\x85\x91-\x94\x96\x97\xa0\xab\xbb]+")  # Windows-1252's `Fuß“`
 _LIST_OF_ROWS = re.compile(r"\s*\[\s*(?:[{\]]|$)")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -43,10 +44,13 @@ class Row:
         return InputError(f"{self.origin}: {cause}")
 
 
-def open_text(path: Path, newline: str | None = None) -> TextIO:
-    """Opens UTF-8, UTF-16, UTF-32 or Windows-1252 text."""
+def open_text(path: Path, newline: str | None = None, *, warn: bool = True) -> TextIO:
+    """Opens UTF-8, UTF-16, UTF-32 or, with a warning, Windows-1252 text."""
     try:
-        return path.open(encoding=_encoding(path), newline=newline)
+        encoding = _encoding(path)
+        if warn and encoding == "cp1252":
+            _log.warning("%s is not UTF-8, so it is read as Windows-1252", path)
+        return path.open(encoding=encoding, newline=newline)
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file") from error
     except OSError as error:
@@ -70,7 +74,6 @@ def _encoding(path: Path) -> str:
     # A file that is partly valid UTF-8 is damaged, and reading it as Windows-1252 would garble the valid part.
     if declared or seen_non_ascii or _first_fault(path, "cp1252")[0] is not None:
         raise InputError(f"{path}, line {line}: not valid {(declared or 'utf-8').upper()}. Save the file as UTF-8")
-    _log.warning("%s is not UTF-8, so it is read as Windows-1252", path)
     return "cp1252"
 
 
@@ -84,7 +87,7 @@ def _first_fault(path: Path, encoding: str) -> tuple[int | None, bool]:
             try:
                 text = decoder.decode(chunk, final=not chunk)
             except UnicodeDecodeError as error:
-                readable = chunk.decode(encoding, "ignore")
+                readable = _UTF8_BY_CHANCE.sub(b"", chunk).decode(encoding, "ignore")
                 return line + error.object[: error.start].count(b"\n"), non_ascii or not readable.isascii()
             if not chunk:
                 return None, non_ascii

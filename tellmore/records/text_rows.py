@@ -62,7 +62,7 @@ class TextRows:
             raise InputError(f"{path}: expected a file, not a folder or a pipe")
         if is_parquet(path):
             return cls.of(path, "json", read_parquet(path))
-        with open_text(path) as file:
+        with open_text(path, warn=False) as file:  # only a first look
             start = file.read(1 << 16)
         suffix, lines = path.suffix.lower(), start.lstrip().split("\n", _TITLE_LINES)[:_TITLE_LINES]
         if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):

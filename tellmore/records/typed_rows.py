@@ -15,6 +15,7 @@ from tellmore.storage import cache_root, new_file
 
 FORMAT = 1
 _BATCH = 64
+_PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 _LONGEST_NUMBERS = 16  # more than a box: an embedding, which nothing here reads
 _IMAGE_START = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0\0\0|....ftyp", re.DOTALL)
 
@@ -58,7 +59,12 @@ def read_parquet(path: Path) -> Iterator[Row]:
 
 
 def typed_row(values: Mapping[Any, Any], origin: str) -> Row:
-    return Row({str(key): _cell(value) for key, value in values.items()}, origin)
+    try:
+        return Row({str(key): _cell(value) for key, value in values.items()}, origin)
+    except OSError as error:
+        if error.errno:  # the disk's, and not Pillow's
+            raise
+        raise InputError(f"{origin}: the image cannot be read: {error}") from error
 
 
 def store_image(content: bytes, name: str | None = None) -> StoredImage:
@@ -84,6 +90,8 @@ def _cell(value: Any) -> Any:
         return store_image(value) if _IMAGE_START.match(value) else _decoded(value)
     if hasattr(value, "getexif"):  # a PIL image
         return _store_pixels(value)
+    if isinstance(value, list) and len(value) == 1 and isinstance(only := _cell(value[0]), StoredImage):
+        return only  # the column `images` of data for chat models
     if isinstance(value, Path):
         return str(value)
     value = value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, tuple) else value
@@ -101,6 +109,10 @@ def _decoded(value: bytes) -> str | bytes:
 
 
 def _store_pixels(image: Any) -> StoredImage:
-    buffer = io.BytesIO()
-    image.save(buffer, "TIFF", exif=image.getexif(), compression="tiff_lzw")  # holds every mode, without loss
+    """Without loss, and with what decides how it looks: its orientation, colour profile and transparency."""
+    from PIL import ExifTags, Image
+
+    pixels, exif, buffer = image.copy(), Image.Exif(), io.BytesIO()  # a copy has none of its file format's own tags
+    exif[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
+    pixels.save(buffer, "PNG" if pixels.mode in _PNG_MODES else "TIFF", exif=exif, compress_level=1)
     return store_image(buffer.getvalue())

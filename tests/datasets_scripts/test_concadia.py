@@ -51,8 +51,9 @@ def test_the_text_config_needs_no_images_and_slices_work(load, folder):
 def test_the_images_may_stay_in_their_archive(folder):
     shutil.make_archive(folder / "resized", "zip", folder, "resized")
     shutil.rmtree(folder / "resized")
+    (folder / "resized").mkdir()  # an empty one does not hide the archive
     assert datasets.load_dataset("concadia", data_dir=folder, split="test")[0]["image"].size == (4, 3)
-    assert sorted(path.name for path in folder.iterdir()) == ["resized.zip", "wiki_split.json"]
+    assert sorted(path.name for path in folder.iterdir()) == ["resized", "resized.zip", "wiki_split.json"]
 
 
 def test_an_edit_is_noticed_and_a_second_load_reads_no_record(folder, monkeypatch):

@@ -9,7 +9,7 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from tellmore import InputError
 from tellmore.records import Columns, Data, Example, in_split, read_examples, read_predictions, seeded_splits
@@ -26,6 +26,13 @@ FILES = {
     "joined.csv": "image,caption\n" + CSV.replace("b.png", "\ufeffimage,caption\nb.png"),
     "typed.csv": "file_name, text\n" + CSV.replace(".png,", ".png, "),
     "excel.csv": "Captions;;\r\nsep=;\r\n Image Name ;Alt-Text;\r\n;;\r\n" + CSV.replace(".png,", ".png;"),
+    "titled.csv": "Description,Our photos\nID,2024\n\nimage,caption\n" + CSV,
+    "prose.csv": "Image, caption and source\nimage;caption\n" + CSV.replace(".png,", ".png;"),
+    "lone.csv": "Captions\nBild,Text\n" + CSV,
+    "camel.csv": "ImageId,GroundTruth\n" + CSV.replace(".png", ""),
+    "twice.csv": 'image,text,text.1\na.png,"A café, open",NA\nb.png,null,\nc.png,"The ""Ritz""",\n',
+    "numbered.csv": 'image,text 1,text 2\na.png,"A café, open",NA\nb.png,null,\nc.png,"The ""Ritz""",\n',
+    "oriented.json": json.dumps({"columns": ["image", "caption"], "index": [0, 1, 2, 3], "data": PAIRS}),
     "guessed.csv": "Bild,description\n" + CSV,
     "windows.csv": "path,caption\n" + "".join(f"C:\\Users\\me\\images\\{line}\n" for line in CSV.splitlines()),
     "shouted.csv": "image,caption\n" + CSV.replace("a.png", "Images\\A.PNG"),
@@ -162,9 +169,10 @@ def test_a_repositorys_card_is_followed_and_na_stays_text(save, tmp_path, monkey
 
 def test_a_folder_of_images_needs_no_table(save):
     save("images/._a.png", "a shadow copy")
+    save("images/a.png.TXT", "zero")
     folder = save("images/b.txt", "one\n\ntwo\n").parent
     found = [(one.id, [text.string for text in one.references]) for one in read_examples(folder)]
-    assert found == [("a.png", []), ("b.png", ["one", "two"]), ("c.png", [])]
+    assert found == [("a.png", ["zero"]), ("b.png", ["one", "two"]), ("c.png", [])]
 
 
 def test_metadata_in_folders_named_after_splits(save, warnings):
@@ -230,9 +238,75 @@ def test_an_image_in_another_folder_is_not_taken_for_a_missing_one(save):
     assert [one.image.exists() for one in found] == [False, False, True]
 
 
-def test_texts_under_an_unknown_name_are_not_passed_over_in_silence(save, warnings):
-    read_examples(save("x.csv", "image,Satz\na.png,ein Haus\n"))
-    assert "--reference-column 'satz'" in warnings.text
+@pytest.mark.parametrize(
+    ("name", "content", "warning"),
+    [
+        ("x.csv", "image,Satz\na.png,ein Haus\n", "--reference-column 'satz'"),
+        ("x.csv", "image,caption,\na.png,a dog, running\n", "line 2: ' running' is not read"),
+        ("x.csv", "image,caption,caption_1,caption_2\na.png,x,y,z\n", "but not 'caption'"),
+        ("x.csv", "id,image,caption\n1,a.png,x\n2,a.png,y\n", "line 3: the ids '1' and '2' have one image"),
+        ("x.csv", b"image,caption\na.png,\x84Fu\xdf\x93\n", "read as Windows-1252"),
+        ("x.jsonl", '{"id": 1, "text": "x"}\n{"id": 2, "txet": "y"}', "line 2: the text is empty"),
+        ("x.json", '{"train": [{"id": 1}], "holdout": [{"id": 2}]}', "not those under 'holdout'"),
+    ],
+)
+def test_what_is_not_read_as_written_gets_one_warning(save, warnings, name, content, warning):
+    read_examples(save(name, content))
+    (message,) = warnings.messages
+    assert warning in message
+
+
+def test_a_row_is_not_taken_for_the_header_or_for_regions(save):
+    assert seen(read_examples(save("x.csv", "Bild,Art,Text\na.png,photo,text\n"))) == [(COLOURS["a.png"], ["text"])]
+    found = read_examples(save("x.tsv", 'image\tcaptions\na.png\t[]\nb.png\t["x"]\n'))
+    assert seen(found) == [(COLOURS["a.png"], []), (COLOURS["b.png"], ["x"])]
+
+
+def test_a_line_break_in_a_cell_does_not_depend_on_the_line_ends(save):
+    assert seen(read_examples(save("x.csv", 'image,caption\r\na.png,"x\r\ny"\r\n')))[0][1] == ["x\ny"]
+
+
+def test_small_ids_name_images_only_if_all_have_one(save):
+    save("7.png", png("a.png"))
+    save("007.png", png("b.png"))
+    assert [one.image.name for one in read_examples(save("x.csv", "id,text\n7,x\n007,y\n"))] == ["7.png", "007.png"]
+    assert [one.image for one in read_examples(save("x.csv", "id,text\n6,x\n7,y\n"))] == [None, None]
+
+
+def test_tables_follow_the_folders_that_are_named_after_splits(save, warnings):
+    for split, name in (("test", "a.png"), ("train", "b.png")):
+        save(f"{split}/1.png", png(name))
+        save(f"{split}.csv", f"image,text\n1.png,in {split}\n")
+    whole = save("all.csv", "image,text\ntest/1.png,in test\ntrain/1.png,in train\n")
+    found = read_examples(whole.parent)
+    assert found == read_examples(whole)
+    assert [(one.split, one.image.parent.name) for one in found] == [("test", "test"), ("train", "train")]
+    assert "without 'all.csv'" in warnings.text
+    with pytest.raises(InputError, match=r"train\.csv and .*train\.jsonl could both"):
+        read_examples(save("train.jsonl", '{"image": "1.png", "text": "in train"}').parent)
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind", "options"),
+    [("RGB", "JPEG", {}), ("CMYK", "JPEG", {}), ("RGB", "TIFF", {}), ("P", "PNG", {"transparency": 0})],
+)
+def test_a_cameras_image_in_memory_looks_as_its_file_does(save, mode, kind, options):
+    from modeling_relation_transformer.images import open_image
+
+    exif, path = Image.Exif(), save("photo", "")
+    exif[ExifTags.Base.Orientation] = 6
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2020:01:01 00:00:00"
+    Image.new(mode, (6, 4)).save(path, kind, exif=exif, **options)
+    (example,) = read_examples([{"images": [Image.open(path)]}])
+    stored = open_image(example.image)
+    assert (stored.size, stored.tobytes()) == ((4, 6), open_image(path).tobytes())
+
+
+def test_objects_that_are_no_rows_or_hold_a_broken_image_are_refused(save):
+    with pytest.raises(InputError, match="rows as dicts, not int"):
+        read_examples({"train": 1})
+    with pytest.raises(InputError, match="row 0: the image cannot be read"):
+        read_examples([{"image": Image.open(save("cut.png", png("a.png")[:45]))}])
 
 
 @pytest.mark.parametrize(
