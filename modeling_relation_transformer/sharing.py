@@ -24,6 +24,7 @@ from .training_record import RECORD_FILE, SPLITS_FILE, find_training_record
 from .uploading import Staged, upload
 
 _WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "model-?????-of-?????.safetensors")
+_PUSH_OPTIONS = ("commit_message", "commit_description", "create_pr", "private", "revision", "tags", "token")
 _FETCH_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 
 
@@ -53,6 +54,19 @@ class _Shared:
             card = staged.card | Card({}, tags=[tags] if isinstance(tags, str) else tags or ())
             message = commit_message or f"Upload {type(self).__name__}"
             return upload(replace(staged, card=card), repo_id, commit_message=message, token=token, **options)
+
+    def save_pretrained(self, save_directory: Any, *arguments: Any, **options: Any) -> Any:
+        """As in `transformers`. With `push_to_hub=True`, the files of `push_to_hub` go to `repo_id`."""
+        try:
+            # First, since saving may replace the weights that the record of training is checked against.
+            if options.pop("push_to_hub", False):
+                repo_id = options.pop("repo_id", None) or Path(save_directory).resolve().name
+                chosen = {key: options.pop(key) for key in _PUSH_OPTIONS if key in options}
+                if options.get("is_main_process", True):
+                    self.push_to_hub(repo_id, max_shard_size=options.get("max_shard_size"), **chosen)
+        finally:
+            saved = super().save_pretrained(save_directory, *arguments, **options)  # type: ignore[misc]
+        return saved
 
 
 class SharedModelMixin(_Shared):

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -109,9 +108,11 @@ def _example_splits(data: Data, data_dir: str | Path | None) -> Mapping[str, dat
 def _without_local_ids(examples: list[Example]) -> list[Example]:
     """Where a table has no ids, its images' paths serve as such. Only what tells them apart is kept."""
     paths = {one.id: PureWindowsPath(one.id).parts for one in examples if one.image and PureWindowsPath(one.id).anchor}
-    levels = zip(*(parts[:-1] for parts in paths.values()), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    return [replace(one, id="/".join(paths[one.id][shared:])) if one.id in paths else one for one in examples]
+    for depth in range(1, max(map(len, paths.values()), default=0) + 1):
+        ids = ["/".join(paths[one.id][-depth:]) if one.id in paths else one.id for one in examples]
+        if len(set(ids)) == len(ids):
+            return [replace(one, id=identity) for one, identity in zip(examples, ids, strict=True)]
+    return examples
 
 
 def _example_row(example: Example) -> dict[str, Any]:

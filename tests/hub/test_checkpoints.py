@@ -4,6 +4,7 @@ import shutil
 import pytest
 import torch
 from huggingface_hub import ModelCard
+from huggingface_hub.errors import HfHubHTTPError
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor, BertConfig, pipeline
 
@@ -12,6 +13,8 @@ from modeling_relation_transformer.sharing import SharedModelMixin, SharedProces
 from tellmore import InputError
 from tellmore.hub import publish
 from tellmore.pretrained import revision
+from tellmore.records import Example, seeded_splits
+from tellmore.training.held_out import splits_as_trained, splits_record
 
 IMAGE = Image.radial_gradient("L").convert("RGB")
 DIVERSE = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 5.0, "num_return_sequences": 2}
@@ -125,6 +128,29 @@ def test_changed_weights_lose_their_scores_and_leave_no_old_shard_but_the_users_
     model.save_pretrained(run / "best")
     with pytest.raises(InputError, match="not made with the checkpoint"):
         publish(run, "you/rooms", results=tmp_path / "results.json")
+
+
+def test_saving_with_push_to_hub_sends_the_same_files_and_saves_even_if_the_token_is_refused(hub, run, tmp_path):
+    publish(run, "you/rooms")
+    model, processor = load(run / "best")
+    model.save_pretrained(tmp_path / "saved", push_to_hub=True, commit_message="Mine")
+    processor.save_pretrained(tmp_path / "saved", push_to_hub=True, repo_id="you/saved")
+    assert hub.files("you/saved").keys() == hub.files("you/rooms").keys()
+    with pytest.raises(HfHubHTTPError):
+        model.save_pretrained(tmp_path / "kept", push_to_hub=True, token="hf_wrong")
+    assert all((tmp_path / name / "model.safetensors").is_file() for name in ("saved", "kept"))
+
+
+def test_a_published_checkpoint_still_knows_the_images_that_it_held_out(hub, run, tmp_path):
+    examples = [Example(f"private-{number}", tmp_path / f"{number}.jpg") for number in range(20)]
+    for example in examples:
+        example.image.write_text(example.id)
+    drawn = seeded_splits(examples, 3)
+    (run / "best" / "splits.json").write_text(json.dumps(splits_record(drawn, 3)))
+    publish(run, "you/rooms")
+    assert b"private" not in hub.files("you/rooms")["splits.json"]
+    assert splits_as_trained("you/rooms", examples[5:]) == drawn[5:]
+    assert splits_as_trained("you/absent", examples) is None
 
 
 def test_a_branch_or_a_pull_request_leaves_main_alone(hub, run):

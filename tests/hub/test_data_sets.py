@@ -102,6 +102,12 @@ def test_shards_keep_the_order_and_those_of_an_earlier_upload_are_removed(hub, t
     assert kept == {"data/notes.txt", "data/train-00000-of-00001.parquet"}
 
 
+def test_absolute_paths_on_several_drives_leave_no_users_name_in_the_ids(jsonl, tmp_path):
+    rows = [{"image": path, "split": "test"} for path in ("/home/ann/a/1.jpg", "/mnt/ann/b/1.jpg")]
+    publish(jsonl(rows), "you/mine", dry_run=tmp_path / "dry")
+    assert pq.read_table(tmp_path / "dry" / "text")["id"].to_pylist() == ["a/1.jpg", "b/1.jpg"]
+
+
 def test_a_table_is_read_as_by_every_command_and_comes_back_the_same(hub, cli, tmp_path):
     (photos := tmp_path / "private" / "photos").mkdir(parents=True)
     for number in range(10):
