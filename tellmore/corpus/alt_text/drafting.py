@@ -50,6 +50,8 @@ def _obstacle(image: PageImage) -> str | None:
         return "this element takes no alt text. Give it an aria-label"
     if image.templated:
         return "a template fills in the alt text"
+    if image.hidden_by and not problem_of(replace(image, hidden_by=None)):
+        return f"the alt text will do, and screen readers say it once {image.hidden_by} is removed"
     return _SPACER if image.size is not None and image.size <= _LARGEST_SPACER else None
 
 

@@ -46,6 +46,8 @@ class Finding:
 
     @property
     def message(self) -> str:
+        if self.problem == Problem.EMPTY_LINK and self.image.hidden_by:
+            return f"a link's only content is hidden by {self.image.hidden_by}"
         has_no_alt = self.image.label or self.image.kind == "graphic"
         return _MESSAGES[self.problem].format(name="the label" if has_no_alt else "alt text")
 

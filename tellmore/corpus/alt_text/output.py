@@ -2,8 +2,9 @@
 
 import hashlib
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from tellmore.corpus.alt_text.findings import FORMAT
@@ -26,16 +27,15 @@ class Output:
     @classmethod
     def plan(cls, files: Sequence[PageFile], out: Path, *, in_place: bool, overwrite: bool) -> "Output":
         """`out` is a folder, or for a single page it may be the name of the copy."""
-        if out.suffix.lower() in PAGE_SUFFIXES and not out.is_dir():
+        suffixes = PAGE_SUFFIXES | {file.path.suffix.lower() for file in files if file.path.suffix}
+        if out.suffix.lower() in suffixes and not out.is_dir():
             if in_place or len(files) > 1:
                 raise InputError(f"{out}: with --in-place or several pages, --out must be a folder")
             review = out.with_name(out.stem + REVIEW_SUFFIX)
             output = cls({files[0]: out}, review, out.with_name(f".{out.stem}{OUTPUT_MARK}"), overwrite)
         else:
             copies = {} if in_place else {file: out / file.name for file in files}
-            review, taken = out / "review.html", set(copies.values())
-            while review in taken:
-                review = review.with_name(f"_{review.name}")
+            review = _free_review(out, set(copies.values()))
             output = cls(copies, review, out / OUTPUT_MARK, overwrite)
         if any(above.exists() and not above.is_dir() for above in output.review.parents):
             raise InputError(f"{out}: a file is in the way of this folder")
@@ -76,6 +76,25 @@ class Output:
     def _written(self) -> set[str]:
         record = read_json(self.record) if self.record.is_file() else {}
         return set(record.get("written", ())) if isinstance(record, dict) else set()
+
+
+def _free_review(out: Path, copies: Collection[Path]) -> Path:
+    """The review of pages that were changed in place is all that is left of their old alt texts, so it stays."""
+    for number in count(1):
+        review = out / ("review.html" if number == 1 else f"review-{number}.html")
+        while review in copies:
+            review = review.with_name(f"_{review.name}")
+        if not _changed_in_place(review.with_suffix(".json")):
+            break
+    return review
+
+
+def _changed_in_place(findings: Path) -> bool:
+    try:
+        report = read_json(findings)
+        return not set(report["patched"]).isdisjoint(finding["file"] for finding in report["findings"])
+    except (InputError, KeyError, TypeError):
+        return False
 
 
 def replace_pages(pages: Sequence[tuple[Path, bytes, bytes]]) -> None:

@@ -38,7 +38,7 @@ def patch(file: PageFile, source: Source, page: Page, texts: Mapping[PageImage, 
 
 def _written(text: str, slot: Slot, source: Source, *, markdown: bool) -> str:
     is_markdown_syntax = slot.closer == "]"
-    special = _ALWAYS_SPECIAL if is_markdown_syntax else f"{_ALWAYS_SPECIAL}|{slot.closer}"
+    special = _ALWAYS_SPECIAL if is_markdown_syntax else rf"{_ALWAYS_SPECIAL}|\\|{slot.closer}"
     text = re.sub(special, lambda match: _ENTITIES.get(match[0], f"&#{ord(match[0])};"), text)
     if is_markdown_syntax:
         text = re.sub(r"[\\\[\]*_~]|^\^", r"\\\g<0>", text)

@@ -18,7 +18,8 @@ _FILLERS = frozenset(
 _SUFFIX = re.compile(r"(?<=\S)\.(jpe?g|jfif|png|gif|svg|webp|avif|heic|bmp|tiff?|ico)$", re.IGNORECASE)
 _MACHINE_NAME = re.compile(
     r"(img|dsc[fn]?|pxl|dji|gopr|imgp|mvimg|p(?=\d{7}))[ _-]?\d{3}[\w -]{0,20}(?<![a-z]{3})"
-    r"|(screen ?shot|pasted image|whatsapp image)[ _-]\d{4}[-\d_.: ]*(at[ _-][-\d_.: ]+)?([ap]m)?"
+    r"|(screen ?shot( from)?|cleanshot|pasted image|whatsapp image)[ _-]\d{4}[-\d_.: ]*(at[ _-][-\d_.: ]+)?([ap]m|@2x)?"
+    r"|(shutterstock|istock|adobestock|gettyimages)[ _-]\d+\S*"
     r"|(?=.*\d)[0-9a-f-]{16,}|https?://\S+",
     re.IGNORECASE,
 )
@@ -29,7 +30,10 @@ _POINTER = re.compile(
     r"|^(as )?caption(ed)?( below| above| follows)?$"
 )
 _NUMBERING = re.compile(r"^((fig|figure|plate) \d+( \d+)? )?((an? )?(photo|photograph|image|picture) of )?")
+_BUTTON = re.compile(r"(add|enter|insert)( (file|image|photo|picture|chart|tag))?")
+_SLUG = re.compile(r"[a-z0-9]+(-[a-z0-9]+){4,}")
 _NEARLY_THE_SAME = 92
+_LONG_QUOTATION = 5  # words
 
 
 def words_of(text: str) -> str:
@@ -41,7 +45,10 @@ def words_of(text: str) -> str:
 
 def is_filler(alt: str) -> bool:
     """`image`, `Photo 3`, `enter image description here`, or punctuation alone."""
-    return all(word.rstrip("0123456789") in _FILLERS or word.isdigit() for word in words_of(alt).split())
+    words = words_of(alt)
+    if _BUTTON.fullmatch(words):  # it says what a button does
+        return False
+    return all(word.rstrip("0123456789") in _FILLERS or word.isdigit() for word in words.split())
 
 
 def points_to_caption(alt: str) -> bool:
@@ -57,13 +64,15 @@ def is_file_name(alt: str, addresses: Iterable[str]) -> bool:
     own = {re.sub(r"(-\d+x\d+|@\dx)?(\.\w{3,4})+$", "", file_name(address)) for address in addresses} - {""}
     if stem == alt and (" " not in words or alt.casefold().endswith(" logo")):
         return alt in own  # `GitHub` on github.svg and `Acme logo` on acme-logo.png are what a person would write
+    if stem == alt and " " in alt:  # a long slug was made from the description, not the description from it
+        own = {name for name in own if not _SLUG.fullmatch(name)}
     return words in map(words_of, own)
 
 
 def repeats_caption(alt: str, caption: str) -> bool:
-    """The same but for case, punctuation, a figure number or a few letters, or a copy of the caption's larger part."""
+    """The same but for case, punctuation, a figure number or a few letters, or a copy of much of the caption."""
     said, shown = (_NUMBERING.sub("", words_of(text)) for text in (alt, caption))
     if not said or not shown:
         return False
-    is_part = f" {said} " in f" {shown} " and 2 * len(said) >= len(shown)
+    is_part = f" {said} " in f" {shown} " and (2 * len(said) >= len(shown) or len(said.split()) >= _LONG_QUOTATION)
     return is_part or fuzz.ratio(said, shown) >= _NEARLY_THE_SAME

@@ -17,6 +17,7 @@ from markdown_it.token import Token
 from mdit_py_plugins.admon import admon_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
+from tellmore.corpus.pages.dialects import Attribute, attribute_list, dialects_plugin, tabs_as_admonitions
 from tellmore.corpus.pages.markup import Markup
 from tellmore.corpus.pages.source import Source
 from tellmore.corpus.pages.types import Slot
@@ -26,6 +27,7 @@ _TITLE = re.compile(r"^title\s*[:=]\s*([\"']?)(.+)\1[ \t]*$", re.MULTILINE)
 # Jekyll and Hugo fill in `![]({{ site.url }}/a.png)` first, so its spaces must not end the address.
 _TEMPLATE_ADDRESS = re.compile(r"(?<=\]\()(?:[^\s(){]*\{[{%][^{}\n]*[%}]\})+")
 _KEPT_SPACE = "\ue000"
+_TELLING_ATTRIBUTES = ("role", "aria-label", "aria-labelledby", "aria-hidden", "width", "height")
 _InlineRule = Callable[[StateInline, bool], bool]
 
 
@@ -41,7 +43,7 @@ class _Piece:
 def render_markdown(source: Source, *, indented_code: bool = True) -> Markup:
     front = _FRONT_MATTER.match(source.text)
     text = re.sub(r"[^\n]", " ", front[0]) + source.text[front.end() :] if front else source.text
-    text = _TEMPLATE_ADDRESS.sub(lambda match: match[0].replace(" ", _KEPT_SPACE), text)
+    text = _TEMPLATE_ADDRESS.sub(lambda match: match[0].replace(" ", _KEPT_SPACE), tabs_as_admonitions(text))
     parser, environment = _parser(indented_code), dict[str, object]()
     tokens = parser.parse(text, environment)
     pieces: list[_Piece] = []
@@ -70,10 +72,10 @@ def _assemble(parts: list[str], pieces: Sequence[_Piece]) -> Markup:
 @cache
 def _parser(indented_code: bool) -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
-    parser.use(admon_plugin).use(footnote_plugin, inline=False, move_to_end=False)
+    parser.use(admon_plugin).use(footnote_plugin, inline=False, move_to_end=False).use(dialects_plugin)
     parser.add_render_rule("footnote_reference_open", lambda *_: "<footer>")
     parser.add_render_rule("footnote_reference_close", lambda *_: "</footer>")
-    parser.inline.ruler.at("image", _located(rules_inline.image))
+    parser.inline.ruler.at("image", _with_attributes(_located(rules_inline.image)))
     parser.inline.ruler.at("html_inline", _located(rules_inline.html_inline))
     # Addresses are only read, never rendered for a browser, so they stay as they were written.
     parser.validateLink = lambda url: True  # type: ignore[method-assign]
@@ -90,6 +92,18 @@ def _located(rule: _InlineRule) -> _InlineRule:
         return matched
 
     return located
+
+
+def _with_attributes(rule: _InlineRule) -> _InlineRule:
+    def with_attributes(state: StateInline, silent: bool) -> bool:
+        if matched := rule(state, silent):
+            attributes, end = attribute_list(state.src, state.pos)
+            state.pos = min(end, state.posMax)
+            if not silent:
+                state.tokens[-1].meta["attributes"] = attributes
+        return matched
+
+    return with_attributes
 
 
 def _pieces(tokens: Sequence[Token], text: str, line_starts: Sequence[int]) -> Iterator[tuple[Token, _Piece]]:
@@ -132,20 +146,31 @@ def _raw_html(token: Token, block: Markup) -> _Piece:
 
 
 def _image(token: Token, block: Markup) -> _Piece:
+    listed: dict[str, Attribute] = token.meta["attributes"]
+    values = {"src": token.attrs["src"], "alt": _plain(token) or None, "data-caption": token.attrs.get("title")}
+    values |= {name: listed[name].value for name in _TELLING_ATTRIBUTES if name in listed}
+    if alt := listed.get("fig-alt") or listed.get("alt"):  # the brackets then hold a caption
+        values |= {"alt": alt.value, "data-caption": values["alt"] or values["data-caption"]}
+        quote = alt.quote or '"'
+        slot = Slot(block.in_page(alt.start), block.in_page(alt.end), quote, quote, quote)
+    else:
+        slot = _between_brackets(token, block)
+    attributes = "".join(f' {name}="{escape(str(value))}"' for name, value in values.items() if value is not None)
+    return _Piece(f"<img{attributes}>", [(0, block.in_page(token.meta["span"][0]))], slot)
+
+
+def _between_brackets(token: Token, block: Markup) -> Slot:
     start, end = token.meta["span"]
     label_end = start + 2 + len(token.content)
     first, last = block.in_page(start) + 2, block.in_page(label_end)
     # In `![name]` and `![name][]` the text is also the name of the reference, which has to survive a new text.
     match block.html[label_end:end]:
         case "]":
-            slot = Slot(first, first, "]", after="][")
+            return Slot(first, first, "]", after="][")
         case "][]":
-            slot = Slot(first, last + 2, "]", after="][" + " ".join(token.content.split()))
+            return Slot(first, last + 2, "]", after="][" + " ".join(token.content.split()))
         case _:
-            slot = Slot(first, last, "]")
-    values = {"src": token.attrs["src"], "alt": _plain(token), "data-caption": token.attrs.get("title")}
-    attributes = "".join(f' {name}="{escape(str(value))}"' for name, value in values.items() if value)
-    return _Piece(f"<img{attributes}>", [(0, block.in_page(start))], slot)
+            return Slot(first, last, "]")
 
 
 def _plain(token: Token) -> str:

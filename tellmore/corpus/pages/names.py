@@ -29,12 +29,15 @@ def hidden_by(element: Element) -> str | None:
 
 
 def is_templated(element: Element) -> bool:
-    return bool(_PLACEHOLDER.search(element.attr("alt") or "")) or any(map(_BOUND_ALT.search, element.attrs))
+    alt = element.attr("alt")
+    if alt is None and any(name.startswith(("{{", "{...")) for name in element.attrs):  # `<img {{ attributes }}>`
+        return True
+    return bool(_PLACEHOLDER.search(alt or "")) or any(map(_BOUND_ALT.search, element.attrs))
 
 
 def is_alone_in_link(element: Element, by_id: Mapping[str, Element]) -> bool:
     """Of several unnamed images in one link only the first is, since one name is enough."""
-    link = element.closest("a[href], button")
+    link = element.closest("a[href], button, input")
     if link is None or link.closest(_HIDDEN) or label_of(link, by_id) or text_of(link):
         return False
     images = link.select("img, svg, [role=img]")

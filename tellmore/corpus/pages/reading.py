@@ -23,6 +23,7 @@ from tellmore.errors import InputError
 _log = logging.getLogger(__name__)
 _WITH_ALT = "img, amp-img, input[type=image i]"
 _IMAGES = f"{_WITH_ALT}, video, [role=img i]"
+_NO_PICTURES = "input, .mwe-math-element img, img.math, .math > img, .math > p > img"  # buttons and formulas
 _FILE_LINKS = "a.image, a.mw-file-description"
 _CLOSED_IN_XML_ONLY = re.compile(r"<(?:script|style|title|textarea|iframe)\b[^<>]*/>")
 _VIDEO_FILE = re.compile(r"\.(ogv|ogg|webm|mp4|m4v|mov|mpe?g)$", re.IGNORECASE)
@@ -110,7 +111,7 @@ def _images(document: Document, markup: Markup, source: Source, *, markdown: boo
     for element in sorted(offsets, key=offsets.__getitem__):
         caption, size, link = captions[element], _size(element), element.closest(_FILE_LINKS)
         is_spare = bool(element.closest("noscript")) and uses[addresses[element][:1]] > 0
-        is_icon = element.tag == "input" or (size is not None and size <= _LARGEST_ICON)
+        is_icon = element.matches(_NO_PICTURES) or (size is not None and size <= _LARGEST_ICON)
         is_outside = bool(element.closest(NAVIGATION)) or (article is not None and article not in element.ancestors)
         line, column = source.position(offsets[element])
         yield PageImage(

@@ -43,7 +43,7 @@ class PageImage:
         paragraph: The text that it stands in, or else the nearest paragraph.
         following: The next paragraph, and a few after that, up to a heading or a captioned image.
         size: The longer side in pixels, where the page states one.
-        incidental: It belongs to the site's navigation, or is an icon or a second copy for browsers without scripts.
+        incidental: It belongs to the site's navigation, or is an icon, a formula or a copy for `noscript`.
         file_page: A wiki's page about the image's file.
     """
 

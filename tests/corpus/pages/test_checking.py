@@ -20,6 +20,9 @@ CASES = {
         '<img src=a.png alt="other.JPG">',
         '<img src=a.png alt="IMG_2041">',
         '<img src=a.png alt="Screenshot 2024-01-05 at 10.22.31">',
+        '<img src=a.png alt="Screenshot from 2023-01-02 10-11-12">',
+        '<img src=a.png alt="shutterstock_123456">',
+        '<img src=two-hikers-on-a-bridge.jpg alt="two-hikers-on-a-bridge">',
         '<img src="x/old%20harbour-300x200.jpg?v=2" alt="old_harbour">',
     ],
     "filler": [
@@ -30,11 +33,13 @@ CASES = {
     "repeats_caption": [
         CAPTIONED.format('alt="the harbour of Bergen 1920"'),
         CAPTIONED.format('alt="Photo of the harbor of Bergen, 1920"'),
+        '<figure><img alt="The old mill in winter"><figcaption>The old mill in winter <i>Photo: the town archive, 1920',
     ],
     "empty_link": [
         '<a href=/> <img src=a.png alt=""> </a>',
         '<a href=/><picture><img src=a.png alt=""></picture><img src=b.png alt=""></a>',
         "<button><img src=a.png role=presentation></button>",
+        '<input type=image src=a.png alt="">',
     ],
     None: [
         '<img src=a.png alt="">',
@@ -51,6 +56,9 @@ CASES = {
         '<div role=img aria-label="Three stars"><img src=a.png><img src=a.png></div>',
         "<svg role=img><title>A boat</title></svg><svg></svg><video poster=a.png></video>",
         '<img src=a.png alt="{{ image }}"><img src=a.png :alt=text>',
+        "<img {{ attributes }}><img {...props}>",
+        '<button><img src=a.png alt=Add></button><button><img src=a.png alt="Insert image"></button>',
+        '<img src=two-hikers-on-a-bridge.jpg alt="Two hikers on a bridge">',
         '<img src=github.svg alt=GitHub><img src=acme-logo.png alt="Acme logo">',
         '<img src=a.png alt="An image of a dog"><img src=a.png alt="猫"><img src=a.png alt="🎉">',
         '<img src=a.png alt="A folder that holds one file, named logo.png">',
@@ -64,9 +72,31 @@ def test_problems(site, problem, markup):
     assert [finding.problem for finding in found] == [problem] * bool(problem)
 
 
-def test_markdown_cannot_say_decorative_without_html(site):
+def test_empty_brackets_in_markdown_do_not_mean_decorative(site):
     found = check_alt_text(site({"a.md": '![](a.png)\n\n<img src=a.png alt="">'})).findings
     assert [(finding.image.line, finding.problem) for finding in found] == [(1, "missing")]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('![](a){: .x role="presentation" } ![](a){ aria-label="A boat" } ![](a){alt=""}', []),
+        (
+            '![](a){#fig-a fig-alt="A boat"} ![Bergen](a){fig-alt=Bergen} ![](a){{ x }}',
+            [(1, "repeats_caption"), (1, "missing")],
+        ),
+        ("![The old mill](a){ width=300 }\n*The old mill*", [(1, "repeats_caption")]),
+        ('<figure markdown="span">\n    ![A mill](a)\n    <figcaption>A mill</figcaption>', [(2, "repeats_caption")]),
+        ('<div markdown="0">\n![](a)\n</div>\n\n<!-- <p markdown>\n![](a) -->', []),
+        ('=== "Tab"\n\n    ![](a)', [(3, "missing")]),
+        ("Write\n{% highlight html %}\n\n<img src=a>\n{% endhighlight %}\n![](a)", [(6, "missing")]),
+        ("{{< highlight html >}}\n<img src=a>\n{{< /highlight >}}\n{/* ![](a) */}\n{/* x */} ![](a)", [(5, "missing")]),
+        ("```\n{% comment %}\n```\n![](a)\n```\n{% endcomment %}\n```", [(4, "missing")]),
+    ],
+)
+def test_markdown_as_site_generators_have_it(site, text, expected):
+    found = check_alt_text(site({"a.md": text})).findings
+    assert [(finding.image.line, finding.problem) for finding in found] == expected
 
 
 def test_check_gives_file_and_line_and_its_status(cli, site):

@@ -58,6 +58,11 @@ def test_the_review_page_shows_all_text_as_text(model, site, png, tmp_path):
     assert report.findings[0].new_alt == '"><script>alert(1)</script> boats'
 
 
+def test_a_named_page_s_copy_may_have_its_suffix(model, site, png, tmp_path):
+    draft_alt_text(site({"a.php": "<img src=a.png>", "a.png": png()}) / "a.php", tmp_path / "b.php", mark=False)
+    assert (tmp_path / "b.php").read_text() == '<img alt="A boat" src=a.png>'
+
+
 def test_pages_change_in_place_only_on_request_and_keep_their_mode(model, site, png):
     folder = site({"a.md": "![](a.png)", "a.png": png()})
     (folder / "a.md").chmod(0o640)
@@ -67,6 +72,13 @@ def test_pages_change_in_place_only_on_request_and_keep_their_mode(model, site, 
     draft_alt_text(folder, folder / "drafts", in_place=True, mark=False)
     assert ((folder / "a.md").read_text(), (folder / "a.md").stat().st_mode & 0o777) == ("![A boat](a.png)", 0o640)
     assert check_alt_text(folder).pages == 1  # not the review
+
+
+def test_later_runs_keep_the_record_of_what_was_replaced_in_place(model, site, png, tmp_path):
+    folder, out = site({"a.md": "![IMG_2041](a.png)", "a.png": png()}), tmp_path / "out"
+    reviews = [draft_alt_text(folder, out, in_place=in_place).review.name for in_place in (False, True, True, False)]
+    assert reviews == ["review.html", "review.html", "review-2.html", "review-2.html"]
+    assert json.loads((out / "review.json").read_text())["findings"][0]["alt"] == "IMG_2041"
 
 
 def test_nobody_s_edits_are_lost(model, site, png, tmp_path):
@@ -140,6 +152,7 @@ def test_an_image_without_a_draft_stays_as_it_was_and_the_note_says_why(model, s
         "<img>": "no address",
         "<svg role=img></svg>": "aria-label",
         "<img src=a.png>": "no better",
+        "<a href=/><img src=a.png alt=Home role=none></a>": 'once role="none" is removed',
     }
     files = {"cut.png": png()[:200], "page.png": "<html>", "dot.png": png(size=(1, 1)), "a.png": png()}
     report = draft_alt_text(site({"a.html": "".join(causes), **files}), tmp_path / "out")

@@ -30,6 +30,9 @@ def patcher(path):
         ("a.md", "![](a)|\\| ![](a)\n-|-\n![\\|](a)|![](a)", "![New](a)|\\| ![New](a)\n-|-\n![New](a)|![New](a)"),
         ("a.md", "- <div>\n\t<img\n  alt=x>\n  </div>", '- <div>\n\t<img\n  alt="New">\n  </div>'),
         ("a.md", "x[^1]\n\n[^1]: ![](a)\n\n    ![](a)", "x[^1]\n\n[^1]: ![New](a)\n\n    ![New](a)"),
+        ("a.md", "![C](a){fig-alt='x'} ![](a){alt=x}", "![C](a){fig-alt='New'} ![](a){alt=\"New\"}"),
+        ("a.md", "[![](a){.x}](b)", "[![New](a){.x}](b)"),
+        ("a.md", "<p markdown>\r\n\t![](a) <img>\r\n</p>", '<p markdown>\r\n\t![New](a) <img alt="New">\r\n</p>'),
         ("a.md", "\u00a0\nx ![](a)", "\u00a0\nx ![New](a)"),
     ],
 )

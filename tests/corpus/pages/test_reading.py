@@ -50,6 +50,11 @@ def test_markdown_images_are_found_outside_code_and_front_matter(images):
     ]
 
 
+def test_formulas_do_not_count_among_an_article_s_images(images):
+    found = images('<span class=mwe-math-element><img src=a alt="x^2" style="width:2ex"></span><img src=b>')
+    assert [image.incidental for image in found] == [True, False]
+
+
 def test_a_rule_at_the_top_is_not_front_matter(images):
     assert len(images("---\n\n![](https://example.org/a.png)\n\n---\n", "page.md")) == 1
 

@@ -1,0 +1,70 @@
+"""What site generators add to Markdown, where it decides which images a page shows or what they are called."""
+
+import re
+from dataclasses import dataclass
+from html import unescape
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_core import StateCore
+
+# Jekyll's and Hugo's code samples, and Jekyll's and MDX's comments.
+_UNSHOWN = re.compile(
+    r"\{%-?\s*(highlight|comment)\b.*?\{%-?\s*end\1\s*-?%\}"
+    r"|\{\{<\s*highlight\b.*?\{\{<\s*/\s*highlight\s*>\}\}|\{/\*.*?\*/\}",
+    re.DOTALL,
+)
+_HOLDS_MARKDOWN = re.compile(r"<\w+\s(?:[^<>]*\s)?markdown(?:=[\"']?(?:1|span|block)[\"']?)?[\s>]")
+_TAB = re.compile(r"===[+!]{0,2}(?= +\".*\"[ \t]*$)", re.MULTILINE)
+_ATTRIBUTE = r"([\w:-]+)=(\"[^\"]*\"|'[^']*'|[^\s\"'{}]++)"
+_ATTRIBUTE_LIST = re.compile(rf"\{{:?(?:\s*(?:{_ATTRIBUTE}|[.#][\w:.#-]++))+\s*\}}")
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """`start` and `end` enclose the value as it is written, with any quotation marks."""
+
+    value: str
+    quote: str
+    start: int
+    end: int
+
+
+def attribute_list(text: str, start: int) -> tuple[dict[str, Attribute], int]:
+    """Those of `{: .wide role="none" }`, as kramdown, MkDocs and Pandoc have it after an image, and where it ends."""
+    if not (whole := _ATTRIBUTE_LIST.match(text, start)):
+        return {}, start
+    found = {}
+    for match in re.compile(_ATTRIBUTE).finditer(text, start, whole.end()):
+        quote = match[2][0] if match[2][0] in "\"'" else ""
+        found[match[1].lower()] = Attribute(unescape(match[2].strip(quote)), quote, *match.span(2))
+    return found, whole.end()
+
+
+def tabs_as_admonitions(text: str) -> str:
+    """What is indented under MkDocs' `=== "Tab"` is no code. All offsets stay."""
+    return _TAB.sub(lambda match: "!!!".ljust(len(match[0])), text)
+
+
+def dialects_plugin(parser: MarkdownIt) -> None:
+    parser.block.ruler.before("fence", "unshown", _unshown, {"alt": ["paragraph"]})
+    parser.core.ruler.after("block", "markdown_in_html", _markdown_in_html)
+
+
+def _unshown(state: StateBlock, line: int, end_line: int, silent: bool) -> bool:
+    match = _UNSHOWN.match(state.src, state.bMarks[line] + state.tShift[line], state.eMarks[end_line - 1])
+    if match is None:
+        return False
+    last = line + match[0].count("\n")
+    if state.src[match.end() : state.eMarks[last]].strip():
+        return False
+    if not silent:
+        state.line = last + 1
+    return True
+
+
+def _markdown_in_html(state: StateCore) -> None:
+    """As in `<figure markdown>`, where CommonMark would see only HTML."""
+    for token in state.tokens:
+        if token.type == "html_block" and _HOLDS_MARKDOWN.search(token.content):
+            token.type, token.children = "inline", []
