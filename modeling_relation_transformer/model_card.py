@@ -59,10 +59,13 @@ The tokenizer has {words:,} entries. The weights suit only the features that the
 def model_card(model: Any, record: TrainingRecord | None) -> Card:
     summary = (type(model).__doc__ or "").strip().partition("\n")[0]
     parts = [f"## Model\n\n`{type(model).__name__}`, with {model.num_parameters():,} weights. {summary}"]
+    if extractor := getattr(model.config, "region_extractor", None):
+        parts.append(f"It takes precomputed {plain(extractor)} features, and suits no others.")
     if record is None:
         parts.append("No record of training fits these weights, so this card states no recipe and no scores.")
     else:
-        parts += [f"## Training\n\n{_data(record)}The recipe:\n\n{_yaml_block(record.recipe)}", _scores(record)]
+        used = {key: value for key, value in record.recipe.items() if not (extractor and key == "regions")}
+        parts += [f"## Training\n\n{_data(record)}The recipe:\n\n{_yaml_block(used)}", _scores(record)]
     index = [{"name": REPO, "results": [_indexed_scores(record)]}] if record and record.scores else None
     sections = {"model": "\n\n".join([*parts, _LIMITS]), "study": None}  # a study's scores were those of older weights
     return _TITLE | Card(sections, facts={"model-index": index})

@@ -162,12 +162,16 @@ def test_a_branch_or_a_pull_request_leaves_main_alone(hub, run):
 
 
 def test_a_checkpoint_for_external_features_says_so(run, tmp_path):
-    processor = AutoProcessor.from_pretrained(run / "best")
+    model, processor = load(run / "best")
+    model.config.region_extractor = "VinVL"
+    model.config.save_pretrained(run / "best")
     type(processor)(processor.tokenizer, "external").save_pretrained(run / "best")
     publish(run, "you/rooms", dry_run=tmp_path / "dry")
     text = (tmp_path / "dry" / "README.md").read_text()
     assert "region_features=" in text
+    assert "precomputed VinVL features" in text
     assert "photo.jpg" not in text
+    assert "backbone" not in text  # the recipe's own was never used
 
 
 def _lose_the_backbone(folder):
