@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +79,7 @@ def _load(name: str, config: str | None) -> Any:
 
 
 def _rows(part: Any, origin: str) -> Iterator[Row]:
-    if not isinstance(part, Iterable):
+    if not hasattr(part, "__iter__"):
         raise InputError(f"data is a path, a name, a `datasets` object or rows as dicts, not {type(part).__name__}")
     labels, images = {}, []
     if hasattr(part, "cast_column"):

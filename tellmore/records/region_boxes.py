@@ -85,7 +85,8 @@ def _image_size(path: Path | None) -> _Size | None:
         return None
     try:
         with Image.open(path) as image:
-            turned = image.getexif().get(ExifTags.Base.Orientation) in _TURNED
+            # Pillow gives a TIFF's size as turned already.
+            turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in _TURNED
             return (image.height, image.width) if turned else image.size
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None

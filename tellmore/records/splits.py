@@ -81,7 +81,7 @@ def folder_split(path: Path, root: Path) -> str | None:
 
 
 def with_folder_splits(examples: Sequence[Example], root: Path) -> list[Example]:
-    splits = (one.image and folder_split(one.image, root) for one in examples)
+    splits = (folder_split(one.image, root) if one.image else None for one in examples)
     return [replace(one, split=split) if split else one for one, split in zip(examples, splits, strict=True)]
 
 

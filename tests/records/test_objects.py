@@ -66,11 +66,12 @@ def test_lxmerts_numbers_go_through_the_lists_beside_the_file(tmp_path, example)
     assert found.vocabulary == ("yolk", "refrigerator", "goal")
 
 
-@pytest.mark.parametrize("size_from", ["hw.tsv", "image"])
+@pytest.mark.parametrize("size_from", ["hw.tsv", "PNG", "TIFF"])
 def test_vinvl_keeps_the_best_attribute_and_finds_the_images_size(tmp_path, size_from):
     (tmp_path / "predictions.tsv").write_text(vinvl_row("a"))
-    if size_from == "image":
-        Image.new("RGB", (400, 100)).save(tmp_path / "a.png")
+    if size_from != "hw.tsv":
+        (turned := Image.Exif())[0x0112] = 6
+        Image.new("RGB", (100, 400)).save(tmp_path / "a.png", size_from, exif=turned)
     else:
         (tmp_path / "test.hw.tsv").write_text('a\t[{"height": 100, "width": 400}]\n')
     found = read_objects(tmp_path / "predictions.tsv", [Example("1", tmp_path / "a.png")])
