@@ -39,7 +39,7 @@ def test_a_corpus_gives_results_a_report_and_a_classifier(cli, tmp_path):
     done = cli("corpus", "stats", tmp_path, "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr
     assert "79.3%" in done.stdout
-    assert "1 rows lack" in done.stderr
+    assert "a caption, 1 in all" in done.stderr
 
     results = json.loads((tmp_path / "out" / "results.json").read_text(encoding="utf-8"))
     assert (results["table_1"]["all"]["pairs"], results["table_1"]["all"]["articles"]) == (25, 13)
@@ -132,6 +132,13 @@ def test_a_bad_table_is_named(content, columns, message, tmp_path):
     (tmp_path / "t.jsonl").write_text(content)
     with pytest.raises(InputError, match=message):
         read_corpus(tmp_path / "t.jsonl", *columns)
+
+
+@pytest.mark.parametrize(("name", "advice"), [("t.csv", "--description-column"), ("", "corpus build")])
+def test_what_is_no_corpus_gets_advice(name, advice, tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\na,b\n")
+    with pytest.raises(InputError, match=advice):
+        read_corpus(tmp_path / name)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ _MACHINE_NAME = re.compile(
 )
 _POINTER = re.compile(
     r"\b(see|refer|refers|per|same as|as in|(described|explained|given|stated) (in|by))( to)?( the)?"
-    r"( \w+)? (caption|adjacent text)\b"
+    r"( \w+)? (caption|(adjacent|accompanying) text)\b"
     r"|^(see|refer to)( the)? (text|legend|description|article|above|below)( above| below)?$"
     r"|^(as )?caption(ed)?( below| above| follows)?$"
 )

@@ -119,7 +119,7 @@ def _classifier(
     splits = split_pairs(data.pairs, seed)
     if not (len(splits.train) and len(splits.validation)):
         return None, ["No classifier was trained: too few articles are left once some are held out."]
-    _log.info("Training the classifier on %s pairs", f"{len(splits.train):,}")
+    _log.info("Training the classifier on %s pairs", f"{len(splits.train) + len(splits.validation):,}")
     texts = [pair.description for pair in data.pairs] + [pair.caption for pair in data.pairs]
     trained = train_classifier(texts, embeddings, splits, seed)
     classifier = text_purpose.PurposeClassifier(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tellmore.errors import InputError, some_of
 from tellmore.records import download_dataset, fields, read_concadia_records
-from tellmore.records.concadia import RECORDS_FILE
+from tellmore.records.concadia import RECORDS_FILE, is_concadia
 from tellmore.records.text_files import Row
 from tellmore.records.text_rows import TextRows
 
@@ -17,6 +17,7 @@ _DESCRIPTIONS = ("description", "descriptions", "alt", "alt_text", "alttext")
 _CAPTIONS = ("caption", "captions")
 _ARTICLES = ("article_id", "article")
 _FEWEST = 2
+_NAME_THEM = "name the two columns of texts with --description-column and --caption-column"
 
 Source = str | Path | Iterable[tuple[str, str]]
 
@@ -59,7 +60,7 @@ def read_corpus(source: Source, description_column: str | None = None, caption_c
             incomplete.append(origin)
     if incomplete:
         _log.warning(
-            "%d rows lack a description or a caption, and are left out: %s", len(incomplete), some_of(incomplete, 2)
+            "left out for lack of a description or a caption, %d in all: %s", len(incomplete), some_of(incomplete, 2)
         )
     if len(pairs) < _FEWEST:
         raise InputError(f"{name}: the analyses need {_FEWEST} pairs of texts or more, and there are {len(pairs)}")
@@ -72,6 +73,8 @@ def _corpus_folder(source: str | os.PathLike[str]) -> Path | None:
         return download_dataset("concadia", images=False)
     if path.name == RECORDS_FILE:
         return path.parent
+    if path.is_dir() and not is_concadia(path):
+        raise InputError(f"{path}: {RECORDS_FILE} is not there. `tellmore corpus build` makes a corpus from pages")
     return path if path.is_dir() else None
 
 
@@ -85,12 +88,12 @@ def _given(source: Iterable[tuple[str, str]]) -> Iterator[tuple[Pair, str]]:
 
 def _table(path: Path, description_column: str | None, caption_column: str | None) -> Iterator[tuple[Pair, str]]:
     chosen = [name for name in (description_column, caption_column) if name]
-    table = TextRows.read(path, [*chosen, *_DESCRIPTIONS, *_CAPTIONS])
+    table = TextRows.read(path, [*chosen, *_DESCRIPTIONS, *_CAPTIONS], _NAME_THEM.capitalize())
     if not table.rows:
         return
     description, caption = table.column(description_column, _DESCRIPTIONS), table.column(caption_column, _CAPTIONS)
     if description is None or caption is None:
-        raise table.lacks("name the two columns of texts with --description-column and --caption-column")
+        raise table.lacks(_NAME_THEM)
     if description == caption:
         raise InputError(f"{path}: the column {caption!r} cannot hold both the descriptions and the captions")
     splits, articles = table.column(None, ["split"]), table.column(None, _ARTICLES)

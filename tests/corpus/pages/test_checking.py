@@ -27,6 +27,7 @@ CASES = {
     ],
     "filler": [
         *(f'<img src=a.png alt="{alt}">' for alt in ("Image", "alt text", "photo 3", "image1", "-", "See caption.")),
+        '<img src=a.png alt="See accompanying text.">',
         '<img src=a.png alt="enter image description here">',
         '<img src=a.png alt="A boat" aria-label="image">',
     ],
