@@ -1,6 +1,7 @@
 """The paragraphs that a score for sentence order is fitted on."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,5 +24,8 @@ def fit_sentence_order(corpus: Any, data_dir: str | Path | None = None) -> Sente
     return SentenceOrder(training_paragraphs(examples) or [text for one in examples for text in one.references])
 
 
-def training_paragraphs(examples: list[Example]) -> list[Text]:
-    return [text for one in examples if one.split == "train" for text in one.references if len(text.spans) > 1]
+def training_paragraphs(examples: Sequence[Example], judged: Sequence[Example] = ()) -> list[Text]:
+    """Those of the train split, less the rows that are to be judged: a fit flatters what it has seen."""
+    seen = {one.id for one in judged}
+    rows = (one for one in examples if one.split == "train" and one.id not in seen)
+    return [text for one in rows for text in one.references if len(text.spans) > 1]

@@ -150,7 +150,9 @@ def from_predictions(
         "split": split,
         "limit": limit,
     }
-    return Material(examples, texts, pictures, skipped, len(examples), settings, notes, training_paragraphs(known))
+    return Material(
+        examples, texts, pictures, skipped, len(examples), settings, notes, training_paragraphs(known, examples)
+    )
 
 
 def _read_systems(file: Data, data: Data | None) -> dict[str, dict[str, Prediction]]:

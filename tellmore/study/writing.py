@@ -139,7 +139,7 @@ def from_model(
         },
         "seeds": list(dict.fromkeys(decoding.seeds)),
     }
-    rows, paragraphs = len(inputs) + len(skipped), training_paragraphs(chosen.everything)
+    rows, paragraphs = len(inputs) + len(skipped), training_paragraphs(chosen.everything, examples)
     return Material(examples, dict(texts), pictures, skipped, rows, settings, chosen.notes, paragraphs)
 
 

@@ -49,6 +49,12 @@ def test_other_objects_give_other_grounded_texts_in_the_same_folder(done, traine
     assert [row.text for row in after] != [row.text for row in before if row.system == "gr"]
 
 
+def test_sentence_order_is_never_fitted_on_the_rows_that_it_judges(rooms, jsonl, tmp_path):
+    rows = [{"id": one.id, "text": "A room. A bed."} for one in read_examples(rooms) if one.split == "train"]
+    done = study(rooms, predictions=jsonl(rows[:10]), out=tmp_path / "out", metrics=["cider"], examples=0)
+    assert done.results["settings"]["order_paragraphs"] == 2 * (len(rows) - 10)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
