@@ -3,6 +3,7 @@
 import io
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -19,6 +20,7 @@ from tellmore.storage import digest, file_digest
 REFERENCE = "reference"
 _LONGEST_SIDE = 1024
 _TOKENIZERS_SPACE = re.compile(r" (?=[.,;:!?)]+(?: |$)|(?:'s|n't)\b)|(?<=\() ")
+_OPEN_END = re.compile(r"(?<=[\w>])$|(?<=\w[)\]\"'”’])$")
 _log = logging.getLogger(__name__)
 _Systems = dict[str, dict[str, Prediction]]
 
@@ -70,10 +72,11 @@ def _chosen_systems(material: Material, design: Design) -> _Systems:
         if unknown := [name for name in wanted if name not in systems]:
             raise InputError(f"there is no system {some_of(unknown)}. The predictions have {some_of(systems, 20)}")
         return {name: systems[name] for name in wanted}
-    if wanted is None or wanted >= len(systems):
+    rivals = {name: rows for name, rows in systems.items() if name != REFERENCE}
+    if wanted is None or wanted >= len(rivals):
         return systems
-    scores = material.cider if material.cider.keys() >= systems.keys() else _cider(systems, wanted)
-    best = sorted(systems, key=lambda name: (-scores[name], name))[:wanted]
+    scores = material.cider if material.cider.keys() >= rivals.keys() else _cider(rivals, wanted)
+    best = sorted(rivals, key=lambda name: (-scores[name], name))[:wanted]
     return {name: systems[name] for name in best}
 
 
@@ -100,8 +103,10 @@ def _with_human_texts(systems: _Systems, material: Material, design: Design) -> 
             return _with_originals(systems, rows, material.concadia)
         if systems.keys() == {*PURPOSES}:
             return systems
-    if design.human == "none" or REFERENCE in systems:
+    if design.human == "none":
         return systems
+    if REFERENCE in material.systems:
+        return {**systems, REFERENCE: material.systems[REFERENCE]}
     # The text that is shown is no reference for itself.
     people = {
         identity: replace(row, text=row.references[0], references=row.references[1:])
@@ -168,14 +173,23 @@ def as_shown(texts: Sequence[Prediction], design: Design) -> list[str]:
     if not design.even_out:
         return [*(row.text.string for row in texts), *design.attention_checks]
     strings = [*(_with_stops(row.text) for row in texts), *design.attention_checks]
-    with_capitals = {row.system for row in texts if row.text.string != row.text.string.lower()}
-    if with_capitals != {row.system for row in texts}:
-        strings = [string.lower() for string in strings]
-    return [_TOKENIZERS_SPACE.sub("", " ".join(string.split())) for string in strings]
+    strings = [_TOKENIZERS_SPACE.sub("", " ".join(string.split())) for string in strings]
+    if any(string.endswith(".") for string in strings):
+        strings = [_OPEN_END.sub(".", string) for string in strings]
+    return [string.lower() for string in strings] if _one_lacks_capitals(texts) else strings
+
+
+def _one_lacks_capitals(texts: Sequence[Prediction]) -> bool:
+    """Most of a system's texts decide, since a decoder that writes in lower case may still put in an `UNK`."""
+    majority: Counter[str] = Counter()
+    for row in texts:
+        string = row.text.string.lstrip()
+        majority[row.system] += 1 if string[:1].islower() or string.islower() else -1
+    return max(majority.values()) > 0
 
 
 def _with_stops(text: Text) -> str:
     """Sentences that were typed into separate boxes often have no stop, and would run together."""
     if len(text.given_spans or ()) < 2:
         return text.string
-    return " ".join(re.sub(r"(?<=\w)$", ".", sentence.strip()) for sentence in text.sentences)
+    return " ".join(_OPEN_END.sub(".", sentence.strip()) for sentence in text.sentences)

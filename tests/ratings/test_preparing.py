@@ -41,7 +41,7 @@ def test_a_studys_folder_gives_its_data_its_ranking_and_one_run_of_each_system(p
     (tmp_path / "study/results.json").write_text(json.dumps(results))
     prepare(tmp_path / "study", database=database, images=1, systems=2)
     items = query(database, "SELECT system, shown, refs FROM items")
-    assert [item[:2] for item in items[:2]] == [("b2", "b2"), ("n50", "n50@3")]
+    assert [item[:2] for item in items[:2]] == [("b2", "b2."), ("n50", "n50@3.")]
     assert [(system, len(json.loads(references))) for system, _, references in items] == [
         ("b2", 2),
         ("n50", 2),
@@ -58,6 +58,26 @@ def test_habits_of_typing_are_evened_out_for_raters_and_kept_in_the_data(predict
     items = query(prepare(jsonl(rows), database=database), "SELECT shown, text FROM items")
     assert [shown for shown, _ in items] == ["A man's dog (brown), 1 .5 m tall.", "A room. It is Tom's!"]
     assert [json.loads(text) for _, text in items] == [*texts.values()]
+
+
+def test_neither_a_missing_stop_nor_a_stray_capital_gives_the_reference_away(predictions, jsonl, database):
+    texts = ["a dog runs", "a dog on a UNK", "a dog (brown)"]
+    rows = [
+        row | {"text": text, "references": ["A dog."]}
+        for row, text in zip(rows_of(predictions)[:24:8], texts, strict=True)
+    ]
+    shown = {row[0] for row in query(prepare(jsonl(rows), database=database), "SELECT shown FROM items")}
+    assert shown == {"a dog.", "a dog runs.", "a dog on a unk.", "a dog (brown)."}
+
+
+@pytest.mark.parametrize(
+    ("systems", "expected"), [(2, ["decoder5", "decoder6"]), (["decoder0"], ["decoder0"])], ids=["best", "named"]
+)
+def test_a_reference_in_the_file_is_shown_and_takes_no_systems_place(predictions, jsonl, database, systems, expected):
+    rows = [row | {"system": row["system"].replace("decoder7", "reference")} for row in rows_of(predictions)[:24]]
+    items = dict(query(prepare(jsonl(rows), database=database, systems=systems), "SELECT system, text FROM items"))
+    assert [*items] == [*expected, "reference"]
+    assert json.loads(items["reference"]) in [row["text"] for row in rows[7::8]]
 
 
 def test_an_image_that_is_missing_or_is_none_is_left_out(predictions, jsonl, database, tmp_path):
