@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Collect human ratings, and analyse them.")
 
 _ROLES = (
-    "participant, id, image, system, text, context, criterion, rating, unrelated, attention_check, passed, languages, "
-    "understood, finished or status"
+    "participant, id, image, system, text, context, criterion, rating, unrelated, attention_check, trial_type, passed, "
+    "languages, understood, finished or status"
 )
 _Source = Annotated[
     Path, typer.Argument(metavar="FILE", help="A ratings database, a Mechanical Turk batch, or a long or wide table.")

@@ -25,6 +25,7 @@ ROLES = {
         "rating": "ratings rating score value response answer slider_value slider_val judgment judgement",
         "unrelated": "unrelated checkbox",
         "attention_check": "attention_check is_attention_check is_check catch_trial",
+        "trial_type": "trial_type trialtype",
         "passed": "passed_attention passed_attention_check passed_attention_checks attention_passed",
         "languages": "closing_languages languages native_languages native_language language native_english english",
         "understood": "closing_understood understood understanding did_correctly hitcorrect",
@@ -34,14 +35,19 @@ ROLES = {
 }
 _NOT_RATINGS = re.compile(
     r"(.*_)?(id|number|num|no|index|idx|order|position|time|seconds|duration|date|code|seed|length|words|at)"
+    r"|(.*_)?(time|duration|rt)_\(?(in|taken|spent|ms|s|secs?|mins?|minutes)([_)].*)?|.*_\((seconds|ms)\)"
     r"|(closing_|answer_|input\.|unnamed:).*|format|trial|row|batch|block|split|age|year|rt|timestamp|progress|comments?"
 )
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "-", ".", "#n/a")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
-_YES, _NO = ("true", "1", "1.0", "yes", "y", "t", "on", "x", "checked"), ("false", "0", "0.0", "no", "n", "f", "off")
-_RATER = re.compile(
-    rf"(?:(?P<criterion>.+)[_.])?(?P<rater>(?:{_PEOPLE.replace(' ', '|')}|expert|human)_?(?:\d+|(?<=_)[a-z]))"
-)
+_LABEL = re.compile(r"(?<=\d)(?: ?[-–:=_] ?| \()[^\W\d_]{2}[^\d.]*$")  # as in "5 - Excellent" and "1 (poor)"
+_VERDICTS = ("pass", "passed", "fail", "failed")
+_YES = ("true", "1", "1.0", "yes", "y", "t", "on", "x", "checked", *_VERDICTS[:2])
+_NO = ("false", "0", "0.0", "no", "n", "f", "off", *_VERDICTS[2:])
+_ONE_RATER = rf"(?P<rater>(?!judged)(?:{_PEOPLE.replace(' ', '|')}|expert|human)(?:_?\d+|_[a-z]|[a-h])|r\d+)"
+_RATER_LAST = re.compile(rf"(?:(?P<criterion>.+)[_.])?{_ONE_RATER}")
+_RATER_FIRST = re.compile(rf"{_ONE_RATER}[_.](?P<criterion>.+)")
+_CHECK_SYSTEM = re.compile(r"(?:(?:attention|attn)_?check|catch_?trial)_?\d*")  # `attention` alone may be a model
 _NUMBERED = re.compile(r"(?!(?:q|question|item|criterion)_?\d)(?P<criterion>[^\W\d]{3,}?)_?(?P<place>\d+)")
 _log = logging.getLogger(__name__)
 
@@ -76,7 +82,43 @@ def find_roles(file: TextRows, chosen: Mapping[str, str], criteria: Sequence[str
         free = (one for one in usual if one and one not in roles.values() and (role == "rating" or one not in criteria))
         if column := next((one for one in free if _suits(role, file.rows, one)), None):
             roles[role] = column
+    if not {"attention_check", "passed"} & chosen.keys() and "passed" not in roles and _tells_who_passed(file, roles):
+        roles["passed"] = roles.pop("attention_check")
+    if "system" in roles and "system" not in chosen:
+        _warn_of_other_systems(file, roles)
     return roles
+
+
+def _tells_who_passed(file: TextRows, roles: Mapping[str, str]) -> bool:
+    """A column `attention_check` may mark the checks or say who passed them. Checks are never most of the trials."""
+    if "attention_check" not in roles:
+        return False
+    cells = [row.values.get(roles["attention_check"]) for row in file.rows if not _is_named_a_check(row, roles)]
+    return 2 * sum(map(is_yes, cells)) > len(cells) or any(str(cell).strip().lower() in _VERDICTS for cell in cells)
+
+
+def is_check(row: Row, roles: Mapping[str, str]) -> bool:
+    return bool(flag(row, roles.get("attention_check"))) or _is_named_a_check(row, roles)
+
+
+def _is_named_a_check(row: Row, roles: Mapping[str, str]) -> bool:
+    system, kind = (
+        column_key(str(row.values.get(roles[role]))) if role in roles else "" for role in ("system", "trial_type")
+    )
+    return bool(_CHECK_SYSTEM.fullmatch(system)) or kind.startswith(("attention", "attn", "catch", "check"))
+
+
+def _warn_of_other_systems(file: TextRows, roles: Mapping[str, str]) -> None:
+    column = roles["system"]
+    usual = (file.names.get(prefix + name) for name in ROLES["system"] for prefix in ("", "input."))
+    for other in dict.fromkeys(one for one in usual if one and one not in roles.values()):
+        pairs = {(str(row.values.get(column)), str(row.values.get(other))) for row in file.rows}
+        if len(pairs) > len(dict(pairs)):
+            _log.warning(
+                "%s: %r is read as the system, so rows that differ in %r are taken together. Choose with "
+                "--column system=NAME, or join the two in one column",
+                *(file.path, column, other),
+            )
 
 
 def _suits(role: str, rows: Sequence[Row], column: str) -> bool:
@@ -123,14 +165,14 @@ def rating_columns(
 
 
 def _by_rater(columns: Sequence[str], roles: Mapping[str, str]) -> list[RatingColumn]:
-    """Without a participant column, `rater_1` and `fluency_rater_1` are one rater's, and `fluency_1` is anyone's."""
+    """Without a participant column, `rater_1` and `rater_1_fluency` are one rater's, and `fluency_1` is anyone's."""
     if "participant" in roles:
         return [RatingColumn(column, column) for column in columns]
     numbered = {column: match for column in columns if (match := _NUMBERED.fullmatch(column_key(column)))}
     stems = [match["criterion"] for match in numbered.values()]
     found = []
     for column in columns:
-        if named := _RATER.fullmatch(column_key(column)):
+        if named := _RATER_LAST.fullmatch(column_key(column)) or _RATER_FIRST.fullmatch(column_key(column)):
             criterion = named["criterion"] or (None if "criterion" in roles else "rating")
             found.append(RatingColumn(column, criterion, named["rater"]))
         elif (match := numbered.get(column)) and stems.count(match["criterion"]) > 1:
@@ -155,6 +197,8 @@ def is_missing(value: object) -> bool:
 
 def _number(value: object) -> float | None:
     text = str(value).strip().lower().replace("\u2212", "-")
+    if (label := _LABEL.search(text)) and label.start() <= len("-10"):
+        text = text[: label.start()]
     if not re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):  # that comma might mark thousands
         text = text.replace(",", ".")
     return float(text) + 0.0 if _NUMBER.fullmatch(text) and abs(float(text)) < 1e100 else None

@@ -15,6 +15,7 @@ from tellmore.records.text_rows import TextRows
 INPUTS = "input."
 """The column that has all of a trial's inputs, since together they are the item that was rated."""
 
+_NO_ANSWER = "{}"  # how a batch file writes a field that was left empty
 _PLACE = re.compile(r"(.*?[^\d_])_?(\d+)")
 _SHOWN = {f"input.{name}" for role in ("id", "image", "text") for name in ROLES[role]}
 
@@ -36,7 +37,7 @@ def _trials(row: Row) -> Iterator[Row]:
     for place, own in _by_place(values).items():
         inputs = [value for name, value in own.items() if name.startswith("input.")]
         identity = json.dumps(inputs or [cells.get("hitid"), place], default=str)
-        yield Row({**about, **own, INPUTS: identity}, row.origin)
+        yield Row({**about, **_with_chosen_points(own), INPUTS: identity}, row.origin)
 
 
 def _by_place(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -53,9 +54,22 @@ def _by_place(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     }
 
 
+def _with_chosen_points(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Radio buttons may each have a name of their own: of `flow_1`, `flow_2` and so on, one is `on`."""
+    points: dict[str, dict[str, Any]] = defaultdict(dict)
+    for name, value in values.items():
+        if (match := _PLACE.fullmatch(name)) and value in ("on", ""):
+            points[match[1]][match[2]] = value
+    chosen = {
+        stem: ", ".join(point for point, value in own.items() if value) for stem, own in points.items() if len(own) > 1
+    }
+    return chosen | dict(values)
+
+
 def _answers(row: Row, cells: Mapping[str, Any]) -> dict[str, Any]:
     """From `Answer.x` columns, or from the JSON in `Answer.taskAnswers`. Each radio button may be a column itself."""
     flat = {name.removeprefix("answer."): value for name, value in cells.items() if name.startswith("answer.")}
+    flat = {name: "" if value == _NO_ANSWER else value for name, value in flat.items()}
     if packed := flat.pop("taskanswers", None):
         try:
             flat |= dict(_flattened(json.loads(packed)[0]))
@@ -66,7 +80,7 @@ def _answers(row: Row, cells: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in flat.items():
         question, dot, option = name.partition(".")
         if dot and str(value).lower() in ("true", "false", ""):
-            buttons[question] += [option] if is_yes(value) else []
+            buttons[question] += ["on" if option == question else option] if is_yes(value) else []
         else:
             answers[name] = value
     for question, options in buttons.items():

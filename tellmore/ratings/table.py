@@ -3,21 +3,29 @@
 import json
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from tellmore.errors import InputError, some_of
 from tellmore.ratings import mturk
-from tellmore.ratings.columns import ROLES, RatingColumn, find_roles, flag, is_missing, rating_columns, rating_value
+from tellmore.ratings.columns import (
+    ROLES,
+    RatingColumn,
+    find_roles,
+    flag,
+    is_check,
+    is_missing,
+    rating_columns,
+    rating_value,
+)
 from tellmore.ratings.database import Database, is_sqlite
 from tellmore.ratings.design import Design
 from tellmore.ratings.export import answered_trials
 from tellmore.records import fields
 from tellmore.records.predictions import DEFAULT_SYSTEM
-from tellmore.records.tables import column_key
 from tellmore.records.text_files import Row
 from tellmore.records.text_rows import TextRows
 
@@ -80,7 +88,7 @@ def read_ratings(path: str | Path, layout: Layout | None = None) -> Ratings:
     columns = rating_columns(file, roles, layout.criteria, layout.raters)
     if "criterion" in roles and all(one.criterion for one in columns):  # a wide table's question is part of the item
         roles.setdefault("context", roles.pop("criterion"))
-    trials = list(_trials(file, roles, columns, layout.criteria))
+    trials = _trials(file, roles, columns, layout.criteria)
     found = list(dict.fromkeys(criterion for trial in trials for criterion in trial.ratings))
     if lacking := [name for name in layout.criteria if name not in found]:
         raise InputError(f"{path}: there are no ratings of {some_of(lacking)}")
@@ -120,28 +128,32 @@ def _without_row_numbers(file: TextRows, roles: dict[str, str], layout: Layout) 
 
 def _trials(
     file: TextRows, roles: Mapping[str, str], columns: Sequence[RatingColumn], criteria: Sequence[str]
-) -> Iterator[Trial]:
+) -> list[Trial]:
     """The rows of a long table are joined into one trial, until a criterion comes again."""
     items: dict[object, Item] = {}
-    latest: dict[object, list[Trial]] = defaultdict(list)
+    trials: dict[object, Trial] = {}
     answered: Counter[object] = Counter()
     for place, row in enumerate(file.rows, 1):
         item = _item(row, roles, place, items)
-        participant, unrelated = _name(row, roles, "participant"), bool(flag(row, roles.get("unrelated")))
+        participant = _name(row, roles, "participant", literal=file.format == "json")
+        unrelated = bool(flag(row, roles.get("unrelated")))
         for (rater, anonymous), cells in _cells(row, roles, columns, criteria).items():
             key = (item, participant, rater)
             turn = max(answered[key, criterion] for criterion in cells)
             answered.update((key, criterion) for criterion in cells)
-            if turn == len(latest[key]):
-                latest[key].append(Trial(participant if anonymous or not rater else rater, item, row, unrelated, {}))
-                yield latest[key][turn]
-            latest[key][turn].ratings.update({name: value for name, value in cells.items() if value is not None})
+            who = participant if anonymous or not rater else rater
+            trial = trials.setdefault((key, turn), Trial(who, item, row, unrelated, {}))
+            trial.ratings.update({name: value for name, value in cells.items() if value is not None})
+            if unrelated:  # in any row of the trial
+                trials[key, turn] = replace(trial, unrelated=True)
+    return list(trials.values())
 
 
-def _name(row: Row, roles: Mapping[str, str], role: str) -> str | None:
+def _name(row: Row, roles: Mapping[str, str], role: str, literal: bool = False) -> str | None:
+    """A `literal` name has been through no spreadsheet, so `7.0` is not `7`."""
     if role not in roles:
         return None
-    name = fields.id_field(row, roles[role])
+    name = (fields.name_field if literal else fields.id_field)(row, roles[role])
     if name is None and role in ("participant", "criterion"):
         raise row.error(f"{roles[role]!r} is empty")
     return name
@@ -151,13 +163,14 @@ def _item(row: Row, roles: Mapping[str, str], place: int, known: dict[object, It
     identity, image, system = (_name(row, roles, role) for role in ("id", "image", "system"))
     shown = [row.values.get(column) for column in (roles.get("text", ""), roles.get("context", ""), mturk.INPUTS)]
     shown = [" ".join(value.split()) if isinstance(value, str) else value for value in shown]
-    is_check = bool(flag(row, roles.get("attention_check"))) or column_key(system or "") == "attention_check"
-    if system is None and "system" in roles and not is_check and row.values.get(roles["system"]) is not None:
-        raise row.error(f"{roles['system']!r} is empty")
-    name = identity or image or str(shown[0] or shown[2] or f"#{place}")
-    key = json.dumps([name, image, system, is_check, shown], default=str)
+    named, check = identity or image or shown[0] or shown[2], is_check(row, roles)
+    for role, value in (("system", system), ("id", named), ("image", named)):
+        if not (value or check) and role in roles and row.values.get(roles[role]) is not None:
+            raise row.error(f"{roles[role]!r} is empty. Merged cells must be filled in")
+    name = str(named or f"#{place}")
+    key = json.dumps([name, image, system, check, shown], default=str)
     if key not in known:
-        known[key] = Item(name, image or name, system or DEFAULT_SYSTEM, is_check, row)
+        known[key] = Item(name, image or name, system or DEFAULT_SYSTEM, check, row)
     return known[key]
 
 

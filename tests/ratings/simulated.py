@@ -9,6 +9,7 @@ import numpy as np
 
 SCALES = {"q-relevance": 4, "q-correctness": 3, "q-composition": 5}
 CLOSING = {"q-languages": "English", "q-understood": "Yes"}
+LEVEL_SD, SLOPE_SD, NOISE_SD = 0.06, 0.08, 0.1
 
 
 @dataclass
@@ -80,13 +81,13 @@ def slider_ratings(seed, effect, participants=40, images=30, trials=16):
     People and images differ in their level, and in how far they set the two apart.
     """
     random = np.random.default_rng(seed)
-    person, picture = (random.normal(0, [[0.06], [0.08]], (count, 2, 2)) for count in (participants, images))
+    person, picture = (random.normal(0, [[LEVEL_SD], [SLOPE_SD]], (count, 2, 2)) for count in (participants, images))
     rows = []
     for who in range(participants):
         for place, image in enumerate(random.permutation(images)[:trials]):
             x = 0.5 if place % 2 else -0.5
             level, slope = person[who] + picture[image]
-            imagine, learn = 0.5 + level + (slope + np.array([effect, 0])) * x + random.normal(0, 0.1, 2)
+            imagine, learn = 0.5 + level + (slope + np.array([effect, 0])) * x + random.normal(0, NOISE_SD, 2)
             system = "description" if x > 0 else "caption"
             rows.append(
                 {

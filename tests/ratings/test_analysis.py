@@ -9,7 +9,7 @@ from tellmore.ratings import Hypothesis, analyze, krippendorff_alpha
 from tellmore.ratings.exclusions import names_english
 from tellmore.ratings.hypotheses import concadia_hypotheses
 from tellmore.ratings.statistics import bootstrap_interval
-from tests.ratings.simulated import CLOSING, answer, finish, join, slider_ratings
+from tests.ratings.simulated import CLOSING, LEVEL_SD, NOISE_SD, SLOPE_SD, answer, finish, join, slider_ratings
 
 
 def simulated_participant(name, ticks=(), checks=(True, True), **said):
@@ -67,6 +67,13 @@ def test_the_rules_apply_to_the_sites_database(site, database):
         "attention": ["simulated-careless"],
     }
     assert result.kept.trials == 4
+
+
+def test_no_id_that_a_rater_types_is_merged_with_another_or_stops_the_analysis(site, database):
+    address = site(images=1)
+    for name in ("7", "7.0", "1E+10"):
+        answer(join(address, name))
+    assert analyze(database).kept.participants == 3
 
 
 def test_english_is_recognised_as_people_type_it():
@@ -144,6 +151,18 @@ def sampler():
     pytest.importorskip("tellmore.ratings.mixed_model", reason='the regression needs: pip install ".[bayes]"')
 
 
+def best_estimate(rows, criterion):
+    """The effect and its standard error by generalised least squares, with the variances that the simulation used."""
+    x = np.array([0.5 if row["system"] == "description" else -0.5 for row in rows])
+    people, images = (np.array([row[key] for row in rows]) for key in ("participant", "image"))
+    shared = (people[:, None] == people).astype(int) + (images[:, None] == images)
+    covariance = shared * (LEVEL_SD**2 + SLOPE_SD**2 * np.outer(x, x)) + NOISE_SD**2 * np.eye(len(rows))
+    design = np.stack([np.ones(len(rows)), x], axis=1)
+    weights = np.linalg.solve(covariance, design).T
+    errors = np.linalg.inv(weights @ design)
+    return (errors @ weights @ [row[criterion] for row in rows])[1], errors[1, 1] ** 0.5
+
+
 def test_the_regression_recovers_a_simulated_effect_and_finds_none_where_there_is_none(sampler, jsonl, cli, tmp_path):
     rows = slider_ratings(0, effect=0.2)
     done = cli("ratings", "analyze", jsonl(rows), "--out", tmp_path, "--json")
@@ -151,11 +170,12 @@ def test_the_regression_recovers_a_simulated_effect_and_finds_none_where_there_i
     h1, h2 = results["regressions"]
     assert h1["formula"] == "imagine ~ condition + (1 + condition | participant) + (1 + condition | image)"
     assert (h1["verdict"], h2["verdict"]) == ("supported", "no evidence")
-    # The slopes' variances and the noise give this standard error. Without random slopes it would be 0.009.
-    error = (0.08**2 / 40 + 0.08**2 / 30 + 4 * 0.1**2 / len(rows)) ** 0.5
-    for fit, truth in ((h1["posterior"], 0.2), (h2["posterior"], 0)):
-        assert fit["mean"] == pytest.approx(truth, abs=2.5 * error)
-        assert 0.7 * error < (fit["high"] - fit["low"]) / (2 * 1.96) < 1.5 * error
+    # One sample lies a standard error or two from the truth, so the fit is also held to that sample's best estimate.
+    for fit, criterion, sign, truth in ((h1["posterior"], "imagine", 1, 0.2), (h2["posterior"], "learn", -1, 0)):
+        estimate, error = best_estimate(rows, criterion)
+        assert estimate == pytest.approx(truth, abs=2.5 * error)
+        assert fit["mean"] == pytest.approx(sign * estimate, abs=0.005)
+        assert 0.8 * error < (fit["high"] - fit["low"]) / (2 * 1.96) < 1.4 * error  # 0.4 without random slopes
         assert (fit["r_hat"] <= 1.01, fit["ess"] >= 400, fit["divergences"]) == (True, True, 0)
     assert json.loads((tmp_path / "ratings-analysis.json").read_text()) == results
     assert "supported" in (tmp_path / "ratings-analysis.html").read_text(encoding="utf-8")

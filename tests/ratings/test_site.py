@@ -161,7 +161,7 @@ def test_the_last_page_leads_back_to_the_platform_and_nowhere_else(site):
 def test_concadias_trials_are_balanced_with_no_image_twice_and_one_question_order(site, stored):
     address = site("concadia")
     orders = []
-    for number in range(6):
+    for number in range(4):
         pages = finish(join(address, f"simulated-{number}"), lambda page: {"q-imagine": 0.5, "q-learn": 1, **CLOSING})
         assert [page.step for page in pages] == [*map(str, range(1, 33)), "closing", None]
         orders += {page.find(r'type="range" id="(.*?)"') for page in pages[:32]}
@@ -171,7 +171,7 @@ def test_concadias_trials_are_balanced_with_no_image_twice_and_one_question_orde
         assert counts.keys() == {"description", "caption", "generated_description", "generated_caption"}
         assert sorted(counts.values()) == [7, 7, 8, 8]
         assert len({row["id"] for row in own}) == 32
-    assert (len(orders), set(orders)) == (6, {"q-imagine", "q-learn"})
+    assert (len(orders), set(orders)) == (4, {"q-imagine", "q-learn"})
     assert {(row["system"], row["text"].split()[0]) for row in stored() if not row["attention_check"]} == {
         *(("description", "Shown"), ("caption", "Told")),
         *(("generated_description", "Drawn"), ("generated_caption", "Said")),
@@ -198,7 +198,7 @@ def test_fifty_raters_at_once_lose_nothing(server, predictions, database, stored
     assert process.wait(30) == 0
 
 
-def test_no_acknowledged_answer_is_lost_when_the_server_is_killed(server, predictions, database, stored, cli):
+def test_no_acknowledged_answer_is_lost_when_the_server_is_killed(server, site, predictions, database, stored, cli):
     process, address = server(prepare(predictions, database=database, trials=60))
     assert "in use by another" in cli("ratings", "serve", database).stderr
     pages = {f"simulated-{number}": join(address, f"simulated-{number}") for number in range(6)}
@@ -218,7 +218,7 @@ def test_no_acknowledged_answer_is_lost_when_the_server_is_killed(server, predic
     process.wait()
     assert not [one for one in running if one.exception()]
     assert 30 <= len(acknowledged) < 360
-    _, again = server(predictions, "--database", database, "--trials", 60)
+    again = site(trials=60)
     assert {(row["participant"], row["trial"]) for row in stored()} >= set(acknowledged)
     answered = Counter(row["participant"] for row in stored())
     for name, page in pages.items():

@@ -1,4 +1,5 @@
 import json
+import logging
 
 import pytest
 
@@ -39,6 +40,12 @@ TABLES = {
     "by_rater.csv": "item,system,criterion,rater1,rater2,rater3\n"
     "7,g,flow,1,2,\n7,g,truth,3,3,NA\n7,b2,flow,4,,5\n7,b2,truth,2,,1\n",
     "named.csv": "id,system,flow_rater_a,flow_rater_b,truth_rater_a,truth_rater_b\n7,g,1,2,3,3\n7,b2,4,5,2,1\n",
+    "rater_first.csv": "id,system,RaterA_flow,RaterB_flow,RaterA_truth,RaterB_truth\n7,g,1,2,3,3\n7,b2,4,5,2,1\n",
+    "short.csv": "item,system,criterion,R1,R2\n7,g,flow,1,2\n7,g,truth,3,3\n7,b2,flow,4,5\n7,b2,truth,2,1\n",
+    "survey.csv": lines(
+        "Rater,Item,System,Duration (in seconds),Time taken,response_time_ms,Flow,Truth",
+        [f"{w},7,{s},300,20,900,{f} - Quite good,{t} (fair)" for w, s, f, t in WIDE],
+    ),
     "numbered.csv": "id,system,flow_1,flow_2,truth_1,truth_2\n7,g,1,2,3,3\n7,b2,4,5,2,1\n",
     "rows.jsonl": '{"id": 7, "system": "g", "n": 1, "ratings": {"flow": [1, 2], "truth": [3, 3]}}\n'
     '{"id": "7", "system": "b2", "n": 2, "ratings": {"flow": [4, 5], "truth": [2, 1]}}\n',
@@ -48,6 +55,10 @@ TABLES = {
     ),
     "buttons.csv": lines(
         f"{TURK},Input.system,{','.join(f'Answer.flow.flow{n}' for n in range(1, 6))},Answer.truth",
+        [f"H{s},$0.17,3,{w},Submitted,40,{s},{buttons(f)},{t}" for w, s, f, t in WIDE],
+    ),
+    "named_buttons.csv": lines(
+        f"{TURK},Input.system,{','.join(f'Answer.flow_{n}.on' for n in range(1, 6))},Answer.truth",
         [f"H{s},$0.17,3,{w},Submitted,40,{s},{buttons(f)},{t}" for w, s, f, t in WIDE],
     ),
     "packed.csv": lines(
@@ -104,6 +115,47 @@ def test_cells_settle_what_a_header_leaves_open(tmp_path, text, expected):
     assert [trial.ratings for trial in read(tmp_path, "open.csv", text).trials] == [expected]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "WorkerId,Input.image,Answer.flow,Answer.unrelated\na,1,4,{}\nb,1,{},on\n",
+        "WorkerId,Input.image,Answer.flow,Answer.unrelated.unrelated\na,1,4,false\nb,1,,true\n",
+        "rater,image,criterion,rating,unrelated\na,1,flow,4,\nb,1,flow,,\nb,1,truth,,1\n",
+    ],
+)
+def test_the_box_is_read_however_a_form_saved_it(tmp_path, text):
+    trials = read(tmp_path, "box.csv", text).trials
+    assert [(one.unrelated, one.ratings) for one in trials] == [(False, {"flow": 4}), (True, {})]
+
+
+@pytest.mark.parametrize(
+    ("header", "attentive", "careless"),
+    [
+        ("attention_check", ["TRUE", "TRUE"], ["FALSE"]),
+        ("attention_check", ["pass"], ["fail", "fail"]),
+        ("passed_attention", ["passed"], ["failed"]),
+        ("attention_check,unrelated", ["0,0", "1,1"], ["0,0", "1,0"]),
+        ("trial_type,unrelated", ["critical,0", "attention,1"], ["critical,0", "attention,0"]),
+        ("system,unrelated", ["attention,0", "Attention check 1,1"], ["attention,0", "Attention check 1,0"]),
+    ],
+)
+def test_whoever_failed_a_check_is_excluded_however_the_table_says_so(tmp_path, header, attentive, careless):
+    rows = [f"a,{n},5,{cells}" for n, cells in enumerate(attentive)]
+    rows += [f"b,{n},1,{cells}" for n, cells in enumerate(careless)]
+    (tmp_path / "checks.csv").write_text(lines(f"rater,image,flow,{header}", rows))
+    result = analyze(tmp_path / "checks.csv")
+    assert {one.rule: one.participants for one in result.exclusions if one.participants} == {"attention": ["b"]}
+    assert [one.mean for one in result.means] == [5]
+
+
+def test_a_second_column_of_systems_is_not_passed_over_in_silence(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("tellmore"), "propagate", True)
+    read(tmp_path, "one.csv", "rater,image,decoder,model,flow\na,1,g,small,1\nb,1,b2,small,5\n")
+    assert not caplog.text
+    read(tmp_path, "two.csv", "rater,image,decoder,model,flow\na,1,g,small,1\nb,1,g,large,5\n")
+    assert "rows that differ in 'model' are taken together" in caplog.text
+
+
 def test_a_rejected_assignment_is_removed_and_counted(tmp_path):
     (tmp_path / "batch.csv").write_text(TABLES["batch.csv"] + "Hg,$0.17,3,c,Rejected,2,7.jpg,g,1,5,5\n")
     result = analyze(tmp_path / "batch.csv")
@@ -117,6 +169,8 @@ def test_a_rejected_assignment_is_removed_and_counted(tmp_path):
         ("rater,item,flow\na,1,4\nb,1,four\n", "line 3: 'flow' must be a number, not 'four'"),
         ("rater,item,flow\na,1,4\nb,1,inf\n", "line 3: 'flow' must be a number"),
         ("rater,item,flow\na,1,4\n,1,3\n", "line 3: 'rater' is empty"),
+        ("rater,item,flow\na,1,4\nb,,3\n", "line 3: 'item' is empty"),
+        ("rater,item,flow\na,1,4\nb,1,3-4\n", "line 3: 'flow' must be a number"),
         ("rater,item,flow,unrelated\na,1,4,maybe\n", "line 2: 'unrelated' must be true or false"),
         ("rater,item,flow\na,1,good\n", "found no column of ratings"),
         ("rater,item,flow\n", "there are no ratings"),
