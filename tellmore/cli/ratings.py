@@ -1,5 +1,4 @@
 import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -175,7 +174,6 @@ def correlate(
     as_json: _Json = False,
 ) -> None:
     """Correlate metrics with human ratings, for each system and criterion."""
-    os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # POT would import torch, which wmd has no use for
     from tellmore import ratings
 
     result = ratings.correlate(

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -51,7 +50,6 @@ def score(
     device: Device = None,
 ) -> None:
     """Score texts against references, with intervals and tests between systems."""
-    os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # POT would import torch, which wmd has no use for
     from tellmore import scoring
 
     result = scoring.score_files(

@@ -38,7 +38,7 @@ class RegionWriter(Writer):
             regions = stored_regions(pictures, self.model.config.feature_size)
         else:
             regions = extract_regions(pictures, self.settings, str(self.model.device))
-        self._regions = {picture.example.id: one for picture, one in zip(pictures, regions, strict=True)}
+        self._regions = {picture.example.id: regions[place] for place, picture in enumerate(pictures)}
         return [one.key for one in regions]
 
     def _check_extractor(self, pictures: Sequence[Picture]) -> None:

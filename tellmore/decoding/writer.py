@@ -84,7 +84,8 @@ class Writer(ABC):
         """
         # BLIP ends with the separator, whatever its saved settings say.
         separator = getattr(self.model.config.get_text_config(), "sep_token_id", None)
-        start, likelihood = TextStart(), Likelihood(len(ids), self.end_tokens + [separator] * (separator is not None))
+        ends = self.end_tokens if separator is None else [*self.end_tokens, separator]
+        start, likelihood = TextStart(), Likelihood(len(ids), ends)
         found = self._search(inputs, run, ids, objects, start, [likelihood, *guidance(start)], count)
         texts = [(self._written(tokens), likelihood.of(row // count, tokens)) for row, tokens in enumerate(found)]
         return [texts[first : first + count] for first in range(0, len(texts), count)]

@@ -167,8 +167,10 @@ def _names_a_thing(words: list[str], lemma: str, senses: tuple[Kind, ...], befor
         counted = words[-1] != lemma or words[0] in ("a", "an", "the", "one")
         return senses[0].is_a("fruit") and counted and not _PREDICATE.search(before)
     if words[-1] in ("glass", "light") and senses[0].name == words[-1]:  # stuff, or one thing?
-        counted = "of" not in words and (words[0] in _DEFINITE or _HAS_ARTICLE.match(words[0]) or _PLACED.match(after))
-        return bool(counted) and not colours_in(after.lstrip().partition(" ")[0])
+        counted = "of" not in words and bool(
+            words[0] in _DEFINITE or _HAS_ARTICLE.match(words[0]) or _PLACED.match(after)
+        )
+        return counted and not colours_in(after.lstrip().partition(" ")[0])
     if lemma == "top" and len(senses) > 1:
         return words[0] in ("a", "an")
     return not all(kind.is_a("not an object") for kind in senses)

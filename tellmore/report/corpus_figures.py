@@ -26,7 +26,8 @@ def distributions(named: Mapping[str, Mapping[str, Any]], label: str, unit: str)
     figure, axes = _figure(3.2)
     for (name, one), colour, height in zip(named.items(), ("#009e73", "#7a4fb3"), (1.02, 1.06), strict=True):
         shares = 100 * np.array(one["histogram"]) / sum(one["histogram"])
-        edges, legend = np.linspace(*one["range"], len(shares) + 1), f"{name}: mean {one['mean']:.2f}"
+        low, high = one["range"]
+        edges, legend = np.linspace(low, high, len(shares) + 1), f"{name}: mean {one['mean']:.2f}"
         axes.stairs(shares, edges, fill=True, color=colour, alpha=0.45, label=legend)
         above = {"color": colour, "transform": axes.get_xaxis_transform(), "clip_on": False}
         axes.plot(one["interval"], [height, height], lw=1.5, **above)

@@ -1,25 +1,11 @@
-import os
-import shutil
-
-import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tellmore.ratings import analyze, write_analysis
 from tests.ratings.simulated import slider_ratings
 
 MARKUP = '<img src=x onerror="document.title=1"></textarea><script>document.title=1</script> {{ 7*7 }}'
 PHONE, DESKTOP = {"width": 320, "height": 640}, {"width": 1280, "height": 800}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = (os.environ.get("TELLMORE_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
-    path = next((found for name in names if name and (found := shutil.which(name))), None)
-    if path is None:
-        pytest.skip("Chromium is absent: put it on PATH, or set TELLMORE_CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 def check(page):

@@ -1,10 +1,9 @@
 import json
-import os
 import shutil
 
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tellmore.study import study
 
@@ -29,16 +28,6 @@ def report(tmp_path_factory):
     (folder / "texts.jsonl").write_text("\n".join(map(json.dumps, rows)))
     made = study(predictions=folder / "texts.jsonl", out=folder / "out", metrics=["bleu", "cider"]).report
     return shutil.copy(made, tmp_path_factory.mktemp("elsewhere") / "report.html")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = (os.environ.get("TELLMORE_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
-    path = next((found for name in names if name and (found := shutil.which(name))), None)
-    if path is None:
-        pytest.skip("Chromium is absent: put it on PATH, or set TELLMORE_CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture
