@@ -5,7 +5,7 @@ from typing import Any
 
 from tellmore.discourse.links import STATUSES
 from tellmore.report.tables import UNDEFINED, Cell, Results, Table, number, sources_of
-from tellmore.report.wording import Finding, spread
+from tellmore.report.wording import Finding, listed, spread
 
 STATUS_TITLES = dict(zip(STATUSES, ("Linked", "Unsupported", "Out of vocabulary", "Not an object"), strict=True))
 _GROUNDING = {
@@ -133,9 +133,9 @@ def _recall(results: Results) -> Finding | None:
         return None
     best, detail = max(rates, key=rates.__getitem__), _beside(results, "object_recall")
     tests = [row for row in results["grounding_comparisons"] if row["metric"] == "object_recall"]
-    ours = [row for row in tests if best in (row["first"], row["second"])]
-    if ours:
-        detail += f" {best} is really ahead of {sum(row['significant'] for row in ours)} of the {len(ours)} others."
+    pairs = [{row["first"], row["second"]} for row in tests if row["significant"]]
+    if behind := [name for name in rates if {best, name} in pairs]:
+        detail += f" {best} is really ahead of {listed(behind)}."
     return Finding(f"The texts name {spread(rates, '{:.0%}')} of the kinds of object in the image.", detail.strip())
 
 

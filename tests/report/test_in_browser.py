@@ -18,7 +18,7 @@ OBJECTS = [
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    Image.new("RGB", (300, 200), "teal").save(folder / "room.png")
+    Image.new("RGB", (300, 200), "blue").save(folder / "room.png")
     shared = {"image": "room.png", "objects": OBJECTS, "references": [["There is a couch.", "There is a lamp."]]}
     rows = [
         {"id": identity, "system": system, "text": text, **shared}
@@ -50,7 +50,8 @@ def test_the_page_stands_alone_and_loads_without_errors(page, report):
     page.reload()
     assert events == [report.as_uri()]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
-    assert page.locator("h2").all_inner_texts() == ["Findings", "Tables", "Heatmaps and curves", "Examples", "Settings"]
+    sections = ["Findings", "Tables", "Grounding and structure", "Heatmaps and curves", "Examples", "Settings"]
+    assert page.locator("h2").all_inner_texts() == sections
 
 
 def test_users_text_stays_text(page):
@@ -64,7 +65,7 @@ def test_users_text_stays_text(page):
 def test_pointing_at_a_phrase_lights_up_its_box_in_the_right_place(page):
     expect(lit(page)).to_have_count(0)
     page.locator("#example-1 .phrase", has_text="a lamp").last.hover()
-    expect(lit(page)).to_have_text("lamp")
+    expect(lit(page)).to_have_text("blue lamp")
     image, box = page.locator("#example-1 img").bounding_box(), lit(page).bounding_box()
     assert image["width"] / image["height"] == pytest.approx(1.5, abs=0.01)
     assert (box["x"] - image["x"]) / image["width"] == pytest.approx(0.7, abs=0.01)
@@ -74,15 +75,15 @@ def test_pointing_at_a_phrase_lights_up_its_box_in_the_right_place(page):
 
 
 def test_the_keyboard_alone_reaches_phrases_and_keeps_a_box_lit(page):
-    for key in ["Tab"] * 4 + ["Enter", "Tab", "Tab"]:  # the link to the examples, "Next example", the first phrase
+    for key in ["Tab"] * 5 + ["Enter", "Tab", "Tab"]:  # the link to the examples, "Next example", the first phrase
         page.keyboard.press(key)
-    expect(lit(page)).to_have_text("couch")
+    expect(lit(page)).to_have_text("blue couch")
     page.keyboard.press("Tab")
-    expect(lit(page)).to_have_text("lamp")
+    expect(lit(page)).to_have_text("blue lamp")
     page.keyboard.press("Enter")
     expect(page.locator(":focus")).to_have_attribute("aria-pressed", "true")
     page.locator("summary").first.focus()
-    expect(lit(page)).to_have_text("lamp")
+    expect(lit(page)).to_have_text("blue lamp")
 
 
 def test_the_page_fits_a_phone(page):
