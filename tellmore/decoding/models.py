@@ -1,5 +1,6 @@
 """The one way to load a model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,9 @@ from tellmore.pretrained import find_device, has_bf16, loading, revision
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+_WRITERS: dict[type, Callable[[Any, Any, int | None], Writer]] = {
+    RelationTransformerProcessor: RegionWriter,
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ def load_model(
         processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
         if not isinstance(processor, ProcessorMixin):
             processor = _Captioner(AutoImageProcessor.from_pretrained(name), AutoTokenizer.from_pretrained(name))
-        ours = isinstance(processor, RelationTransformerProcessor)
+        ours = next((writer for kind, writer in _WRITERS.items() if isinstance(processor, kind)), None)
         if precision == "auto":
             precision = "bf16" if has_bf16(place) and not ours else "fp32"
         model, found = AutoModelForImageTextToText.from_pretrained(
@@ -69,9 +73,9 @@ def load_model(
         if missing := sorted(key for key in found["missing_keys"] if ".pooler." not in key):
             raise InputError(f"{name}: the checkpoint lacks the weights {some_of(missing)}")
         if ours and prompt is not None:
-            raise InputError(f"{name}: a relation transformer takes no prompt")
+            raise InputError(f"{name}: tellmore's own models take no prompt")
         writer = (
-            RegionWriter(model, processor, max_new_tokens)
+            ours(model, processor, max_new_tokens)
             if ours
             else PromptedWriter(model, processor, prompt, sentences, max_new_tokens)
         )

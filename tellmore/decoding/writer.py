@@ -40,6 +40,10 @@ class Writer(ABC):
     """Encodes a batch of pictures once, and then writes about them with one decoder after another."""
 
     batch_size: int
+    reads_context = False
+    """Whether each picture's `example.context` shapes its text. The names that `prepare` gives then depend on it."""
+    notes: Sequence[str] = ()
+    """What a reader should know about the pictures that were last prepared."""
 
     def __init__(self, model: Any, tokenizer: Any, max_new_tokens: int) -> None:
         self.model, self.tokenizer, self.max_new_tokens = model, tokenizer, max_new_tokens

@@ -1,18 +1,13 @@
-"""What a run trains and validates on, and its batches."""
+"""What a run trains and validates on."""
 
 import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-
-import numpy as np
-import torch
-from torch import Tensor
 
 from modeling_relation_transformer import RegionSettings
 from tellmore.errors import InputError
-from tellmore.features import Picture, Regions, StoredRegions, require_inputs
+from tellmore.features import Picture, require_inputs
 from tellmore.records import Example, Text, in_split
 from tellmore.records.fields import SPLITS
 from tellmore.records.splits import has_splits, sizes_of
@@ -28,10 +23,20 @@ class Splits:
     train: list[Picture]
     validation: list[Picture]
 
-    @property
-    def digest(self) -> str:
+    def digest(self, with_contexts: bool) -> str:
         """Changes with any image, text or given box."""
-        return digest([[_content(picture) for picture in part] for part in (self.train, self.validation)])
+        parts = [[_content(picture) for picture in part] for part in (self.train, self.validation)]
+        contexts = [picture.example.context for picture in (*self.train, *self.validation)]
+        return digest([parts, contexts] if with_contexts else parts)
+
+    @property
+    def texts(self) -> list[str]:
+        return [training_text(text) for picture in self.train for text in picture.example.references]
+
+    @property
+    def has_contexts(self) -> bool:
+        """A model that has never seen a context must not be handed one later."""
+        return any((picture.example.context or "").strip() for picture in self.train)
 
     @property
     def extractor(self) -> str | None:
@@ -84,34 +89,3 @@ def training_text(text: Text) -> str:
         return text.string
     sentences = (sentence.strip() for sentence in text.sentences)
     return " ".join(sentence if _CLOSED.search(sentence) else sentence + "." for sentence in sentences if sentence)
-
-
-class Batches:
-    """Each image comes with all its texts. The order follows from the seed and the epoch alone."""
-
-    def __init__(
-        self,
-        pictures: Sequence[Picture],
-        regions: Sequence[Regions | StoredRegions],
-        processor: Any,
-        size: int,
-        seed: int,
-    ):
-        self.texts = [[training_text(text) for text in picture.example.references] for picture in pictures]
-        self.regions, self.processor, self.size, self.seed = regions, processor, size, seed
-
-    def __len__(self) -> int:
-        return -(-len(self.regions) // self.size)
-
-    def of_epoch(self, epoch: int) -> list[list[int]]:
-        order = np.random.default_rng([self.seed, epoch]).permutation(len(self.regions)).tolist()
-        return [order[start : start + self.size] for start in range(0, len(order), self.size)]
-
-    def tensors(self, images: Sequence[int]) -> dict[str, Tensor]:
-        regions = [self.regions[image] for image in images]
-        inputs = self.processor(region_features=[one.features for one in regions], boxes=[one.boxes for one in regions])
-        return {
-            **{name: inputs[name] for name in ("region_features", "boxes", "region_mask")},
-            "labels": self.processor.labels([text for image in images for text in self.texts[image]]),
-            "image_index": torch.tensor([row for row, image in enumerate(images) for _ in self.texts[image]]),
-        }

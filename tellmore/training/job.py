@@ -11,19 +11,11 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.utils import set_seed
 
-from modeling_relation_transformer import (
-    RegionSettings,
-    RelationTransformerForConditionalGeneration,
-    RelationTransformerProcessor,
-    train_word_tokenizer,
-)
-from tellmore.decoding.region_writer import RegionWriter
 from tellmore.errors import InputError
-from tellmore.features import Regions, StoredRegions, extract_regions, stored_regions
 from tellmore.pretrained import find_device, has_bf16
 from tellmore.records import Data, DataLike, Example, read_examples, seeded_splits
 from tellmore.records.splits import has_splits, sizes_of
-from tellmore.training.data import Batches, Splits, choose_splits, training_text
+from tellmore.training.data import Splits, choose_splits
 from tellmore.training.held_out import splits_record
 from tellmore.training.loop import Loop
 from tellmore.training.recipe import Recipe, load_recipe
@@ -71,7 +63,12 @@ def train(
             "train_images": len(splits.train),
             "validation_images": len(splits.validation),
         }
-        folder.begin(settings, splits.digest, about, splits_record(drawn, data.split_seed) if drawn else None)
+        folder.begin(
+            settings,
+            splits.digest(settings.reads_context),
+            about,
+            splits_record(drawn, data.split_seed) if drawn else None,
+        )
         position = _build_loop(settings, splits, accelerator, folder).run()
     return Trained(folder.best, position.best, tuple(position.history))
 
@@ -87,48 +84,22 @@ def _split(
     return choose_splits(drawn, data, recipe.validation_images), drawn
 
 
-def _regions(
-    splits: Splits, settings: RegionSettings | str, accelerator: Accelerator
-) -> Sequence[Regions | StoredRegions]:
-    if isinstance(settings, str):
-        _log.info("The regions are %s's, so the recipe's are not used", splits.extractor)
-        return stored_regions(splits.train)
-    device = str(accelerator.device)
-    if accelerator.num_processes > 1:  # each fills a part of the cache
-        extract_regions(splits.train[accelerator.process_index :: accelerator.num_processes], settings, device)
-        accelerator.wait_for_everyone()
-    return extract_regions(splits.train, settings, device)
-
-
 def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder: RunFolder) -> Loop:
-    region_settings = "external" if splits.extractor else splits.region_settings(recipe.regions)
-    regions = _regions(splits, region_settings, accelerator)
-
-    texts = (training_text(text) for picture in splits.train for text in picture.example.references)
-    tokenizer = train_word_tokenizer(texts, recipe.min_word_count)
-    processor = RelationTransformerProcessor(tokenizer, region_settings, recipe.model.max_text_length)
-    batches = Batches(splits.train, regions, processor, recipe.batch_size, recipe.seed)
-    _report_cut_texts(batches)
-
-    set_seed(recipe.seed)
-    config = recipe.model.config(vocab_size=len(tokenizer), feature_size=regions[0].features.shape[1])
-    if splits.extractor:
-        config.region_extractor = splits.extractor
-    model = RelationTransformerForConditionalGeneration(config).to(accelerator.device)
-    validation = Validation(RegionWriter(model, processor), splits.validation, accelerator)
+    setup = recipe.build(splits, accelerator)
+    model, processor = setup.writer.model, setup.batches.processor
+    if cut := setup.batches.cut_texts():
+        _log.warning(
+            "%d training texts are cut at %d tokens. model.max_text_length sets the limit",
+            *(cut, processor.max_text_length),
+        )
+    validation = Validation(setup.writer, splits.validation, accelerator)
     set_seed(recipe.seed, device_specific=True)  # dropout must not depend on whether a backbone had to be built
     _log.info(
         "Training %.1f million weights on %d images with %d words (processes: %d, mixed precision: %s)",
-        *(model.num_parameters() / 1e6, len(regions), len(tokenizer)),
+        *(model.num_parameters(only_trainable=True) / 1e6, len(splits.train), len(processor.tokenizer)),
         *(accelerator.num_processes, accelerator.mixed_precision),
     )
-    return Loop(recipe, accelerator, model, batches, validation, folder)
-
-
-def _report_cut_texts(batches: Batches) -> None:
-    tokenizer, limit = batches.processor.tokenizer, batches.processor.max_text_length
-    if cut := sum(len(ids) >= limit for texts in batches.texts for ids in tokenizer(texts)["input_ids"]):
-        _log.warning("%d training texts are cut at %d tokens. model.max_text_length sets the limit", cut, limit)
+    return Loop(recipe, accelerator, model, setup.batches, validation, folder)
 
 
 @contextmanager

@@ -8,24 +8,28 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator
+from accelerate.utils import send_to_device
 
 from modeling_relation_transformer.modeling_relation_transformer import IGNORED_LABEL
 from tellmore.errors import InputError
 from tellmore.progress import progress
-from tellmore.training.data import Batches
-from tellmore.training.recipe import Recipe
+from tellmore.training.family import Batches, Recipe, Step
 from tellmore.training.run_folder import Epoch, Position, RunFolder
 
 _log = logging.getLogger(__name__)
 
 
 def learning_rate(recipe: Recipe, step: int, total_steps: int) -> float:
-    """For the step numbered from 1. Both schedules rise in a line to `recipe.learning_rate`."""
+    """For the step numbered from 1. Every schedule rises in a line to `recipe.learning_rate`."""
     warmup = recipe.warmup_steps
     if step <= warmup:
         return recipe.learning_rate * step / warmup
     if recipe.schedule == "noam":
         return recipe.learning_rate * math.sqrt(warmup / step)
+    if recipe.schedule == "constant":
+        return recipe.learning_rate
+    if recipe.schedule == "linear":
+        return recipe.learning_rate * (total_steps + 1 - step) / (total_steps + 1 - warmup)
     return recipe.learning_rate * (1 + math.cos(math.pi * (step - warmup) / (total_steps + 1 - warmup))) / 2
 
 
@@ -41,7 +45,7 @@ class Loop:
     def __post_init__(self) -> None:
         recipe = self.recipe
         optimizer = torch.optim.AdamW(
-            self.model.parameters(),
+            [weight for weight in self.model.parameters() if weight.requires_grad],
             betas=recipe.adam_betas,
             eps=recipe.adam_epsilon,
             weight_decay=recipe.weight_decay,
@@ -74,9 +78,9 @@ class Loop:
         accelerator = self.accelerator
         share = images[accelerator.process_index :: accelerator.num_processes]
         # A process that the last batch does not reach must still take part in the step, with no weight.
-        batch = {
-            name: value.to(accelerator.device) for name, value in self.batches.tensors(share or images[:1]).items()
-        }
+        batch = send_to_device(
+            self.batches.arguments(share or images[:1], Step(position.step, images)), accelerator.device
+        )
         tokens = (batch["labels"] != IGNORED_LABEL).sum() * bool(share)
         loss = self.wrapped(**batch).loss * tokens
         loss_sum, all_tokens = accelerator.reduce(torch.stack([loss.detach(), tokens]), "sum").tolist()
@@ -88,6 +92,8 @@ class Loop:
         accelerator.backward(loss * accelerator.num_processes / all_tokens)  # processes' gradients are averaged
         if self.recipe.max_grad_norm:
             accelerator.clip_grad_norm_(self.model.parameters(), self.recipe.max_grad_norm)
+        elif self.recipe.max_grad_value:
+            accelerator.clip_grad_value_(self.model.parameters(), self.recipe.max_grad_value)
 
         position.step += 1
         position.loss_sum += loss_sum

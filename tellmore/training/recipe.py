@@ -3,65 +3,20 @@
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import ValidationError
 
-from modeling_relation_transformer import RegionSettings, RelationTransformerConfig
 from tellmore.errors import InputError
 from tellmore.records.text_files import open_text
+from tellmore.training.family import Recipe
+from tellmore.training.relation_family import RelationRecipe
 
 _SHIPPED = files("tellmore.training") / "recipes"
-_Decay = Annotated[float, Field(ge=0, lt=1)]
-
-
-class _Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class ModelSettings(_Settings):
-    """The fields of `RelationTransformerConfig` that do not follow from the data."""
-
-    type: Literal["relation_transformer"] = "relation_transformer"
-    hidden_size: int = Field(512, gt=0)
-    intermediate_size: int = Field(2048, gt=0)
-    encoder_layers: int = Field(6, gt=0)
-    decoder_layers: int = Field(6, gt=0)
-    num_attention_heads: int = Field(8, gt=0)
-    dropout: float = Field(0.1, ge=0, lt=1)
-    feature_dropout: float = Field(0.5, ge=0, lt=1)
-    max_text_length: int = Field(100, gt=1)
-    use_geometry: bool = True
-
-    def config(self, **from_data: int) -> RelationTransformerConfig:
-        return RelationTransformerConfig(**self.model_dump(exclude={"type"}), **from_data)
-
-    @model_validator(mode="after")
-    def _check_sizes(self) -> "ModelSettings":
-        self.config()
-        return self
-
-
-class Recipe(_Settings):
-    """docs/training.md explains each key. The defaults are the published training of the relation transformer."""
-
-    model: ModelSettings = ModelSettings.model_validate({})
-    regions: RegionSettings = RegionSettings()
-    min_word_count: int = Field(2, gt=0)
-    epochs: int = Field(30, gt=0)
-    batch_size: int = Field(15, gt=0)
-    schedule: Literal["noam", "cosine"] = "noam"
-    learning_rate: float = Field((512 * 10_000) ** -0.5, gt=0)
-    warmup_steps: int = Field(10_000, gt=0)
-    adam_betas: tuple[_Decay, _Decay] = (0.9, 0.98)
-    adam_epsilon: float = Field(1e-9, gt=0)
-    weight_decay: float = Field(0.0, ge=0)
-    max_grad_norm: float | None = Field(None, gt=0)
-    mixed_precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
-    seed: int = Field(0, ge=0, lt=2**32)
-    validation_images: int | None = Field(None, gt=1)
-    save_every: int = Field(500, gt=0)
+_FAMILIES: dict[str, type[Recipe]] = {
+    "relation_transformer": RelationRecipe,
+}
 
 
 def recipe_names() -> list[str]:
@@ -86,10 +41,20 @@ def load_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> Recipe:
         values["mixed_precision"] = "no"
     if isinstance(regions := values.get("regions"), dict) and str(regions.get("detector", "")).lower() == "none":
         regions["detector"] = None
+    return recipe_of(values, recipe)
+
+
+def recipe_of(values: dict[str, Any], source: object) -> Recipe:
+    """`model.type` chooses the family, and with it the keys and their defaults."""
+    model = values.get("model")
+    kind = model.get("type", "relation_transformer") if isinstance(model, dict) else "relation_transformer"
+    if not isinstance(kind, str) or kind not in _FAMILIES:
+        raise InputError(f"recipe {source}: model.type must be one of {', '.join(_FAMILIES)}, not {kind!r}")
     try:
-        return Recipe.model_validate(values)
+        return _FAMILIES[kind].model_validate(values)
     except ValidationError as error:
-        raise InputError(f"recipe {recipe}: " + "; ".join(map(_explain, error.errors()))) from error
+        faults = (_explain(fault, _FAMILIES[kind]) for fault in error.errors())
+        raise InputError(f"recipe {source}: " + "; ".join(faults)) from error
 
 
 def _read(recipe: str) -> dict[str, Any]:
@@ -116,13 +81,13 @@ def _parse(text: str, source: str) -> Any:
         raise InputError(f"{source}: not valid YAML: {error}") from error
 
 
-def _explain(fault: Any) -> str:
+def _explain(fault: Any, family: type[Recipe]) -> str:
     key = ".".join(map(str, fault["loc"]))
     if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        known: Any = Recipe.model_validate({}).model_dump()
+        known: Any = family.model_validate({}).model_dump()
         for section in fault["loc"][:-1]:
             known = known[section]
         return f"unknown key {key!r} (the keys there are {', '.join(known)})"
     if fault["type"] == "value_error":
-        return f"{key}: {fault['ctx']['error']}"
+        return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
     return f"{key}: {fault['msg'].lower()}, not {fault['input']!r}"

@@ -14,7 +14,7 @@ from tellmore.pretrained import loading
 from tellmore.records.text_files import read_json
 from tellmore.storage import folder_draft, new_folder, recover_folder, write_json
 from tellmore.training import held_out
-from tellmore.training.recipe import Recipe
+from tellmore.training.recipe import Recipe, recipe_of
 
 FORMAT = 1
 
@@ -96,10 +96,10 @@ class RunFolder:
             return None
         if earlier["history"] and len(kept) == 1:
             return f"only {kept[0]}/ of an earlier run, which cannot continue without both best/ and last/"
-        # Under Noam's schedule no step depends on the number of epochs, so a finished run can go on.
-        free = {"save_every", "epochs"} if recipe.schedule == "noam" else {"save_every"}
-        then = Recipe.model_validate(earlier["recipe"])
-        if changed := [key for key, value in recipe if key not in free and value != getattr(then, key)]:
+        # Under these schedules no step depends on the number of epochs, so a finished run can go on.
+        free = {"save_every", "epochs"} if recipe.schedule in ("noam", "constant") else {"save_every"}
+        then = recipe_of(earlier["recipe"], self.summary)
+        if changed := [key for key, value in recipe if key not in free and value != getattr(then, key, None)]:
             return f"checkpoints from a recipe with other values of {', '.join(changed)}"
         return "checkpoints trained on other data" if earlier["data"] != self._header["data"] else None
 
