@@ -7,7 +7,7 @@ from typing import Any
 
 from .training_record import looks_local
 
-_KEY = "bundled_files"
+BUNDLED_KEY = "bundled_files"
 _FILES = ("config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json", "tokenizer*.json")
 
 
@@ -18,7 +18,7 @@ def bundle(settings: dict[str, Any], names: Collection[str], folder: Path) -> di
         if isinstance(value, dict):
             value = bundle(value, names, folder)
         elif key in names and isinstance(value, str) and (Path(value).is_dir() or looks_local(value)):
-            value = {_KEY: _copy(Path(value), folder / key)}
+            value = {BUNDLED_KEY: _copy(Path(value), folder / key)}
         bundled[key] = value
     return bundled
 
@@ -36,7 +36,7 @@ def unbundle(value: Any, fetch: Callable[[str], str]) -> Any:
     """Settings in which each list of bundled files is a folder again. `fetch` gives a file's local path."""
     if not isinstance(value, dict):
         return value
-    if _KEY not in value:
+    if BUNDLED_KEY not in value:
         return {key: unbundle(item, fetch) for key, item in value.items()}
-    paths = [fetch(name) for name in value[_KEY]]
+    paths = [fetch(name) for name in value[BUNDLED_KEY]]
     return str(Path(paths[0]).parent.absolute())

@@ -8,8 +8,10 @@ from typing import Any
 import torch
 from transformers import AutoImageProcessor, AutoModelForImageTextToText, AutoProcessor, AutoTokenizer, ProcessorMixin
 
-from modeling_relation_transformer import RelationTransformerProcessor
+from modeling_relation_transformer import ContextLSTMProcessor, OscarProcessor, RelationTransformerProcessor
 from tellmore.decoding.encodings import KeptEncodings
+from tellmore.decoding.lstm_writer import LSTMWriter
+from tellmore.decoding.oscar_writer import OscarWriter
 from tellmore.decoding.prompted_writer import PromptedWriter
 from tellmore.decoding.region_writer import RegionWriter
 from tellmore.decoding.writer import Writer
@@ -20,6 +22,8 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 _WRITERS: dict[type, Callable[[Any, Any, int | None], Writer]] = {
     RelationTransformerProcessor: RegionWriter,
+    ContextLSTMProcessor: LSTMWriter,
+    OscarProcessor: OscarWriter,
 }
 
 

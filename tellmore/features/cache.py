@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from tellmore.errors import InputError
 from tellmore.storage import cache_root, digest, new_file, write_json
 
 FORMAT = 1
@@ -29,6 +30,13 @@ class Cache:
             return np.load(self._path(key, ".npy"), mmap_mode="r")
         except (OSError, ValueError, EOFError):
             return None
+
+    def require_array(self, key: str) -> np.ndarray:
+        """An entry that was there when the job began."""
+        array = self.read_array(key)
+        if array is None:
+            raise InputError(f"{self.folder}: features were removed while in use. Run the command again")
+        return array
 
     def write_array(self, key: str, array: np.ndarray) -> None:
         self._describe()

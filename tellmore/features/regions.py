@@ -1,13 +1,12 @@
 """Region features, through the cache."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from modeling_relation_transformer.images import open_image
 from modeling_relation_transformer.regions import Backbone, RegionSettings, backbone_source
-from tellmore.errors import InputError
 from tellmore.features.cache import Cache
 from tellmore.features.detections import detect_objects
 from tellmore.features.images import Picture
@@ -30,10 +29,7 @@ class Regions:
     @property
     def features(self) -> np.ndarray:
         """[regions, feature size] in float16, memory-mapped."""
-        features = self.cache.read_array(self.key)
-        if features is None:
-            raise InputError(f"{self.cache.folder}: features were removed while in use. Run the command again")
-        return features
+        return self.cache.require_array(self.key)
 
 
 def backbone_record(settings: RegionSettings) -> dict[str, object]:
@@ -43,9 +39,17 @@ def backbone_record(settings: RegionSettings) -> dict[str, object]:
     return {"name": source, "revision": revision(source), "size": settings.backbone_size}
 
 
-def extract_regions(pictures: Sequence[Picture], settings: RegionSettings, device: str | None = None) -> list[Regions]:
-    """Each picture's regions, as the processor makes them of a raw image. Only what the cache lacks is computed."""
-    cache = Cache("regions", backbone_record(settings))
+def extract_regions(
+    pictures: Sequence[Picture],
+    settings: RegionSettings,
+    device: str | None = None,
+    origin: Mapping[str, object] | None = None,
+) -> list[Regions]:
+    """Each picture's regions, as the processor makes them of a raw image. Only what the cache lacks is computed.
+
+    `origin` is the `backbone_record` of the model that `settings.backbone` is a copy of.
+    """
+    cache = Cache("regions", origin or backbone_record(settings))
     regions = [
         Regions(boxes, cache, digest([picture.digest, boxes]))
         for picture, boxes in zip(pictures, _boxes(pictures, settings, device), strict=True)

@@ -13,7 +13,8 @@ from tellmore.decoding.writer import Writer
 from tellmore.features import Picture, Regions
 from tellmore.training.data import Splits, training_text
 
-_Decay = Annotated[float, Field(ge=0, lt=1)]
+Decay = Annotated[float, Field(ge=0, lt=1)]
+Schedule = Literal["noam", "cosine", "linear", "constant"]
 _Result = TypeVar("_Result")
 
 
@@ -76,10 +77,10 @@ class Recipe(Settings):
     model: Any
     epochs: int = Field(30, gt=0)
     batch_size: int = Field(15, gt=0)
-    schedule: Literal["noam", "cosine", "linear", "constant"] = "noam"
+    schedule: Schedule = "noam"
     learning_rate: float = Field((512 * 10_000) ** -0.5, gt=0)
     warmup_steps: int = Field(10_000, ge=0)
-    adam_betas: tuple[_Decay, _Decay] = (0.9, 0.98)
+    adam_betas: tuple[Decay, Decay] = (0.9, 0.98)
     adam_epsilon: float = Field(1e-9, gt=0)
     weight_decay: float = Field(0.0, ge=0)
     max_grad_norm: float | None = Field(None, gt=0)
@@ -87,6 +88,7 @@ class Recipe(Settings):
     mixed_precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     seed: int = Field(0, ge=0, lt=2**32)
     validation_images: int | None = Field(None, gt=1)
+    validation_tokenizer: Literal["ptb", "none"] = "ptb"
     save_every: int = Field(500, gt=0)
 
     @model_validator(mode="after")
@@ -101,6 +103,10 @@ class Recipe(Settings):
     def reads_context(self) -> bool:
         """Whether the examples' contexts shape the run."""
         return False
+
+    def parameter_groups(self, model: Any) -> list[dict[str, Any]]:
+        """What the optimizer trains."""
+        return [{"params": [weight for weight in model.parameters() if weight.requires_grad]}]
 
     @abstractmethod
     def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:

@@ -92,7 +92,7 @@ def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder
             "%d training texts are cut at %d tokens. model.max_text_length sets the limit",
             *(cut, processor.max_text_length),
         )
-    validation = Validation(setup.writer, splits.validation, accelerator)
+    validation = Validation(setup.writer, splits.validation, accelerator, recipe.validation_tokenizer)
     set_seed(recipe.seed, device_specific=True)  # dropout must not depend on whether a backbone had to be built
     _log.info(
         "Training %.1f million weights on %d images with %d words (processes: %d, mixed precision: %s)",

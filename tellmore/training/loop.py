@@ -45,7 +45,7 @@ class Loop:
     def __post_init__(self) -> None:
         recipe = self.recipe
         optimizer = torch.optim.AdamW(
-            [weight for weight in self.model.parameters() if weight.requires_grad],
+            recipe.parameter_groups(self.model),
             betas=recipe.adam_betas,
             eps=recipe.adam_epsilon,
             weight_decay=recipe.weight_decay,

@@ -11,11 +11,15 @@ from pydantic import ValidationError
 from tellmore.errors import InputError
 from tellmore.records.text_files import open_text
 from tellmore.training.family import Recipe
+from tellmore.training.lstm_family import LSTMRecipe
+from tellmore.training.oscar_family import OscarRecipe
 from tellmore.training.relation_family import RelationRecipe
 
 _SHIPPED = files("tellmore.training") / "recipes"
 _FAMILIES: dict[str, type[Recipe]] = {
     "relation_transformer": RelationRecipe,
+    "context_lstm": LSTMRecipe,
+    "oscar": OscarRecipe,
 }
 
 

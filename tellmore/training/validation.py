@@ -18,14 +18,14 @@ _log = logging.getLogger(__name__)
 class Validation:
     """Each process writes greedy texts for its share of the images, and each image is scored once."""
 
-    def __init__(self, writer: Writer, pictures: Sequence[Picture], accelerator: Accelerator) -> None:
+    def __init__(self, writer: Writer, pictures: Sequence[Picture], accelerator: Accelerator, tokenizer: str) -> None:
         self.writer, self.shows_progress = writer, accelerator.is_main_process
         self.ids = [picture.example.id for picture in pictures]
         self.share = pictures[accelerator.process_index :: accelerator.num_processes]
         if len(pictures) == 1:
             _log.warning("CIDEr is 0 for one validation image, so the best checkpoint is simply the last")
         references = [[text.string for text in picture.example.references] for picture in pictures]
-        self.scorer = Scorer(references, metrics=("bleu", "rouge_l", "cider"), ids=self.ids)
+        self.scorer = Scorer(references, metrics=("bleu", "rouge_l", "cider"), tokenizer=tokenizer, ids=self.ids)
         writer.prepare(self.share)
 
     def __call__(self) -> dict[str, float]:

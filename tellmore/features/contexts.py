@@ -1,0 +1,81 @@
+"""What the context LSTM's frozen encoders make of images and contexts, through the cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from modeling_relation_transformer.context_encoders import ContextEncoder, EncoderSettings, ReadContext, read_context
+from tellmore.features.cache import Cache
+from tellmore.features.images import Picture
+from tellmore.features.regions import Regions, backbone_record, extract_regions
+from tellmore.pretrained import find_device, loading, revision
+from tellmore.progress import progress
+from tellmore.storage import digest
+
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A picture's feature map and its context. The features stay on disk until they are asked for."""
+
+    image: Regions
+    context: ReadContext | None
+    cache: Cache | None
+
+    @property
+    def key(self) -> str:
+        return digest([self.image.key, self.context and self.context.kept])
+
+    @property
+    def context_features(self) -> np.ndarray | None:
+        return self.cache.require_array(digest(self.context.ids)) if self.context and self.cache else None
+
+
+def encoder_origins(settings: EncoderSettings, with_context: bool) -> dict[str, Any]:
+    """What names each encoder in the cache. A folder is known by its files, and not by where it lies."""
+    origins = {"backbone": backbone_record(settings.regions())}
+    if with_context:
+        origins["context_encoder"] = {"name": settings.context_encoder, "revision": revision(settings.context_encoder)}
+    return {key: one | {"name": None} if Path(str(one["name"])).is_dir() else one for key, one in origins.items()}
+
+
+def encode_pictures(
+    pictures: Sequence[Picture], settings: EncoderSettings, origins: dict[str, Any], device: str | None = None
+) -> list[Encoded]:
+    """Contexts are read only if `origins` has their encoder.
+
+    Images and contexts are cached apart, each by its content, so every pairing of them reuses the same entries.
+    """
+    contexts: list[ReadContext | None] = [None] * len(pictures)
+    cache = None
+    if "context_encoder" in origins:
+        cache = Cache("contexts", origins["context_encoder"])
+        with loading(settings.context_encoder, "context encoder"):
+            contexts = [read_context(picture.example.context, settings) for picture in pictures]
+        _fill(cache, [context for context in contexts if context], settings.context_encoder, device)
+    images = extract_regions(pictures, settings.regions(), device, origins["backbone"])
+    return [Encoded(image, context, cache) for image, context in zip(images, contexts, strict=True)]
+
+
+def model_inputs(processor: Any, encoded: Sequence[Encoded]) -> dict[str, Any]:
+    maps, contexts = [one.image.features for one in encoded], [one.context for one in encoded]
+    return processor.from_features(maps, contexts, [one.context_features for one in encoded])
+
+
+def _fill(cache: Cache, contexts: Sequence[ReadContext], name: str, device: str | None) -> None:
+    by_key = {digest(context.ids): context for context in sorted(contexts, key=lambda context: len(context.ids))}
+    pending = [key for key in by_key if cache.read_array(key) is None]
+    if not pending:
+        return
+    with loading(name, "context encoder"):
+        encoder = ContextEncoder(name, find_device(device))
+    with progress("Encoding contexts", len(pending)) as advance:
+        for start in range(0, len(pending), _BATCH):
+            keys = pending[start : start + _BATCH]
+            for key, features in zip(keys, encoder([by_key[key] for key in keys]), strict=True):
+                cache.write_array(key, features.numpy())
+            advance(len(keys))

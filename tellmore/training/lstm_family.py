@@ -1,0 +1,117 @@
+"""Training the context LSTM."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import set_seed
+from pydantic import Field
+
+from modeling_relation_transformer import (
+    ContextLSTMConfig,
+    ContextLSTMForConditionalGeneration,
+    ContextLSTMProcessor,
+    EncoderSettings,
+    train_piece_tokenizer,
+    train_word_tokenizer,
+)
+from modeling_relation_transformer.context_encoders import context_size
+from modeling_relation_transformer.modeling_relation_transformer import IGNORED_LABEL
+from tellmore.decoding.lstm_writer import LSTMWriter, note_contexts, refuse_regions
+from tellmore.features import Picture, Regions
+from tellmore.features.contexts import Encoded, encode_pictures, encoder_origins, model_inputs
+from tellmore.pretrained import loading
+from tellmore.training.data import Splits
+from tellmore.training.family import Batches, Decay, Recipe, Schedule, Settings, Setup, Step, shared
+
+
+class LSTMSettings(Settings):
+    """The fields of `ContextLSTMConfig` that do not follow from the data."""
+
+    type: Literal["context_lstm"] = "context_lstm"
+    hidden_size: int = Field(1280, gt=0)
+    embedding_size: int = Field(512, gt=0)
+    attention_size: int = Field(512, gt=0)
+    attention_grid: int | None = Field(14, gt=0)
+    context_pooling: Literal["sum", "mean"] = "sum"
+    dropout: float = Field(0.5, ge=0, lt=1)
+    attention_penalty: float = Field(1.0, ge=0)
+    copy_context: bool = False
+    max_text_length: int = Field(50, gt=1)
+
+
+class LSTMRecipe(Recipe):
+    model: LSTMSettings = LSTMSettings.model_validate({})
+    encoders: EncoderSettings = EncoderSettings()
+    use_context: bool = True
+    lower_case: bool = False
+    min_word_count: int = Field(2, gt=0)
+    max_words: int = Field(60_000, gt=0)
+    batch_size: int = Field(32, gt=0)
+    schedule: Schedule = "constant"
+    learning_rate: float = Field(4e-4, gt=0)
+    warmup_steps: int = Field(0, ge=0)
+    adam_betas: tuple[Decay, Decay] = (0.9, 0.999)
+    adam_epsilon: float = Field(1e-8, gt=0)
+    max_grad_value: float | None = Field(5.0, gt=0)
+
+    @property
+    def reads_context(self) -> bool:
+        return self.use_context
+
+    def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:
+        refuse_regions(pictures)
+        origins = encoder_origins(self.encoders, self.use_context)
+        return [one.image for one in encode_pictures(pictures, self.encoders, origins, device)]
+
+    def build(self, splits: Splits, accelerator: Accelerator) -> Setup:
+        refuse_regions(splits.train)
+        encoders, device, copies = self.encoders, str(accelerator.device), self.model.copy_context
+        with loading(encoders.context_encoder, "context encoder"):
+            width = context_size(encoders.context_encoder)
+        reads_context = self.use_context and splits.has_contexts
+        origins = encoder_origins(encoders, reads_context)
+        encoded = shared(lambda some: encode_pictures(some, encoders, origins, device), splits.train, accelerator)
+
+        train_tokenizer = train_piece_tokenizer if copies else train_word_tokenizer
+        tokenizer = train_tokenizer(splits.texts, self.min_word_count, self.max_words, self.lower_case)
+        processor = ContextLSTMProcessor(
+            tokenizer, encoders, self.model.max_text_length, reads_context, copies, origins
+        )
+        if reads_context:
+            note_contexts(splits.train, encoded, processor)
+        sizes = {
+            "vocab_size": len(tokenizer),
+            "feature_size": encoded[0].image.features.shape[1],
+            "context_size": width,
+        }
+        set_seed(self.seed)
+        model = ContextLSTMForConditionalGeneration(
+            ContextLSTMConfig(**self.model.model_dump(exclude={"type"}), **sizes)
+        )
+        writer = LSTMWriter(model.to(accelerator.device), processor)
+        return Setup(writer, LSTMBatches(splits.train, encoded, processor, self))
+
+
+class LSTMBatches(Batches):
+    def __init__(self, pictures: Sequence[Picture], encoded: Sequence[Encoded], processor: Any, recipe: Recipe) -> None:
+        super().__init__(pictures, processor, recipe.batch_size, recipe.seed)
+        self.encoded = encoded
+
+    def arguments(self, images: Sequence[int], step: Step) -> dict[str, Any]:
+        texts, rows = self.texts_of(images)
+        labels = self.processor.labels(texts)
+        whole = labels if len(images) == len(step.images) else self.processor.labels(self.texts_of(step.images)[0])
+        return {
+            **model_inputs(self.processor, [self.encoded[image] for image in images]),
+            "labels": labels,
+            "image_index": torch.tensor(rows),
+            "loss_only": True,
+            # The loop weights each share by its tokens, but the penalty is a mean over texts.
+            "penalty_scale": _mean_length(whole) / _mean_length(labels),
+        }
+
+
+def _mean_length(labels: torch.Tensor) -> float:
+    return int((labels != IGNORED_LABEL).sum()) / len(labels)
