@@ -10,7 +10,7 @@ from tellmore.errors import InputError
 PAPER_DECODERS = ("g", "b2", "s25", "s50", "s75", "s100", "st50", "n25", "n50", "n95", "db2")
 _MOST_BEAMS = 64
 _DIVERSITY_PENALTY = 0.5
-_GROUNDED = {"min_score": 0.7, "bonus": 4.0, "repeat_penalty": 1.0, "free_repeat": 3}
+_GROUNDED = {"min_score": 0.4, "bonus": 2.0, "repeat_penalty": 1.0, "free_repeat": 3}
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Decoder:
 
     @classmethod
     def named(cls, name: str) -> "Decoder":
-        """`g`, `gr`, `tb`, `pure`, or a family and a number: `b5`, `db4`, `s25`, `st50` (temperature 0.5), `n90` (p = 0.9)."""
+        """`g`, `gr`, `tb`, `pure`, or a family and a number: `b5`, `db4`, `s25`, `st50`, `n90`."""
         parts = re.fullmatch(r"([a-z]+)([1-9][0-9]{0,5})?", name)
         family, number = (parts[1], int(parts[2] or 0)) if parts else ("", 0)
         beams = {"do_sample": False, "num_beams": number, "length_penalty": 0.0}

@@ -106,7 +106,9 @@ class ObjectFinder:
     def _detected(self, pictures: Sequence[Picture], regions: Mapping[str, Any]) -> Source:
         """A model that saw detections is judged on those same detections, unless another detector is named."""
         own = {key: regions[key] for key in _DETECTOR_SETTINGS if regions.get("detector")}
-        settings = RegionSettings(**own | ({"detector": self.detector} if self.detector else {}))
+        if self.detector:
+            own["detector"] = self.detector
+        settings = RegionSettings(**own)
         scope = detector_scope(str(settings.detector), self.vocabulary())
         asked = scope.vocabulary if scope.usual_score else None
         if self.labels is not None and not asked and self.file is None:
@@ -127,11 +129,9 @@ def with_image(pictures: Sequence[Picture]) -> list[Picture]:
 
 
 def guides(sources: Sequence[Source], pictures: Sequence[Picture]) -> list[tuple[ImageObject, ...]]:
-    """Each picture's objects for the decoder `gr`, whose own threshold suits scores on DETR's scale only."""
+    """Each picture's objects for the decoder `gr`. Those that count are made sure, whatever their source's scale."""
     found = {
-        key: some
-        if source.min_score == MIN_SCORE
-        else tuple(replace(one, score=1) for one in some if one.score >= source.min_score)
+        key: tuple(replace(item, score=1) for item in some if item.score >= source.min_score)
         for source in sources
         for key, some in source.objects.items()
     }
