@@ -14,7 +14,7 @@ from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 
 from .configuration_relation_transformer import RelationTransformerConfig
 from .generation import ImageTextGenerationMixin
-from .geometry import GEOMETRY_SIZE, relative_geometry
+from .geometry import GEOMETRY_SIZE, checked_boxes, relative_geometry
 from .sharing import SharedModelMixin
 
 IGNORED_LABEL = -100
@@ -107,7 +107,7 @@ class RegionEncoder(nn.Module):
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
     ) -> BaseModelOutput:
-        boxes = self._checked_boxes(region_features, boxes, region_mask)
+        boxes = checked_boxes(region_features, boxes, region_mask, self.config.feature_size)
         if region_mask is not None:  # whatever fills the padding, NaN included, must not reach the sums
             padding = (region_mask == 0)[..., None]
             region_features, boxes = region_features.masked_fill(padding, 0), boxes.masked_fill(padding, 0)
@@ -126,19 +126,6 @@ class RegionEncoder(nn.Module):
             hidden_states=(*layer_inputs, states) if output_hidden_states else None,
             attentions=tuple(attentions) if output_attentions else None,
         )
-
-    def _checked_boxes(self, features: Tensor, boxes: Tensor | None, mask: Tensor | None) -> Tensor:
-        if features.ndim != 3 or features.shape[1] == 0 or features.shape[2] != self.config.feature_size:
-            raise ValueError(
-                f"region_features must be [images, regions, {self.config.feature_size}] with at least one region, "
-                f"not {list(features.shape)}. Make them with the checkpoint's own processor"
-            )
-        if boxes is None or boxes.shape != (*features.shape[:2], 4):
-            found = None if boxes is None else list(boxes.shape)
-            raise ValueError(f"boxes must be {[*features.shape[:2], 4]}, one for each region, not {found}")
-        if mask is not None and mask.shape != features.shape[:2]:
-            raise ValueError(f"region_mask must be {list(features.shape[:2])}, not {list(mask.shape)}")
-        return boxes
 
 
 class DecoderLayer(nn.Module):

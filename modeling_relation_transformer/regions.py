@@ -47,7 +47,7 @@ class RegionSettings:
         if not 0 <= self.min_score <= 1:
             raise ValueError(f"min_score must lie in 0..1, not {self.min_score}")
 
-    def needs_detector(self, given: Sequence[Box] | None) -> bool:
+    def needs_detector(self, given: Sequence[object] | None) -> bool:
         return self.detector is not None and (given is None or not self.given_boxes)
 
     def choose_boxes(self, given: Sequence[Box] | None, detected: Sequence[Box] = ()) -> list[Box]:

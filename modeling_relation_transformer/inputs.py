@@ -1,0 +1,69 @@
+"""The forms in which processors take images, boxes and one value for each image."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torchvision.transforms.functional import to_pil_image
+
+from .images import as_viewed, open_image
+
+ImageInput = Image.Image | np.ndarray | Tensor | str | os.PathLike[str]
+
+
+def as_images(images: Any) -> list[Image.Image]:
+    if isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4:
+        if not len(images):
+            raise ValueError("images is empty")
+        return [image for item in images for image in as_images(item)]
+    if isinstance(images, str | os.PathLike):
+        return [open_image(images)]
+    return [as_viewed(images if isinstance(images, Image.Image) else _from_array(images))]
+
+
+def _from_array(array: np.ndarray | Tensor) -> Image.Image:
+    """NumPy's [H, W, C] or torch's [C, H, W], as bytes, or as other numbers in 0..1 or 0..255."""
+    values = _floats(array)
+    if not ((values >= 0) & (values <= 255)).all():
+        raise ValueError("an image's values must lie in 0..1 or 0..255: pass it before any normalisation")
+    in_unit_range = "float" in str(array.dtype) and values.max() <= 1
+    pixels = (values * (255 if in_unit_range else 1)).round().byte()
+    return to_pil_image(pixels if isinstance(array, Tensor) else pixels.numpy())
+
+
+def one_each(values: Any, count: int, name: str) -> list[Any]:
+    values = [values] * count if isinstance(values, str) else list(values)
+    if len(values) != count:
+        raise ValueError(f"{name} has {len(values)} entries for {count} images")
+    return values
+
+
+def _floats(values: Any) -> Tensor:
+    return values.float() if isinstance(values, Tensor) else torch.from_numpy(np.array(values, dtype=np.float32))
+
+
+def unit_boxes(boxes: Any) -> Tensor:
+    values = _floats(boxes)
+    if len(values) and (values.ndim != 2 or values.shape[1] != 4 or not ((values > -0.02) & (values < 1.02)).all()):
+        raise ValueError("each image's boxes must be a list of [x1, y1, x2, y2] in 0..1, not pixels")
+    if len(values) and (values[:, 2:] < values[:, :2]).any():
+        raise ValueError("a box ends before it starts. Boxes are [x1, y1, x2, y2], not width and height")
+    return values
+
+
+def padded_regions(features: Sequence[Any], boxes: Sequence[Any]) -> dict[str, Tensor]:
+    feature_rows = [_floats(one) for one in features]
+    box_rows = [unit_boxes(one) for one in one_each(boxes, len(feature_rows), "boxes")]
+    for index, (values, corners) in enumerate(zip(feature_rows, box_rows, strict=True)):
+        if values.ndim != 2 or len(values) != len(corners) or not len(corners):
+            raise ValueError(f"image {index} has features of shape {list(values.shape)} and {len(corners)} boxes")
+    return {
+        "region_features": pad_sequence(feature_rows, batch_first=True),
+        "boxes": pad_sequence(box_rows, batch_first=True),
+        "region_mask": pad_sequence([torch.ones(len(row), dtype=torch.long) for row in box_rows], batch_first=True),
+    }
