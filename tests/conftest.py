@@ -68,3 +68,46 @@ def jsonl(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="session")
+def tiny_encoders(tmp_path_factory):
+    """The `encoders` of a context LSTM: a timm backbone and a BERT with random weights, in local folders."""
+    import timm
+    import torch
+    from timm.models._hub import save_for_hf
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    folder = tmp_path_factory.mktemp("encoders")
+    torch.manual_seed(0)
+    save_for_hf(timm.create_model("test_resnet").eval(), folder / "backbone", safe_serialization=True)
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "dog", "zurich", ",", *letters, *("##" + c for c in letters)]
+    BertTokenizer(vocab={word: index for index, word in enumerate(words)}).save_pretrained(folder / "bert")
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    BertModel(BertConfig(vocab_size=len(words), **sizes)).save_pretrained(folder / "bert")
+    paths = {"backbone": str(folder / "backbone"), "context_encoder": str(folder / "bert")}
+    return paths | {"backbone_size": 64, "grid": 2, "max_context_length": 8}
+
+
+@pytest.fixture
+def make_lstm(tiny_encoders):
+    """Makes a tiny context LSTM with random weights, and its processor."""
+    import torch
+
+    import modeling_relation_transformer as ours
+
+    def make(copy=False):
+        tokenizer = (ours.train_piece_tokenizer if copy else ours.train_word_tokenizer)(["a dog runs by the red cat."])
+        sizes = {"feature_size": 96, "context_size": 8, "hidden_size": 16, "embedding_size": 8, "attention_size": 8}
+        config = ours.ContextLSTMConfig(
+            vocab_size=len(tokenizer), attention_grid=3, copy_context=copy, max_text_length=8, **sizes
+        )
+        torch.manual_seed(0)
+        model = ours.ContextLSTMForConditionalGeneration(config).eval()
+        with torch.no_grad():
+            for weight in model.parameters():
+                weight *= 4  # so that the texts differ from image to image
+        return model, ours.ContextLSTMProcessor(tokenizer, tiny_encoders, 8, copy_context=copy)
+
+    return make
