@@ -46,6 +46,7 @@ class LSTMWriter(Writer):
         return {"encoder_outputs": self.model.encoder(**self._inputs(pictures))}
 
     def attention(self, pictures: Sequence[Picture], texts: Sequence[str]) -> list[WordAttention]:
+        """Where the model looks when it is led through each prepared picture's text."""
         tokenizer = self.tokenizer
         rows = [[tokenizer.bos_token_id, *tokenizer.encode(text, add_special_tokens=False)] for text in texts]
         sequences = pad_sequence(list(map(torch.tensor, rows)), True, tokenizer.eos_token_id).to(self.model.device)

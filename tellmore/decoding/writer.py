@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList
 
-from modeling_relation_transformer import WordAttention, diverse_beam_search
+from modeling_relation_transformer import diverse_beam_search
 from tellmore.decoding.length import TextStart
 from tellmore.decoding.likelihood import Likelihood
 from tellmore.decoding.presets import Run
@@ -64,10 +64,6 @@ class Writer(ABC):
     @abstractmethod
     def encode(self, pictures: Sequence[Picture]) -> dict[str, Any]:
         """Arguments for `generate()`, for pictures that were prepared."""
-
-    def attention(self, pictures: Sequence[Picture], texts: Sequence[str]) -> list[WordAttention]:
-        """Where the model looks as it writes each prepared picture's text, or nothing if it cannot tell."""
-        return []
 
     def constraints(self, start: TextStart) -> list[LogitsProcessor]:
         return []

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from modeling_relation_transformer import WordAttention
 from tellmore.discourse import LinkedText
 from tellmore.discourse.boxes import area
 from tellmore.discourse.links import UNSUPPORTED
@@ -12,11 +13,15 @@ from tellmore.records import ImageObject
 
 @dataclass(frozen=True)
 class Exhibit:
+    """`context` is what the model read beside the image, and `attention` belongs to the first of the texts."""
+
     id: str
     image: Path | None
     references: Sequence[LinkedText]
     texts: Mapping[str, LinkedText]
     cut_off: frozenset[str] = frozenset()
+    context: str | None = None
+    attention: WordAttention | None = None
 
     @property
     def objects(self) -> dict[int, ImageObject]:

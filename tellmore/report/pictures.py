@@ -14,6 +14,8 @@ from PIL import Image
 from modeling_relation_transformer.images import open_image
 
 _LONGEST_SIDE = 640
+_THIRDS = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
+_THICKEST_VEIL = 225
 _SHADES = "YlGnBu"
 _COLOURS = (
     "#0072b2",
@@ -43,6 +45,20 @@ def shaded(values: np.ndarray, darkest: float) -> str:
     stream = io.BytesIO()
     Image.fromarray(matplotlib.colormaps[_SHADES](values / (darkest or 1), bytes=True)[..., :3]).save(stream, "PNG")
     return _address(stream.getvalue(), "png")
+
+
+def veil(values: np.ndarray) -> str:
+    """Black, to lay over a photograph, and the more transparent the higher the value."""
+    stream, opacity = io.BytesIO(), (_THICKEST_VEIL * (1 - values / (values.max() or 1))).astype(np.uint8)
+    Image.fromarray(np.stack([np.zeros_like(opacity), opacity], -1)).save(stream, "PNG")
+    return _address(stream.getvalue(), "png")
+
+
+def peak_place(values: np.ndarray) -> str:
+    """Where a map is highest, such as `top left`."""
+    peak = np.argwhere(values == values.max()).mean(axis=0)
+    row, column = ((peak + 0.5) * 3 // values.shape).astype(int)
+    return _THIRDS[row][column]
 
 
 def curves(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tellmore.report import pictures
+from tellmore.report.attention import attended_words
 from tellmore.report.exhibits import Exhibit, pieces
 from tellmore.report.findings import caveats, findings, score_notes
 from tellmore.report.grounding import grounding_tables
@@ -14,7 +15,6 @@ from tellmore.report.page import render_page
 from tellmore.report.tables import Results, number, score_table, sentence_tables, shown_positions
 from tellmore.scoring.tables import metric_title, visible
 
-_THIRDS = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
 _CURVES = (
     ("heatmap_r", "Figure 2. Correlation with the references' heatmap", "Pearson's r"),
     ("noun_phrases", "Noun phrases per sentence (Table 4)", "Noun phrases"),
@@ -60,6 +60,7 @@ def render_study(
         curves=[_curve(results, positions, *curve) for curve in _CURVES if curve[0] in tables and len(positions) > 1],
         exhibits=[(exhibit, exhibit.image and pictures.photograph(exhibit.image)) for exhibit in exhibits],
         pieces=pieces,
+        attended_words=attended_words,
         settings=list(
             _flat({key: value for key, value in results["settings"].items() if key not in ("decoders", "objects")})
         ),
@@ -67,9 +68,11 @@ def render_study(
 
 
 def _heatmap(values: np.ndarray, darkest: float) -> _Image:
-    peak = np.argwhere(values == values.max()).mean(axis=0)
-    row, column = (peak * 3 // values.shape).astype(int)
-    text = f"Highest at the {_THIRDS[row][column]}: {values.max():.0%} of texts" if values.any() else "No linked object"
+    text = (
+        f"Highest at the {pictures.peak_place(values)}: {values.max():.0%} of texts"
+        if values.any()
+        else "No linked object"
+    )
     return _Image(pictures.shaded(values, darkest), text)
 
 

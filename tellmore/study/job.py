@@ -169,6 +169,11 @@ def _exhibits(material: Material, runs_of: dict[str, list[str]], grounding: Grou
     places = [place for place, example in enumerate(material.examples) if example.id in images]
     places = places or list(range(len(material.examples)))
     count = min(count, len(places))
+    places, first = [places[step * len(places) // count] for step in range(count)], next(iter(material.texts.values()))
+    attention = {}
+    if material.attention and places:
+        found = material.attention([material.pictures[at] for at in places], [first[at].text.string for at in places])
+        attention = dict(zip(places, found, strict=True))
     return [
         Exhibit(
             id=material.examples[place].id,
@@ -176,6 +181,8 @@ def _exhibits(material: Material, runs_of: dict[str, list[str]], grounding: Grou
             references=grounding.references.own[place],
             texts={name: texts.own[place][0] for name, texts in grounding.systems.items()},
             cut_off=frozenset(name for name, runs in runs_of.items() if material.texts[runs[0]][place].cut_off),
+            context=material.examples[place].context if material.read_contexts else None,
+            attention=attention.get(place),
         )
-        for place in (places[step * len(places) // count] for step in range(count))
+        for place in places
     ]

@@ -2,12 +2,13 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from modeling_relation_transformer import WordAttention
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.errors import InputError, some_of
 from tellmore.features import Picture, Skipped, check_images
@@ -39,6 +40,8 @@ class Material:
     settings: dict[str, Any]
     notes: list[str] = field(default_factory=list)
     paragraphs: list[Text] = field(default_factory=list)  # of the train split, to fit sentence order on
+    read_contexts: bool = False
+    attention: Callable[[Sequence[Picture], Sequence[str]], list[WordAttention]] | None = None  # of pictures and texts
 
     @property
     def predictions(self) -> list[Prediction]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tellmore.features import Skipped, extract_regions, require_inputs, stored_regions
+from tellmore.features import Skipped, require_inputs, stored_regions
 from tellmore.records import Data, DataLike, in_split, read_examples
 from tellmore.training.recipe import load_recipe
 
@@ -27,14 +27,14 @@ def cache_features(
     overrides: Sequence[str] = (),
     device: str | None = None,
 ) -> CachedFeatures:
-    """Fills the cache with the regions that `recipe` trains on. Training and studies do this themselves if need be.
+    """Fills the cache with the features that `recipe` trains on. Training and studies do this themselves if need be.
 
     Precomputed regions are checked, and stay where they are.
     """
-    settings = load_recipe(recipe, overrides).regions
+    settings = load_recipe(recipe, overrides)
     pictures, skipped = require_inputs(in_split(read_examples(data, data_dir), split or "all", Data.of(data)), limit)
     if row := pictures[0].example.regions:
         count = sum(len(one.boxes) for one in stored_regions(pictures))
         return CachedFeatures(len(pictures), count, row.file.path.parent, tuple(skipped))
-    regions = extract_regions(pictures, settings, device)
+    regions = settings.extract(pictures, device)
     return CachedFeatures(len(regions), sum(len(one.boxes) for one in regions), regions[0].cache.folder, tuple(skipped))

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median_low
 
 from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, generate_texts, load_model, plan_runs
+from tellmore.decoding.lstm_writer import LSTMWriter
 from tellmore.decoding.presets import Run
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.errors import InputError
@@ -140,7 +141,11 @@ def from_model(
         "seeds": list(dict.fromkeys(decoding.seeds)),
     }
     rows, paragraphs = len(inputs) + len(skipped), training_paragraphs(chosen.everything)
-    return Material(examples, dict(texts), pictures, skipped, rows, settings, chosen.notes, paragraphs)
+    writer = loaded.writer
+    notes, attention = [*chosen.notes, *writer.notes], writer.attention if isinstance(writer, LSTMWriter) else None
+    return Material(
+        examples, dict(texts), pictures, skipped, rows, settings, notes, paragraphs, writer.reads_context, attention
+    )
 
 
 def _typical_sentences(examples: Sequence[Example]) -> int:
