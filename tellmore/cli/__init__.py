@@ -3,7 +3,7 @@
 import typer
 
 from tellmore import __version__
-from tellmore.cli import convert, features, generate, link, score, study, train
+from tellmore.cli import convert, features, generate, grid, link, score, study, train
 from tellmore.cli.running import run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -11,6 +11,7 @@ for command in (
     study.study,
     score.score,
     train.train,
+    grid.grid,
     generate.generate,
     features.features,
     link.link,

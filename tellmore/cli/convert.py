@@ -5,11 +5,15 @@ import typer
 
 
 def convert(
-    weights: Annotated[Path, typer.Argument(help="The published weights, as .pth or .safetensors.")],
+    weights: Annotated[
+        Path, typer.Argument(help="The published weights, as .pth, .bin or .safetensors, or their folder.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the checkpoint.")],
-    vocabulary: Annotated[Path | None, typer.Option(metavar="JSON", help="The file that holds ix_to_word.")] = None,
+    vocabulary: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The JSON with ix_to_word, or OSCAR's vocab.txt.")
+    ] = None,
 ) -> None:
-    """Turn a published relation transformer checkpoint into one of ours."""
+    """Turn a published relation transformer or OSCAR checkpoint into one of ours."""
     from tellmore import training
 
     print(training.convert(weights, out, vocabulary))

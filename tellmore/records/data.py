@@ -42,6 +42,7 @@ class Data:
         regions: Files of precomputed regions, or folders of them, to use in place of the images.
         config: Which configuration of a `datasets` name.
         split_seed: Draws the splits of data that has none.
+        name: What messages and records call a source that is no path.
     """
 
     source: Any
@@ -49,6 +50,7 @@ class Data:
     regions: Sequence[Path] = ()
     config: str | None = None
     split_seed: int = 0
+    name: str | None = None
 
     def __post_init__(self) -> None:
         regions = [self.regions] if isinstance(self.regions, str | os.PathLike) else self.regions
@@ -66,7 +68,8 @@ class Data:
     def __str__(self) -> str:
         if self.path is not None:
             return os.fspath(self.source)
-        return getattr(getattr(self.source, "info", None), "dataset_name", None) or type(self.source).__name__
+        own = getattr(getattr(self.source, "info", None), "dataset_name", None)
+        return self.name or own or type(self.source).__name__
 
     def record(self) -> dict[str, Any]:
         """For the settings of a result: the source, and the choices that are not the default."""

@@ -17,7 +17,7 @@ _LONGEST_SIDE = 640
 _THIRDS = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
 _THICKEST_VEIL = 225
 _SHADES = "YlGnBu"
-_COLOURS = (
+COLOURS = (
     "#0072b2",
     "#d55e00",
     "#009e73",
@@ -72,8 +72,8 @@ def curves(
     axes, places = figure.subplots(), [position + 1 for position in positions]
     drawn, names = [], []
     for index, (name, values) in enumerate(lines.items()):
-        colour, marker = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
-        dashes = _DASHES[index // len(_COLOURS) % len(_DASHES)]
+        colour, marker = COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)]
+        dashes = _DASHES[index // len(COLOURS) % len(_DASHES)]
         drawn += axes.plot(places, _at(values, positions), color=colour, marker=marker, ls=dashes, ms=4, lw=1.2)
         names.append(name if len(name) <= 24 else name[:23] + "…")
     if people is not None:
@@ -87,6 +87,10 @@ def curves(
     )
     for text in legend.get_texts():
         text.set_parse_math(False)  # a system's name is the user's text
+    return drawing(figure)
+
+
+def drawing(figure: Figure) -> str:
     stream = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "tellmore"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -108,6 +108,11 @@ class Recipe(Settings):
         """What the optimizer trains."""
         return [{"params": [weight for weight in model.parameters() if weight.requires_grad]}]
 
+    def check(self, pictures: Sequence[Picture], device: str | None) -> None:
+        """Fails now as a run would later, if a pretrained model cannot be had or does not suit the pictures."""
+        if not (pictures[0].example.regions and "regions" in type(self).model_fields):
+            self.extract(pictures, device)
+
     @abstractmethod
     def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:
         """Fills the cache with what frozen models make of the pictures."""

@@ -87,6 +87,10 @@ class OscarRecipe(Recipe):
         vectors = {"params": [weight for weight in weights if weight.ndim == 1], "weight_decay": 0.0}
         return [{"params": [weight for weight in weights if weight.ndim > 1]}, vectors]
 
+    def check(self, pictures: Sequence[Picture], device: str | None) -> None:
+        self.model.config_values(load_start(self.model.bert))
+        super().check(pictures, device)
+
     def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:
         return extract_regions(pictures, self.regions, device)
 

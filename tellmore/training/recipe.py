@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +24,23 @@ _FAMILIES: dict[str, type[Recipe]] = {
 }
 
 
-def recipe_names() -> list[str]:
-    return sorted(entry.name.removesuffix(".yaml") for entry in _SHIPPED.iterdir() if entry.name.endswith(".yaml"))
+def recipe_names(shipped: Traversable = _SHIPPED) -> list[str]:
+    return sorted(entry.name.removesuffix(".yaml") for entry in shipped.iterdir() if entry.name.endswith(".yaml"))
 
 
 def load_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     """A shipped recipe or a YAML file, with overrides such as `epochs=5` and `model.hidden_size=256`."""
-    values = _read(str(recipe))
+    values = recipe_values(recipe, overrides, _SHIPPED)
+    if values.get("mixed_precision") is False:  # YAML reads a bare `no` as false
+        values["mixed_precision"] = "no"
+    if isinstance(regions := values.get("regions"), dict) and str(regions.get("detector", "")).lower() == "none":
+        regions["detector"] = None
+    return recipe_of(values, recipe)
+
+
+def recipe_values(recipe: str | Path, overrides: Sequence[str], shipped: Traversable) -> dict[str, Any]:
+    """The unchecked keys of a file, or of one of the recipes in `shipped`."""
+    values = _read(str(recipe), shipped)
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals or not key:
@@ -41,11 +52,7 @@ def load_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> Recipe:
             if not isinstance(section, dict):
                 raise InputError(f"{override}: {part!r} has no keys of its own")
         section[name] = _parse(text, override)
-    if values.get("mixed_precision") is False:  # YAML reads a bare `no` as false
-        values["mixed_precision"] = "no"
-    if isinstance(regions := values.get("regions"), dict) and str(regions.get("detector", "")).lower() == "none":
-        regions["detector"] = None
-    return recipe_of(values, recipe)
+    return values
 
 
 def recipe_of(values: dict[str, Any], source: object) -> Recipe:
@@ -61,14 +68,14 @@ def recipe_of(values: dict[str, Any], source: object) -> Recipe:
         raise InputError(f"recipe {source}: " + "; ".join(faults)) from error
 
 
-def _read(recipe: str) -> dict[str, Any]:
-    if recipe in recipe_names():
-        text = (_SHIPPED / f"{recipe}.yaml").read_text(encoding="utf-8")
+def _read(recipe: str, shipped: Traversable) -> dict[str, Any]:
+    if recipe in recipe_names(shipped):
+        text = (shipped / f"{recipe}.yaml").read_text(encoding="utf-8")
     elif Path(recipe).is_file():
         with open_text(Path(recipe)) as file:
             text = file.read()
     else:
-        raise InputError(f"{recipe}: no such file, and not one of the recipes {', '.join(recipe_names())}")
+        raise InputError(f"{recipe}: no such file, and not one of the recipes {', '.join(recipe_names(shipped))}")
     values = _parse(text, recipe) or {}
     if not isinstance(values, dict):
         raise InputError(f"{recipe}: a recipe holds lines of the form `key: value`")

@@ -17,7 +17,8 @@ from transformers import PreTrainedTokenizerFast
 
 _JOINED = "##"
 _LETTERS = string.ascii_letters + string.digits + string.punctuation + "".join(map(chr, range(0xC0, 0x180))) + "–—‘’“”…"
-_SPECIAL = ("pad_token", "unk_token", "cls_token", "sep_token", "mask_token")
+# With spaces, so that no word of a text can be one of them.
+_SPECIAL = {f"{name}_token": f"[ {name.upper()} ]" for name in ("pad", "unk", "cls", "sep", "mask")}
 _LONGEST_WORD = 500
 _FORM_WEIGHT = 0.5  # how far a form moves an embedding, as a share of the usual length of one
 
@@ -40,8 +41,7 @@ class SpelledVocabulary:
 def spelled_vocabulary(bert_tokenizer: Any, texts: Sequence[str], min_count: int) -> SpelledVocabulary:
     """The spellings that occur `min_count` times, and single characters, from which any rarer word is put together."""
     counts = Counter(_spellings(bert_tokenizer, texts))
-    special = {name: getattr(bert_tokenizer, name) for name in _SPECIAL}
-    pieces = {token: bert_tokenizer.convert_tokens_to_ids(token) for token in special.values()}
+    pieces = {token: getattr(bert_tokenizer, f"{name}_id") for name, token in _SPECIAL.items()}
     for (token, piece), count in counts.most_common():
         if count >= min_count:
             pieces.setdefault(token, piece)
@@ -53,15 +53,15 @@ def spelled_vocabulary(bert_tokenizer: Any, texts: Sequence[str], min_count: int
 
     numbered = {token: number for number, token in enumerate(tokens)}
     backend = Tokenizer(
-        models.WordPiece(numbered, unk_token=special["unk_token"], max_input_chars_per_word=_LONGEST_WORD)
+        models.WordPiece(numbered, unk_token=_SPECIAL["unk_token"], max_input_chars_per_word=_LONGEST_WORD)
     )
     backend.normalizer = normalizers.BertNormalizer(handle_chinese_chars=False, strip_accents=False, lowercase=False)
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
     backend.decoder = decoders.WordPiece(cleanup=False)
     return SpelledVocabulary(
-        PreTrainedTokenizerFast(tokenizer_object=backend, **special),
+        PreTrainedTokenizerFast(tokenizer_object=backend, **_SPECIAL),
         torch.tensor([pieces[token] for token in tokens]),
-        torch.tensor([(False,) * 3 if token in special.values() else _form(token) for token in tokens]),
+        torch.tensor([(False,) * 3 if token in _SPECIAL.values() else _form(token) for token in tokens]),
     )
 
 

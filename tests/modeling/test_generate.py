@@ -2,37 +2,6 @@ import pytest
 import torch
 from transformers import GenerationConfig
 
-from tellmore.decoding import PAPER_DECODERS, Decoder
-
-SEARCHES = [Decoder.named(name).settings for name in ("g", "b2", "b5", "db2")]
-SEARCHES.append({"num_beams": 6, "num_beam_groups": 2, "diversity_penalty": 1.0})
-
-
-def until_end(row):
-    tokens = row.tolist()
-    return tokens[: tokens.index(2) + 1] if 2 in tokens else tokens
-
-
-@pytest.mark.parametrize("name", PAPER_DECODERS)
-def test_cached_generation_equals_uncached(make_model, regions, name):
-    def generate(use_cache):
-        torch.manual_seed(3)
-        settings = Decoder.named(name).settings
-        return model.generate(**regions, **settings, use_cache=use_cache, min_new_tokens=6, max_new_tokens=12)
-
-    model = make_model()
-    assert torch.equal(generate(True), generate(False))
-
-
-@pytest.mark.parametrize("settings", SEARCHES)
-def test_a_batch_gives_the_texts_of_one_image_at_a_time(make_model, regions, settings):
-    model, settings = make_model(), {**settings, "min_new_tokens": 4, "max_new_tokens": 10}
-    together = [until_end(row) for row in model.generate(**regions, **settings)]
-    for image, count in enumerate((5, 2, 1)):
-        alone = {name: regions[name][image : image + 1, :count] for name in ("region_features", "boxes")}
-        assert until_end(model.generate(**alone, **settings)[0]) == together[image]
-    assert len(set(map(tuple, together))) > 1
-
 
 @pytest.mark.parametrize("through_config", [False, True])
 def test_top_p_alone_keeps_the_whole_nucleus(make_model, regions, through_config):

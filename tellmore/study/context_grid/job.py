@@ -1,0 +1,111 @@
+"""A whole grid, from its recipe to its report."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from tellmore.errors import InputError
+from tellmore.records import Data, DataLike
+from tellmore.report.grid import grid_summary, render_grid
+from tellmore.storage import write_json, write_text
+from tellmore.study.context_grid.design import load_design
+from tellmore.study.context_grid.material import read_material
+from tellmore.study.context_grid.processes import Process, working_alone
+from tellmore.study.context_grid.prompting import load_prompted
+from tellmore.study.context_grid.results import grid_results
+from tellmore.study.context_grid.running import CellRun
+from tellmore.study.output import REPORT, RESULTS, Output
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`results` is what `results.json` holds."""
+
+    results: dict[str, Any]
+    report: Path
+
+    @property
+    def summary(self) -> str:
+        return grid_summary(self.results)
+
+
+def grid(
+    recipe: str | Path,
+    data: DataLike,
+    out: str | Path,
+    *,
+    data_dir: str | Path | None = None,
+    overrides: Sequence[str] = (),
+    device: str | None = None,
+) -> Grid | None:
+    """Trains and scores every cell that `out` lacks, and writes `results.json` and `report.html` there.
+
+    Under `accelerate launch` the processes share out the cells. The first reports, and the others return None.
+
+        grid("concadia-tiny", "concadia", "runs/grid", data_dir="DATA/concadia", overrides=["seeds=[0, 1]"])
+    """
+    with working_alone(device) as process:
+        runs = _plan(recipe, data, out, data_dir, overrides)
+        output = Output(out, Data.of(data).path)
+        pending = [run for run in runs if run.record() is None]
+        _log.info("%d of %d cells are finished", len(runs) - len(pending), len(runs))
+        _try_models(pending, process.device)
+        for run in pending:
+            with suppress(Timeout):  # another process has it
+                _finish(run, runs, process, wait=False)
+        if process.number:
+            return None
+        for run in pending:
+            _finish(run, runs, process, wait=True)
+    results = grid_results(runs[0].design, runs[0].material, runs)
+    output.write(RESULTS, lambda draft: write_json(draft, results))
+    return Grid(results, output.write(REPORT, lambda draft: write_text(draft, render_grid(results))))
+
+
+def pending_runs(
+    recipe: str | Path,
+    data: DataLike,
+    out: str | Path,
+    *,
+    data_dir: str | Path | None = None,
+    overrides: Sequence[str] = (),
+) -> list[Path]:
+    """Checks a grid and its data, and gives the folders of the cells that `grid` would run. It writes none."""
+    return [run.folder for run in _plan(recipe, data, out, data_dir, overrides) if run.record() is None]
+
+
+def _plan(
+    recipe: str | Path, data: DataLike, out: str | Path, data_dir: str | Path | None, overrides: Sequence[str]
+) -> list[CellRun]:
+    design = load_design(recipe, overrides)
+    material = read_material(design, Data.of(data), data_dir)
+    return [CellRun(design, material, cell, Path(out, "cells")) for cell in design.cells()]
+
+
+def _try_models(pending: Sequence[CellRun], device: str | None) -> None:
+    """A model that cannot be had, or cannot take a context, must not show only after days of training the others."""
+    with_context_last = sorted(pending, key=lambda run: bool(run.cell.condition.context))
+    for name, run in {run.cell.model: run for run in with_context_last}.items():
+        column, first = run.design.models[name], run.material.of_cell(run.cell)[:1]
+        if column.prompted and first[0].example.regions:
+            raise InputError(f"{name} needs images. Give precomputed regions only to the models that take them")
+        if column.prompted:
+            load_prompted(column, run.cell.condition, None, device)
+        else:
+            run.design.recipe_for(name, run.cell.seed).check(first, device)
+
+
+def _finish(run: CellRun, runs: Sequence[CellRun], process: Process, wait: bool) -> None:
+    run.folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(run.folder / ".cell.lock", timeout=-1 if wait else 0):
+        if run.record() is None:
+            number = next(place for place, one in enumerate(runs, 1) if one is run)
+            _log.info("Cell %d of %d: %s", number, len(runs), run.cell.path.as_posix())
+            run.run(process.device)

@@ -1,0 +1,112 @@
+"""The scores of a finished grid, as `results.json` holds them."""
+
+import re
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tellmore import __version__
+from tellmore.records import Example
+from tellmore.scoring import Scorer
+from tellmore.study.context_grid.design import Condition, Design
+from tellmore.study.context_grid.material import SCORED_SPLITS, Material
+from tellmore.study.context_grid.published import published_cider
+from tellmore.study.context_grid.running import CellRun
+
+FORMAT = 1
+_WORD = re.compile(r"\w+")
+
+
+def least_overlapping(examples: Sequence[Example]) -> list[int]:
+    """The half of the rows whose reference and context share least, by Jaccard's index of their words in any case."""
+
+    def overlap(example: Example) -> float:
+        texts = (example.references[0].string, example.context or "")
+        reference, context = (set(_WORD.findall(text.casefold())) for text in texts)
+        return len(reference & context) / max(1, len(reference | context))
+
+    return np.argsort([overlap(example) for example in examples], kind="stable")[: len(examples) // 2].tolist()
+
+
+class _Judge:
+    """Scores one split of one condition."""
+
+    def __init__(self, examples: Sequence[Example], condition: Condition, tokenizer: str) -> None:
+        self.contexts = [example.context or "" for example in examples]
+        self.hard_rows = least_overlapping(examples) if condition.context else None
+        metrics = ["cider", "bleu", "rouge_l", "length_ratio", *["copied"] * bool(condition.context)]
+        references, ids = [example.references for example in examples], [example.id for example in examples]
+        self.scorer = Scorer(references, metrics, tokenizer, ids, self.contexts)
+        self.signatures: dict[str, str] = {}
+
+    def __call__(self, texts: Sequence[str]) -> dict[str, float]:
+        scores = self.scorer.score(texts)
+        self.signatures = scores.signatures
+        if self.hard_rows is None:
+            return scores.corpus
+        return scores.corpus | {"cider_least_overlap": float(scores.rows["cider"][self.hard_rows].mean())}
+
+
+def grid_results(design: Design, material: Material, runs: Sequence[CellRun]) -> dict[str, Any]:
+    rows = [
+        _row(design, material, condition, own)
+        for condition in design.conditions()
+        if (own := [run for run in runs if run.cell.condition == condition])
+    ]
+    examples = {split: material.examples(design.conditions()[0], split) for split in ("train", *SCORED_SPLITS)}
+    return {
+        "format": FORMAT,
+        "kind": "grid",
+        "tellmore": __version__,
+        "data": material.name,
+        "synthetic": any(example.synthetic for example in examples["train"]),
+        "images": {split: len(some) for split, some in examples.items()},
+        "settings": design.model_dump(mode="json"),
+        "conditions": rows,
+    }
+
+
+def _row(design: Design, material: Material, condition: Condition, runs: Sequence[CellRun]) -> dict[str, Any]:
+    judges = {
+        split: _Judge(material.examples(condition, split), condition, design.tokenizer) for split in SCORED_SPLITS
+    }
+    models = {}
+    for name in dict.fromkeys(run.cell.model for run in runs):
+        seeds = [_seed(run, judges) for run in runs if run.cell.model == name]
+        in_paper = design.models[name].published if design.tokenizer == "none" else None
+        models[name] = {
+            **{split: _over_seeds([seed[split] for seed in seeds]) for split in judges},
+            "paper": {split: published_cider(in_paper, condition, split) for split in judges},
+            "runs": seeds,
+        }
+    return {
+        "target": condition.target,
+        "context": condition.context_name,
+        "shuffled_images": condition.shuffled_images,
+        "models": models,
+        "copy_the_context": {split: judge(judge.contexts) for split, judge in judges.items()}
+        if condition.context
+        else None,
+        "signatures": {split: judge.signatures for split, judge in judges.items()},
+    }
+
+
+def _seed(run: CellRun, judges: Mapping[str, _Judge]) -> dict[str, Any]:
+    record = run.record() or {}
+    return {
+        "seed": run.cell.seed,
+        "folder": run.folder.relative_to(run.root.parent).as_posix(),
+        **{key: record.get(key) for key in ("model", "best_epoch", "notes")},
+        **{split: judge(run.texts(split)) for split, judge in judges.items()},
+    }
+
+
+def _over_seeds(scores: Sequence[Mapping[str, float]]) -> dict[str, dict[str, float | None]]:
+    """The deviation is the sample's, which one seed does not have."""
+    columns = {metric: [one[metric] for one in scores] for metric in scores[0]}
+    return {
+        "mean": {metric: statistics.fmean(values) for metric, values in columns.items()},
+        "deviation": {metric: statistics.stdev(values) if values[1:] else None for metric, values in columns.items()},
+    }

@@ -1,0 +1,148 @@
+import json
+import os
+import statistics
+import subprocess
+import sys
+
+import pytest
+import yaml
+from PIL import Image
+
+from tellmore.records import Data, read_examples, read_predictions
+from tellmore.scoring import Scorer
+from tellmore.study import grid
+from tellmore.study.context_grid.design import Cell, Condition, load_design
+from tellmore.study.context_grid.material import read_material
+from tellmore.study.context_grid.published import published_cider
+
+ANIMALS = ["dog", "cat", "owl", "fox", "elk", "bee", "ant", "eel", "yak", "hen", "ram", "cod", "emu", "jay"]
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    """Synthetic, in Concadia's layout. Every other caption shares no word with its description."""
+    folder, records = tmp_path_factory.mktemp("corpus"), []
+    (folder / "resized").mkdir()
+    for number, animal in enumerate(ANIMALS):
+        Image.new("RGB", (32, 32), (18 * number, 0, 0)).save(folder / "resized" / f"{number}.png")
+        texts = {"description": f"A red {animal}", "caption": f"red {animal} here" if number % 2 else f"Seen {number}"}
+        split = "train" if number < 6 else "val" if number < 10 else "test"
+        records.append({"filename": f"{number}.png", "split": split, **texts, "context": f"On {animal}s. " * number})
+    (folder / "wiki_split.json").write_text(json.dumps({"images": records}))
+    return folder
+
+
+@pytest.fixture
+def recipe(tiny_encoders, tmp_path):
+    def write(**changes):
+        model = {
+            "type": "oscar",
+            "bert": tiny_encoders["context_encoder"],
+            "vocabulary": "spelled",
+            "copy_context": True,
+        }
+        regions = {"detector": None, "grid": 1, "backbone": tiny_encoders["backbone"], "backbone_size": 64}
+        own = {"model": model | {"max_text_length": 8}, "regions": regions, "epochs": 1, "learning_rate": 0.05}
+        (tmp_path / "own.yaml").write_text(yaml.safe_dump(own))
+        design = {"models": {"Mine": "own.yaml"}, "targets": ["description"], "contexts": ["other"], "seeds": [0, 1]}
+        (tmp_path / "grid.yaml").write_text(yaml.safe_dump(design | changes))
+        return tmp_path / "grid.yaml"
+
+    return write
+
+
+def test_the_papers_grid_has_its_cells_and_figures():
+    design = load_design("concadia")
+    assert len(design.cells()) == (3 * 2 * 4 + 2) * 3
+    assert [column.published for column in design.models.values()] == ["resnet-lstm", "densenet-lstm", "oscar"]
+    assert published_cider("oscar", Condition("caption", "description"), "test") == 1.14
+    assert published_cider("resnet-lstm", Condition("description", "paragraph", True), "test") == 0.14
+    assert published_cider("oscar", Condition("description", "caption", True), "test") is None
+
+
+def test_controls_mix_up_the_training_split_only(corpus):
+    material = read_material(load_design("concadia-tiny"), Data(corpus), None)
+
+    def rows(*condition, seed=0):
+        pictures = material.of_cell(Cell("OSCAR", Condition("caption", *condition), seed))
+        assert all(one.path == one.example.image for one in pictures)
+        return [(one.example.references, one.example.context, one.path) for one in pictures]
+
+    true = rows("paragraph")
+    for mixed, part in ((rows("paragraph", True), 1), (rows("paragraph", False, True), 2)):
+        assert mixed[6:] == true[6:]
+        assert {row[part] for row in mixed[:6]} == {row[part] for row in true[:6]}
+        for old, new in zip(true[:6], mixed[:6], strict=True):
+            assert [at for at in range(3) if old[at] != new[at]] == [part]
+    assert rows("paragraph", True, seed=1) != rows("paragraph", True)
+    assert {context for _, context, _ in rows(None)} == {None}
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"contexts": ["none", "description"]}, "'description' cannot be its own context"),
+        ({"contexts": ["title"]}, "not 'title'"),
+        ({"models": {"Mine": "own.yaml", "Old": "relation-transformer"}}, "Old reads no context"),
+        (
+            {"models": {"Mine": "own.yaml", "Other": {"recipe": "oscar", "overrides": ["epoch=1"]}}},
+            "unknown key 'epoch'",
+        ),
+        ({"models": {"Mine": "own.yaml", "Other": {"recipe": "oscar", "overrides": ["model.bert=./no"]}}}, "./no"),
+        ({"models": {"../up": "own.yaml"}}, "a model's name"),
+        ({"models": {"Chat": {"prompted": "x", "shuffled_images": True}}}, "not trained"),
+        ({"test_decoder": "b1"}, "unknown decoder"),
+        ({"seed": [1]}, "unknown key 'seed'"),
+    ],
+)
+def test_an_invalid_cell_is_refused_before_any_training(cli, recipe, corpus, tmp_path, changes, cause):
+    done = cli("grid", "--recipe", recipe(**changes), "--data", corpus, "--out", tmp_path / "out")
+    assert done.returncode == 2
+    assert cause in done.stderr
+    assert not (tmp_path / "out" / "cells").exists()
+
+
+def test_a_grid_reports_its_seeds_and_baselines_and_skips_finished_cells(cli, recipe, corpus, tmp_path):
+    command = ["grid", "--recipe", recipe(), "--data", corpus, "--out", tmp_path / "out"]
+    assert cli(*command, "seeds=[0]").returncode == 0
+    first = tmp_path / "out" / "cells" / "Mine" / "description-caption" / "seed-0"
+    assert cli(*command, "--dry-run").stdout == f"{first.with_name('seed-1')}\n"
+    written = (first / "test.jsonl").stat().st_mtime_ns
+    done = cli(*command)
+    assert "1 of 2 cells are finished" in done.stderr
+    assert (first / "test.jsonl").stat().st_mtime_ns == written
+
+    (row,) = json.loads((tmp_path / "out" / "results.json").read_text())["conditions"]
+    test = read_examples(first / "test-examples.jsonl")
+    scorer = Scorer(
+        [one.references for one in test], ["cider", "copied"], "none", contexts=[one.context for one in test]
+    )
+    texts = [[one.text for one in read_predictions(first.with_name(f"seed-{seed}") / "test.jsonl")] for seed in (0, 1)]
+    for metric in ("cider", "copied"):
+        values = [scorer.score(some).corpus[metric] for some in texts]
+        assert row["models"]["Mine"]["test"]["mean"][metric] == pytest.approx(statistics.mean(values))
+        assert row["models"]["Mine"]["test"]["deviation"][metric] == pytest.approx(statistics.stdev(values))
+    copying = row["copy_the_context"]["test"]
+    assert copying["cider"] == scorer.score(["Seen 10", "red cod here", "Seen 12", "red jay here"]).corpus["cider"] > 0
+    assert (copying["copied"], copying["cider_least_overlap"]) == (1, 0)
+    for page in (done.stdout, (tmp_path / "out" / "report.html").read_text()):
+        assert all(part in page for part in ("Table 2", "Table 4", f"{copying['cider']:.3f}", "nothing of quality"))
+
+    changed = cli(*command, "overrides=[batch_size=2]")
+    assert changed.returncode == 2
+    assert "other values of batch_size" in changed.stderr
+    assert (first / "test.jsonl").stat().st_mtime_ns == written
+
+
+def test_two_processes_under_accelerate_launch_give_the_results_of_one(recipe, corpus, tmp_path):
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
+    job = ["-m", "tellmore", "grid", "--recipe", recipe(), "--data", corpus, "--out", tmp_path / "two"]
+    environment = os.environ | {"ACCELERATE_USE_CPU": "true"}
+    done = subprocess.run(
+        [*launch, "--main_process_port=0", *job], env=environment, capture_output=True, text=True, timeout=600
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("Table 2") == 1
+    assert "processes: 2" not in done.stderr
+    alone = grid(recipe(), corpus, tmp_path / "one", device="cpu")
+    assert json.loads((tmp_path / "two" / "results.json").read_text()) == alone.results
