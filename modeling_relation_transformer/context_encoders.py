@@ -76,7 +76,8 @@ def read_context(text: str | None, settings: EncoderSettings) -> ReadContext | N
     """None for a context that is missing, or in which the encoder finds no token."""
     if text is not None and not isinstance(text, str):
         raise ValueError(f"a context is a string or None, not {type(text).__name__}")
-    if not (text := " ".join((text or "").split())):
+    # A lone surrogate, as a damaged command line gives, would stop the tokenizer.
+    if not (text := " ".join((text or "").encode(errors="replace").decode().split())):
         return None
     tokenizer = _tokenizer(settings.context_encoder)
     if settings.max_context_length > tokenizer.model_max_length:

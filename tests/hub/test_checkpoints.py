@@ -166,3 +166,31 @@ def test_a_checkpoint_that_nobody_could_load_is_refused_before_the_hub_is_asked(
     with pytest.raises(InputError, match=message):
         publish(run, "you/rooms")
     assert not hub.requests
+
+
+def test_a_context_lstm_travels_with_its_code_and_its_encoders(hub, make_lstm, tmp_path):
+    original = make_lstm(copy=True)
+    for part in original:
+        part.save_pretrained(tmp_path / "lstm")
+    publish(tmp_path / "lstm", "you/signs")
+    files = hub.files("you/signs")
+    assert {"backbone/model.safetensors", "context_encoder/tokenizer.json", "looped_linear.py"} <= files.keys()
+    assert not any(str(tmp_path.parent).encode() in content for content in files.values())
+    texts = [
+        model.generate(**processor(images=[IMAGE], text=["a dog"]), **DIVERSE).tolist()
+        for model, processor in (original, load("you/signs", trust_remote_code=True))
+    ]
+    assert texts[0] == texts[1]
+
+
+def test_oscar_travels_with_its_code(hub, make_oscar):
+    original = make_oscar(copy_context=True)
+    for part in original:
+        part.push_to_hub("you/oscar")
+    loaded = load("you/oscar", trust_remote_code=True)
+    assert type(loaded[0]).__module__.startswith("transformers_modules")
+    texts = [
+        model.generate(**processor(images=[IMAGE], text=["a dog"]), **DIVERSE, max_new_tokens=5).tolist()
+        for model, processor in (original, loaded)
+    ]
+    assert texts[0] == texts[1]

@@ -73,7 +73,7 @@ class Drafter:
                         run.decoder.name,
                         log_probability,
                         written.cut_off,
-                        used_context=bool(self.chat and subject.context),
+                        used_context=bool((self.chat or self.writer.reads_context) and subject.context),
                         prompt=request.prompt if self.chat else self.writer.record().get("prompt"),
                         opening=request.opening if self.chat and request.opening else None,
                     )

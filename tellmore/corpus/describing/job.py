@@ -2,19 +2,19 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from modeling_relation_transformer import RegionSettings
 from tellmore import __version__
 from tellmore.corpus.describing.drafting import Drafter, Subject, most_candidates
-from tellmore.corpus.describing.images import Images, open_pictures
+from tellmore.corpus.describing.images import ImageInContext, Images, open_pictures
 from tellmore.corpus.describing.purposes import Context, choose_purpose
 from tellmore.corpus.describing.results import Candidate, Described, Descriptions
 from tellmore.decoding import DEFAULT_MODEL, Decoder, load_model, plan_runs
 from tellmore.errors import InputError
-from tellmore.features import detect_objects
+from tellmore.features import Picture, detect_objects
 from tellmore.features.cache import Cache
 from tellmore.features.detections import detector_record
 from tellmore.progress import progress
@@ -51,7 +51,7 @@ def describe(
     Args:
         images: Paths, or `ImageInContext` for an image with a caption or paragraph of its own.
         purpose: A `description` replaces the image, a `caption` accompanies it, and a `paragraph` has five sentences.
-        context: Text that stands near the images. Only a chat model can use it.
+        context: Text that stands near the images. Chat models use it, and ours that were trained with one.
         model: A Hub name or a folder. The default is SmolVLM-256M.
         decoders: Names such as `g`, `b5` and `n90`. The default is greedy search, or diverse beams for several texts.
         candidates: The texts to take from each decoder. A search has no more than it has beams.
@@ -94,7 +94,11 @@ def describe(
     shaping = {"version": __version__, "aim": repr(aim), "decoders": repr(chosen), "candidates": candidates}
     cache = Cache("drafts", settings | shaping)
     contexts = [Context.of(given) for _, given in opened]
-    if not drafter.chat and (any(contexts) or purpose != "description"):
+    if loaded.writer.reads_context:
+        pictures = [_with_context(picture, given) for picture, given in opened]
+        if purpose != "description":
+            _log.warning("%s writes what it was trained to write, so it ignores the purpose", loaded.name)
+    elif not drafter.chat and (any(contexts) or purpose != "description"):
         _log.warning("%s follows no instructions, so it ignores the context and the purpose", loaded.name)
 
     objects: Sequence[Any] = [None] * len(pictures)
@@ -108,6 +112,12 @@ def describe(
     if report is not None:
         linking.write_report(Path(report), result)
     return result
+
+
+def _with_context(picture: Picture, given: ImageInContext) -> Picture:
+    """The whole text, since the model cuts it by its own measure and says so."""
+    text = (given.caption or "").strip() or given.paragraph
+    return replace(picture, example=replace(picture.example, context=text))
 
 
 def _decoders(names: Iterable[str] | None, candidates: int, seed: int) -> list[Decoder]:
