@@ -1,6 +1,6 @@
 """The context LSTM at the paper's size, beside plain loops over the same weights.
 
-    python benchmarks/context_lstm_speed.py [decoding] [training] [--bf16]
+    python benchmarks/context_lstm_speed.py [decoding] [training] [--precision bf16] [--precision int8]
 
 The weights and inputs are random. Times are CPU seconds on one thread.
 """
@@ -8,7 +8,9 @@ The weights and inputs are random. Times are CPU seconds on one thread.
 import argparse
 import copy
 import time
+import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import timm
@@ -19,7 +21,7 @@ from transformers import BertConfig, BertModel
 
 from modeling_relation_transformer import ContextLSTMConfig, ContextLSTMForConditionalGeneration
 
-WORDS, CONTEXT, BEAMS, STEPS, IMAGES, PLAIN_IMAGES, BATCH = 60_000, 52, 5, 15, 32, 2, 32
+WORDS, CONTEXT, BEAMS, STEPS, IMAGES, PLAIN_IMAGES, BATCH = 60_000, 52, 5, 15, 24, 2, 32
 
 
 class Plain:
@@ -76,20 +78,28 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - start, result
 
 
+def in_precision(model: Any, name: str) -> Any:
+    if name == "int8":
+        large = {"lm_head", "decoder.from_state", "decoder.from_word", "decoder.gate"}
+        with warnings.catch_warnings(action="ignore"):
+            return torch.ao.quantization.quantize_dynamic(model, large)
+    return copy.deepcopy(model).bfloat16() if name == "bf16" else model
+
+
 @torch.no_grad()
-def decoding(model: Any, bf16: bool) -> None:
+def decoding(model: Any, precisions: list[str]) -> None:
     maps, context = torch.randn(IMAGES, 64, 2048).relu(), torch.randn(IMAGES, CONTEXT, 768) / 2
     seconds, texts = timed(lambda: [Plain(model).beam_search(maps[[i]], context[[i]]) for i in range(PLAIN_IMAGES)])
     plain = seconds / PLAIN_IMAGES
     print(f"Beam {BEAMS}, {STEPS} words. Plain fp32, one image at a time: {plain:.3f} s an image")
-    for name, fast in {"fp32": model, **({"bf16": copy.deepcopy(model).bfloat16()} if bf16 else {})}.items():
+    for name in precisions:
         options = {"context_features": context, "num_beams": BEAMS, "max_new_tokens": STEPS}
-        seconds, found = timed(lambda fast=fast, options=options: fast.generate(maps, **options))  # type: ignore[misc]
+        seconds, found = timed(partial(in_precision(model, name).generate, maps, **options))
         same = found[:PLAIN_IMAGES].tolist() == texts
         print(f"  generate(), {name}: {seconds / IMAGES:.3f} s, {plain * IMAGES / seconds:.1f}x; same texts: {same}")
 
 
-def training(model: Any, bf16: bool) -> None:
+def training(model: Any, precisions: list[str]) -> None:
     backbone, bert = timm.create_model("resnet101").eval(), BertModel(BertConfig()).eval()
     pixels, ids = torch.randn(BATCH, 3, 256, 256), torch.randint(1000, 30_000, (BATCH, CONTEXT))
     # Skewed like Concadia's descriptions: 15 tokens on average, and a few long ones.
@@ -119,15 +129,15 @@ def training(model: Any, bf16: bool) -> None:
     step(lambda: sum(weight.sum() for weight in model.parameters()))  # the optimizer makes its state
     plain, loss = timed(lambda: step(plain_loss))
     print(f"A step on {BATCH} texts of {lengths.float().mean():.1f} tokens. Plain fp32: {plain:.1f} s, loss {loss:.5f}")
-    for half in (False, True)[: 1 + bf16]:
-        seconds, loss = timed(lambda half=half: step(lambda: fast_loss(half)))  # type: ignore[misc]
-        print(f"  tellmore, {'bf16' if half else 'fp32'}: {seconds:.1f} s, {plain / seconds:.1f}x, loss {loss:.5f}")
+    for name in (name for name in precisions if name != "int8"):
+        seconds, loss = timed(partial(step, partial(fast_loss, name == "bf16")))
+        print(f"  tellmore, {name}: {seconds:.1f} s, {plain / seconds:.1f}x, loss {loss:.5f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="decoding, training, or by default both")
-    parser.add_argument("--bf16", action="store_true", help="Also time bfloat16, which needs hardware support.")
+    parser.add_argument("--precision", action="append", choices=["bf16", "int8"], default=["fp32"], help="Beside fp32.")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -135,7 +145,7 @@ def main() -> None:
     for part in (decoding, training):
         if not arguments.parts or part.__name__ in arguments.parts:
             torch.manual_seed(0)
-            part(model, arguments.bf16)
+            part(model, arguments.precision)
 
 
 if __name__ == "__main__":

@@ -25,19 +25,36 @@ from .sharing import SharedModelMixin
 
 @dataclass(frozen=True)
 class Memory:
-    """What one attention reads. `pooling`, [G, N], makes the attended cells of the `values`."""
+    """What one attention reads. `pooling`, [G, N], makes the attended cells of the `values`.
+
+    The values are large, so the texts of one image share them. Each image has `seats` places, and `slots` tell which
+    each text has. Without `slots`, every place is taken, in order.
+    """
 
     keys: Tensor
     values: Tensor
     padding: Tensor | None = None
     pooling: Tensor | None = None
+    slots: Tensor | None = None
+    seats: int = 0
 
-    def select(self, rows: Tensor | slice) -> "Memory":
-        def take(values: Tensor) -> Tensor:
-            return values[rows] if isinstance(rows, slice) else values.index_select(0, rows)
+    def for_texts(self, images: Tensor) -> "Memory":
+        seat = (images[:, None] == images).tril(-1).sum(1)
+        seats, padding = int(seat.max()) + 1, None if self.padding is None else self.padding[images]
+        keys = self.keys.index_select(0, images)
+        return replace(self, keys=keys, padding=padding, slots=images * seats + seat, seats=seats)
 
-        padding = None if self.padding is None else take(self.padding)
-        return replace(self, keys=take(self.keys), values=take(self.values), padding=padding)
+    def first(self, texts: int) -> "Memory":
+        padding, slots = (None if values is None else values[:texts] for values in (self.padding, self.slots))
+        return replace(self, keys=self.keys[:texts], padding=padding, slots=slots)
+
+    def read(self, weights: Tensor) -> Tensor:
+        """The values' means under [R, G] weights."""
+        weights, images = weights if self.pooling is None else weights @ self.pooling, len(self.values)
+        if self.slots is not None:
+            weights = weights.new_zeros(images * self.seats, weights.shape[1]).index_copy(0, self.slots, weights)
+        means = (weights.unflatten(0, (images, -1)) @ self.values).flatten(0, 1)
+        return means if self.slots is None else means.index_select(0, self.slots)
 
 
 @dataclass
@@ -160,9 +177,8 @@ class AdditiveAttention(nn.Module):
         scores = self.score((memory.keys[:, None] + query[:, :, None]).relu_())[..., 0]  # [B, K, G]
         if memory.padding is not None:
             scores = scores.masked_fill(memory.padding[:, None], -torch.inf)
-        weights = scores.softmax(-1)
-        read = (weights if memory.pooling is None else weights @ memory.pooling) @ memory.values
-        return read.flatten(0, 1), weights.flatten(0, 1)
+        weights = scores.softmax(-1).flatten(0, 1)
+        return memory.read(weights), weights
 
 
 class AttendingLSTM(nn.Module):
@@ -189,8 +205,8 @@ class AttendingLSTM(nn.Module):
         hidden, cell, steps = cache.hidden, cache.cell, []
         for step, word in enumerate(self.from_word(words.transpose(0, 1)[live.T]).split(live.sum(0).tolist())):
             if len(word) < len(hidden):
-                rows = slice(len(word))
-                hidden, cell, image, context = hidden[rows], cell[rows], image.select(rows), context.select(rows)
+                rows = len(word)
+                hidden, cell, image, context = hidden[:rows], cell[:rows], image.first(rows), context.first(rows)
             seen, over_image = self.image_attention(image_query(hidden), image)
             read, over_context = self.context_attention(context_query(hidden), context)
             gated = gate(hidden).sigmoid() * torch.cat([seen, read], -1)
@@ -346,7 +362,7 @@ class ContextLSTMForConditionalGeneration(SharedModelMixin, PreTrainedModel, Ima
         """The logits of the live steps, text by text, and then all states and attentions."""
         image, context, pointer = encoded.image, encoded.context, self.encoder.pointer
         if index is not None:
-            image, context = image.select(index), context.select(index)
+            image, context = image.for_texts(index), context.for_texts(index)
         words = self.encoder.embedding(tokens)
         cache.tokens = torch.cat([cache.tokens, tokens if real is None else tokens.masked_fill(~real, -2)], 1)
         source = encoded.copyable and encoded.copyable.select(_images_of(len(tokens), encoded, index))

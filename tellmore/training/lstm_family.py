@@ -1,8 +1,10 @@
 """Training the context LSTM."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
@@ -25,6 +27,8 @@ from tellmore.pretrained import loading
 from tellmore.training.data import Splits
 from tellmore.training.family import Batches, Decay, Recipe, Schedule, Settings, Setup, Step, shared
 
+_SORTED_TOGETHER = 8  # batches
+
 
 class LSTMSettings(Settings):
     """The fields of `ContextLSTMConfig` that do not follow from the data."""
@@ -45,6 +49,7 @@ class LSTMRecipe(Recipe):
     model: LSTMSettings = LSTMSettings.model_validate({})
     encoders: EncoderSettings = EncoderSettings()
     use_context: bool = True
+    group_by_length: bool = False
     lower_case: bool = False
     min_word_count: int = Field(2, gt=0)
     max_words: int = Field(60_000, gt=0)
@@ -95,9 +100,22 @@ class LSTMRecipe(Recipe):
 
 
 class LSTMBatches(Batches):
-    def __init__(self, pictures: Sequence[Picture], encoded: Sequence[Encoded], processor: Any, recipe: Recipe) -> None:
+    def __init__(
+        self, pictures: Sequence[Picture], encoded: Sequence[Encoded], processor: Any, recipe: LSTMRecipe
+    ) -> None:
         super().__init__(pictures, processor, recipe.batch_size, recipe.seed)
-        self.encoded = encoded
+        self.encoded, self.group_by_length = encoded, recipe.group_by_length
+
+    def of_epoch(self, epoch: int) -> list[list[int]]:
+        """The recurrence runs as long as a batch's longest text, so batches of like lengths are faster."""
+        batches = super().of_epoch(epoch)
+        if not self.group_by_length:
+            return batches
+        for start in range(0, len(batches), _SORTED_TOGETHER):
+            pool = slice(start, start + _SORTED_TOGETHER)
+            images = sorted(chain(*batches[pool]), key=lambda image: max(map(len, self.texts[image])))
+            batches[pool] = [images[first : first + self.size] for first in range(0, len(images), self.size)]
+        return [batches[place] for place in np.random.default_rng([self.seed, epoch, 1]).permutation(len(batches))]
 
     def arguments(self, images: Sequence[int], step: Step) -> dict[str, Any]:
         texts, rows = self.texts_of(images)

@@ -13,12 +13,13 @@ from safetensors.torch import load_file
 from tellmore import InputError
 from tellmore.corpus import describe
 from tellmore.decoding import PAPER_DECODERS, generate_texts, load_model, plan_runs
-from tellmore.features import require_images
+from tellmore.features import Picture, require_images
 from tellmore.records import Example, ImageObject, Text, read_examples, write_examples
 from tellmore.training import train
 from tellmore.training.data import choose_splits
 from tellmore.training.family import Step
 from tellmore.training.loop import Loop
+from tellmore.training.lstm_family import LSTMBatches
 from tellmore.training.recipe import load_recipe
 
 RECIPE = "resnet-lstm-tiny"
@@ -31,7 +32,7 @@ def signs(tmp_path_factory):
     Image.new("RGB", (32, 32), "grey").save(folder / "sign.png")
     examples = []
     for number, split in enumerate(["train"] * 160 + ["validation"] * 4 + ["test"] * 4):
-        name = "".join(draw.sample(string.ascii_lowercase, draw.randint(3, 5))).title()
+        name = "".join(draw.sample(string.ascii_lowercase[1:], draw.randint(3, 5))).title()
         references = (Text(f"A sign for {name}."),)
         examples.append(Example(str(number), folder / "sign.png", split, f"a {name}, dog", references))
     write_examples(folder / "all.jsonl", examples)
@@ -73,8 +74,8 @@ def test_names_that_training_never_saw_are_copied_under_every_decoder(signs, cop
 def test_a_text_is_written_again_when_its_context_changes_and_any_script_is_copied(signs, copier, tmp_path):
     model, runs = load_model(copier), plan_runs(["g"], [0])
     generate_texts(model, pictures_of(signs), runs, tmp_path)
-    again = generate_texts(model, pictures_of(signs, context="a Zürich, dog"), runs, tmp_path)
-    assert {one.text.string for one in again} == {"A sign for Zürich."}
+    again = generate_texts(model, pictures_of(signs, context="a Züri, dog"), runs, tmp_path)
+    assert {one.text.string for one in again} == {"A sign for Züri."}
 
 
 def test_another_condition_has_as_many_weights_and_runs_no_encoder(signs, quick, tmp_path, monkeypatch):
@@ -92,7 +93,7 @@ def test_another_condition_has_as_many_weights_and_runs_no_encoder(signs, quick,
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights_unless_a_context_changed(signs, quick, tmp_path, monkeypatch):
-    overrides, step = [*quick, "batch_size=3", "save_every=2", "min_word_count=2"], Loop._step
+    overrides, step = [*quick, "batch_size=3", "save_every=2", "group_by_length=true", "min_word_count=2"], Loop._step
     train(RECIPE, signs / "few.jsonl", tmp_path / "whole", overrides=overrides)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Loop, "_step", lambda loop, images, at: 1 / (2 - at.step) and step(loop, images, at))
@@ -120,6 +121,13 @@ def test_the_shares_of_several_processes_add_up_to_the_whole_batchs_loss(signs, 
         return setup.writer.model.eval()(**arguments).loss * (arguments["labels"] >= 0).sum()
 
     torch.testing.assert_close(summed([0]) + summed([1, 2]), summed([0, 1, 2]))
+
+
+def test_grouping_by_length_gives_every_image_once_among_its_like():
+    pictures = [Picture(Example("", references=(Text("a" * length),)), None, "") for length in range(22)]
+    batches = LSTMBatches(pictures, [], None, load_recipe(RECIPE, ["group_by_length=true", "batch_size=4"]))
+    assert sorted(batches.of_epoch(0)) == [list(range(22))[start : start + 4] for start in range(0, 22, 4)]
+    assert batches.of_epoch(0) != batches.of_epoch(1)
 
 
 def test_a_study_reports_cut_and_missing_contexts_and_draws_both_attentions(signs, copier, cli, tmp_path):

@@ -14,7 +14,8 @@ encoders:
   grid: 7
   context_encoder: sentence-transformers/all-MiniLM-L6-v2
 min_word_count: 5
-epochs: 5
+group_by_length: true
+epochs: 4
 batch_size: 32
 schedule: cosine
 learning_rate: 3.0e-3
