@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from .regions import RegionSettings
+from .regions import RegionSettings, backbone_source
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class EncoderSettings:
         self.regions()
         if self.max_context_length < 3:
             raise ValueError(f"max_context_length must be at least 3, not {self.max_context_length}")
+
+    def sources(self, with_context: bool) -> dict[str, str]:
+        """The folder or Hub repository of each encoder in use, under its setting's name."""
+        context = {"context_encoder": self.context_encoder} if with_context else {}
+        return {"backbone": backbone_source(self.backbone), **context}
 
     def regions(self) -> RegionSettings:
         return RegionSettings(

@@ -23,13 +23,17 @@ def keep_encoders(folder: Path, section: str, sources: Mapping[str, str]) -> Non
     """Puts each model of `sources` beside the processor saved in `folder`, and points its `section` to them."""
     settings = json.loads((folder / PROCESSOR_NAME).read_bytes())
     for key, source in sources.items():
-        is_local = Path(source).is_dir()
-        files = _files(source) if is_local else _downloaded_files(source)
+        is_local, files = Path(source).is_dir(), encoder_files(source)
         (folder / key).mkdir(exist_ok=True)
         for path in files:
             _put(path, folder / key / path.name, link=not is_local and path.name in _WEIGHTS)
         settings[section][key] = {BUNDLED_KEY: [f"{key}/{path.name}" for path in files]}
     (folder / PROCESSOR_NAME).write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8", newline="\n")
+
+
+def encoder_files(source: str) -> list[Path]:
+    """Those of a folder or a Hub repository, with the weights first."""
+    return _files(source) if Path(source).is_dir() else _downloaded_files(source)
 
 
 def _files(source: str) -> list[Path]:

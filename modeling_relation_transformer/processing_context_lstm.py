@@ -18,7 +18,7 @@ from transformers import BatchFeature, ProcessorMixin
 from .context_encoders import ContextEncoder, EncoderSettings, ReadContext, context_size, read_context
 from .inputs import ImageInput, as_images, one_each
 from .kept_encoders import keep_encoders
-from .regions import Backbone, backbone_source
+from .regions import Backbone
 from .sharing import SharedProcessorMixin
 from .word_attention import WordAttention, word_attention
 from .word_tokenizer import text_labels
@@ -161,9 +161,6 @@ class ContextLSTMProcessor(SharedProcessorMixin, ProcessorMixin):
         """Saves the frozen encoders too, so that the folder needs nothing else."""
         if push_to_hub:
             raise ValueError("call processor.push_to_hub(repo), which uploads the encoders too")
-        sources = {"backbone": backbone_source(self.encoders["backbone"])}
-        if self.reads_context:
-            sources["context_encoder"] = self.encoders["context_encoder"]
         saved = super().save_pretrained(save_directory, **kwargs)
-        keep_encoders(Path(save_directory), "encoders", sources)
+        keep_encoders(Path(save_directory), "encoders", self.encoder_settings.sources(self.reads_context))
         return saved

@@ -70,7 +70,7 @@ def _words(tokenizer: Any, tokens: list[int]) -> list[list[int]]:
             if whole_words or not groups or tokenizer.convert_ids_to_tokens(token).startswith(_SPACE):
                 groups.append([])
             groups[-1].append(step)
-    return groups
+    return [steps for steps in groups if tokenizer.decode([tokens[step] for step in steps]).strip()]
 
 
 def _context_words(context: ReadContext | None) -> tuple[list[str], np.ndarray]:

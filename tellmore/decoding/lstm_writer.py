@@ -12,7 +12,7 @@ from tellmore.decoding.context_notes import context_notes
 from tellmore.decoding.writer import Writer
 from tellmore.errors import InputError
 from tellmore.features import Picture
-from tellmore.features.contexts import Encoded, encode_pictures, encoder_origins, model_inputs
+from tellmore.features.contexts import Encoded, encode_pictures, kept_origins, model_inputs
 
 
 class LSTMWriter(Writer):
@@ -22,7 +22,7 @@ class LSTMWriter(Writer):
         super().__init__(model, processor.tokenizer, max_new_tokens or model.config.max_text_length)
         self.processor, self.reads_context = processor, processor.reads_context
         self.settings = processor.encoder_settings
-        self.origins = processor.origins or encoder_origins(self.settings, self.reads_context)
+        self.origins = kept_origins(self.settings, self.reads_context, processor.origins)
         self._encoded: dict[tuple[str, str | None], Encoded] = {}
 
     def record(self) -> dict[str, Any]:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from modeling_relation_transformer.context_encoders import ContextEncoder, EncoderSettings, ReadContext, read_context
+from modeling_relation_transformer.kept_encoders import encoder_files
 from tellmore.features.cache import Cache
 from tellmore.features.images import Picture
 from tellmore.features.regions import Regions, backbone_record, extract_regions
 from tellmore.pretrained import find_device, loading, revision
 from tellmore.progress import progress
-from tellmore.storage import digest
+from tellmore.storage import digest, file_digest
 
 _BATCH = 32
 
@@ -41,6 +42,25 @@ def encoder_origins(settings: EncoderSettings, with_context: bool) -> dict[str, 
     if with_context:
         origins["context_encoder"] = {"name": settings.context_encoder, "revision": revision(settings.context_encoder)}
     return {key: one | {"name": None} if Path(str(one["name"])).is_dir() else one for key, one in origins.items()}
+
+
+def signed_origins(settings: EncoderSettings, origins: dict[str, Any]) -> dict[str, Any]:
+    """For a checkpoint to keep. The copies of its encoders take these names for as long as the signature fits them."""
+    return {"names": origins, "signature": _signature(settings, "context_encoder" in origins)}
+
+
+def kept_origins(settings: EncoderSettings, with_context: bool, signed: dict[str, Any]) -> dict[str, Any]:
+    """An encoder that was swapped or resized must not write into the cache under its predecessor's name."""
+    fits = signed.get("signature") == _signature(settings, with_context)
+    return signed["names"] if fits else encoder_origins(settings, with_context)
+
+
+def _signature(settings: EncoderSettings, with_context: bool) -> str:
+    files = []
+    for source in settings.sources(with_context).values():
+        with loading(source, "encoder"):
+            files += encoder_files(source)
+    return digest([settings.backbone_size, *map(file_digest, files)])
 
 
 def encode_pictures(

@@ -22,7 +22,7 @@ from modeling_relation_transformer.context_encoders import context_size
 from modeling_relation_transformer.modeling_relation_transformer import IGNORED_LABEL
 from tellmore.decoding.lstm_writer import LSTMWriter, note_contexts, refuse_regions
 from tellmore.features import Picture, Regions
-from tellmore.features.contexts import Encoded, encode_pictures, encoder_origins, model_inputs
+from tellmore.features.contexts import Encoded, encode_pictures, encoder_origins, model_inputs, signed_origins
 from tellmore.pretrained import loading
 from tellmore.training.data import Splits
 from tellmore.training.family import Batches, Decay, Recipe, Schedule, Settings, Setup, Step, shared
@@ -82,7 +82,7 @@ class LSTMRecipe(Recipe):
         train_tokenizer = train_piece_tokenizer if copies else train_word_tokenizer
         tokenizer = train_tokenizer(splits.texts, self.min_word_count, self.max_words, self.lower_case)
         processor = ContextLSTMProcessor(
-            tokenizer, encoders, self.model.max_text_length, reads_context, copies, origins
+            tokenizer, encoders, self.model.max_text_length, reads_context, copies, signed_origins(encoders, origins)
         )
         if reads_context:
             note_contexts(splits.train, encoded, processor)

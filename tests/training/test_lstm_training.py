@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 import string
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from PIL import Image
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from tellmore import InputError
 from tellmore.corpus import describe
@@ -90,6 +91,14 @@ def test_another_condition_has_as_many_weights_and_runs_no_encoder(signs, quick,
     assert len(set(load_model(tmp_path / "with").writer.prepare(seen))) == 3
     ignoring = load_model(tmp_path / "without").writer
     assert len(set(ignoring.prepare(seen))) == 1 and "ignores" in ignoring.notes[0]
+
+
+def test_a_checkpoint_whose_encoder_was_changed_does_not_share_the_originals_cache(copier, tmp_path):
+    original, copy = load_model(copier).record["encoders"], shutil.copytree(copier, tmp_path / "copy")
+    assert load_model(copy).record["encoders"] == original
+    path = copy / "backbone" / "model.safetensors"
+    save_file({name: value + 1 for name, value in load_file(path).items()}, path)
+    assert load_model(copy).record["encoders"]["backbone"] != original["backbone"]
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights_unless_a_context_changed(signs, quick, tmp_path, monkeypatch):
