@@ -43,7 +43,7 @@ def main() -> None:
         records.append({"filename": image.name, "split": split, **texts})
     write_json(arguments.out / RECORDS_FILE, {"images": records})
     write_examples(arguments.out / "caption.jsonl", examples)
-    others = iter(random.permutation([one.context for one in examples if one.split == "train"]).tolist())
+    others = iter(random.permutation([one.context or "" for one in examples if one.split == "train"]).tolist())
     shuffled = [replace(one, context=next(others)) if one.split == "train" else one for one in examples]
     write_examples(arguments.out / "random_caption.jsonl", shuffled)
 

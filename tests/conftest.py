@@ -111,3 +111,47 @@ def make_lstm(tiny_encoders):
         return model, ours.ContextLSTMProcessor(tokenizer, tiny_encoders, 8, copy_context=copy)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def chat(tmp_path_factory):
+    """SmolVLM's processor around a tiny random model."""
+    import torch
+    from transformers import AutoProcessor, Idefics3Config, Idefics3ForConditionalGeneration
+
+    from tellmore.decoding import DEFAULT_MODEL
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    folder, edge = tmp_path_factory.mktemp("chat"), {"longest_edge": 32}
+    processor = AutoProcessor.from_pretrained(DEFAULT_MODEL, size=edge, max_image_size=edge, image_seq_len=1)
+    tokens = processor.tokenizer
+    ends = {"eos_token_id": tokens.convert_tokens_to_ids("<end_of_utterance>"), "pad_token_id": tokens.pad_token_id}
+    config = Idefics3Config(
+        text_config=sizes | ends | {"model_type": "llama", "vocab_size": len(tokens), "initializer_range": 0.5},
+        vision_config=sizes | {"image_size": 32, "patch_size": 16},
+        image_token_id=tokens.convert_tokens_to_ids("<image>"),
+        pad_token_id=tokens.pad_token_id,
+    )
+    torch.manual_seed(0)
+    Idefics3ForConditionalGeneration(config).save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def make_oscar(tiny_encoders):
+    """Makes a tiny OSCAR with random weights, and its processor."""
+    import torch
+    from transformers import AutoTokenizer
+
+    import modeling_relation_transformer as ours
+
+    def make(**settings):
+        tokenizer = AutoTokenizer.from_pretrained(tiny_encoders["context_encoder"])
+        sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2, "num_attention_heads": 4}
+        config = ours.OscarConfig(vocab_size=len(tokenizer), feature_size=96, initializer_range=0.5, **sizes | settings)
+        regions = {"detector": None, "grid": 2, "backbone": tiny_encoders["backbone"], "backbone_size": 64}
+        torch.manual_seed(0)
+        return ours.OscarForConditionalGeneration(config).eval(), ours.OscarProcessor(tokenizer, regions)
+
+    return make

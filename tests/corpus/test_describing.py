@@ -2,45 +2,22 @@ import json
 import shutil
 
 import pytest
-import torch
 from PIL import Image
-from transformers import AutoProcessor, Idefics3Config, Idefics3ForConditionalGeneration
 from transformers.models.idefics3.modeling_idefics3 import Idefics3VisionTransformer
 
 from tellmore import InputError
 from tellmore.corpus import ImageInContext, describe
 from tellmore.corpus.describing import job
-from tellmore.decoding import DEFAULT_MODEL
 from tellmore.decoding.writer import Writer, Written
 from tellmore.records import ImageObject, read_examples
 from tellmore.scoring.copying import is_near_copy
 
-SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
 QUICK = {"max_new_tokens": 4, "precision": "fp32"}
 
 
 @pytest.fixture(autouse=True)
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setattr("tellmore.features.cache.cache_root", lambda: tmp_path / "cache")
-
-
-@pytest.fixture(scope="module")
-def chat(tmp_path_factory):
-    """SmolVLM's processor around a tiny random model."""
-    folder, edge = tmp_path_factory.mktemp("chat"), {"longest_edge": 32}
-    processor = AutoProcessor.from_pretrained(DEFAULT_MODEL, size=edge, max_image_size=edge, image_seq_len=1)
-    tokens = processor.tokenizer
-    ends = {"eos_token_id": tokens.convert_tokens_to_ids("<end_of_utterance>"), "pad_token_id": tokens.pad_token_id}
-    config = Idefics3Config(
-        text_config=SIZES | ends | {"model_type": "llama", "vocab_size": len(tokens), "initializer_range": 0.5},
-        vision_config=SIZES | {"image_size": 32, "patch_size": 16},
-        image_token_id=tokens.convert_tokens_to_ids("<image>"),
-        pad_token_id=tokens.pad_token_id,
-    )
-    torch.manual_seed(0)
-    Idefics3ForConditionalGeneration(config).save_pretrained(folder)
-    processor.save_pretrained(folder)
-    return folder
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import torch
 from huggingface_hub import ModelCard
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor, BertConfig, pipeline
+from transformers.dynamic_module_utils import get_class_from_dynamic_module
 
 import modeling_relation_transformer as ours
 from modeling_relation_transformer.sharing import SharedModelMixin, SharedProcessorMixin
@@ -176,9 +177,14 @@ def test_a_context_lstm_travels_with_its_code_and_its_encoders(hub, make_lstm, t
     files = hub.files("you/signs")
     assert {"backbone/model.safetensors", "context_encoder/tokenizer.json", "looped_linear.py"} <= files.keys()
     assert not any(str(tmp_path.parent).encode() in content for content in files.values())
+    names = (
+        "modeling_context_lstm.ContextLSTMForConditionalGeneration",
+        "processing_context_lstm.ContextLSTMProcessor",
+    )
+    loaded = [get_class_from_dynamic_module(name, "you/signs").from_pretrained("you/signs") for name in names]
     texts = [
         model.generate(**processor(images=[IMAGE], text=["a dog"]), **DIVERSE).tolist()
-        for model, processor in (original, load("you/signs", trust_remote_code=True))
+        for model, processor in (original, loaded)
     ]
     assert texts[0] == texts[1]
 
@@ -187,8 +193,8 @@ def test_oscar_travels_with_its_code(hub, make_oscar):
     original = make_oscar(copy_context=True)
     for part in original:
         part.push_to_hub("you/oscar")
-    loaded = load("you/oscar", trust_remote_code=True)
-    assert type(loaded[0]).__module__.startswith("transformers_modules")
+    names = ("modeling_oscar.OscarForConditionalGeneration", "processing_oscar.OscarProcessor")
+    loaded = [get_class_from_dynamic_module(name, "you/oscar").from_pretrained("you/oscar") for name in names]
     texts = [
         model.generate(**processor(images=[IMAGE], text=["a dog"]), **DIVERSE, max_new_tokens=5).tolist()
         for model, processor in (original, loaded)

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor, AutoTokenizer, pipeline
+from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 
 import modeling_relation_transformer as ours
 from tellmore.decoding import PAPER_DECODERS, Decoder
@@ -51,24 +51,21 @@ class Subject:
 
 
 @pytest.fixture(params=KINDS)
-def subject(request, make_model, make_lstm, tiny_encoders):
-    settings, regions = KINDS[request.param], {"detector": None, "grid": 2, "backbone": tiny_encoders["backbone"]}
-    regions["backbone_size"] = 64
+def subject(request, make_model, make_lstm, make_oscar, tiny_encoders):
+    settings = KINDS[request.param]
     if "LSTM" in request.param:
         return Subject(*make_lstm(**settings))
     if "OSCAR" in request.param:
-        tokenizer = AutoTokenizer.from_pretrained(tiny_encoders["context_encoder"])
-        sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2, "num_attention_heads": 4}
-        torch.manual_seed(0)
-        config = ours.OscarConfig(
-            vocab_size=len(tokenizer), feature_size=96, initializer_range=0.5, **sizes, **settings
-        )
-        return Subject(ours.OscarForConditionalGeneration(config), ours.OscarProcessor(tokenizer, regions))
+        return Subject(*make_oscar(**settings))
+    regions = {"detector": None, "grid": 2, "backbone": tiny_encoders["backbone"], "backbone_size": 64}
     tokenizer = ours.train_word_tokenizer(["a dog runs by the red cat."])
     model = make_model(vocab_size=len(tokenizer), feature_size=96)
-    for layer in (*model.encoder.layers, *model.decoder.layers):  # so that the texts differ from image to image
-        getattr(layer, "cross_attention", layer.self_attention).output.weight.data *= 10
-    return Subject(model, ours.RelationTransformerProcessor(tokenizer, regions))
+    made = Subject(model, ours.RelationTransformerProcessor(tokenizer, regions))
+    # A random backbone makes nearly the same of every image. Without that common part, the texts differ.
+    projection, common = model.encoder.projection, made.inputs()["region_features"][:, 0].mean(0)
+    projection.weight.data *= 1000
+    projection.bias.data = -projection.weight.data @ common
+    return made
 
 
 def test_the_contract_covers_every_model():

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from PIL import Image
 
+from tellmore.decoding.prompted_writer import PromptedWriter
 from tellmore.records import Data, read_examples, read_predictions
 from tellmore.scoring import Scorer
 from tellmore.study import grid
@@ -146,3 +147,19 @@ def test_two_processes_under_accelerate_launch_give_the_results_of_one(recipe, c
     assert "processes: 2" not in done.stderr
     alone = grid(recipe(), corpus, tmp_path / "one", device="cpu")
     assert json.loads((tmp_path / "two" / "results.json").read_text()) == alone.results
+
+
+def test_a_prompted_model_is_asked_with_each_context_and_has_no_controls(recipe, corpus, chat, tmp_path, monkeypatch):
+    asked, chat_inputs = [], PromptedWriter._chat_inputs
+
+    def watched(writer, images, requests):
+        asked.extend(request.prompt for request in requests)
+        return chat_inputs(writer, images, requests)
+
+    monkeypatch.setattr(PromptedWriter, "_chat_inputs", watched)
+    models = {"Chat": {"prompted": str(chat), "prompts": {"description": "Say it."}}}
+    design = recipe(models=models, contexts=["none", "random_other", "other"], max_new_tokens=2, limit=2)
+    rows = grid(design, corpus, tmp_path / "out", overrides=["test_decoder=g"]).results["conditions"]
+    assert [(row["context"], len(row["models"]["Chat"]["runs"])) for row in rows] == [("none", 1), ("caption", 1)]
+    captions = ("Seen 10", "red cod here", "Seen 6", "red eel here")
+    assert set(asked) == {"Say it.", *(f"Caption: {caption}\nSay it." for caption in captions)}

@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForImageTextToText, AutoProcessor, AutoTokenizer, BertConfig, BertForPreTraining
 
 from tellmore import InputError
+from tellmore.corpus import describe
 from tellmore.decoding import PAPER_DECODERS, generate_texts, load_model, plan_runs
 from tellmore.features import require_inputs
 from tellmore.features.tags import object_tags
@@ -85,10 +86,13 @@ def test_it_learns_to_copy_names_that_it_has_never_seen_under_every_decoder(quic
     runs = plan_runs([*PAPER_DECODERS, "tb", "gr"], [0])
     texts = generate_texts(model, pictures, runs, tmp_path / "work", objects=[(), ()])
     assert [row.text.string for row in texts] == ["Quartz", "Wyx"] * len(runs)
+    (described,) = describe([image], model=tmp_path / "run", context="Zwy").images
+    assert described.candidates[0].text == "Zwy"
 
 
 def test_a_context_may_be_missing_or_too_long(quick, vinvl, tmp_path):
-    processor = AutoProcessor.from_pretrained(train("oscar", vinvl, tmp_path / "run", overrides=quick).checkpoint)
+    run = train("oscar", vinvl, tmp_path / "run", overrides=[*quick, "mixed_precision=bf16", "model.copy_context=true"])
+    processor = AutoProcessor.from_pretrained(run.checkpoint)
     regions = {"region_features": np.zeros((4, 1, 8)), "boxes": [[[0, 0, 1, 1]]] * 4}
     with pytest.warns(UserWarning, match="1 of 4 contexts are cut at 52 tokens"):
         inputs = processor(**regions, text=["", None, "dog " * 900, "[SEP]"], tags=[["dog"], [], ["a"], []])

@@ -57,7 +57,7 @@ def read_material(design: Design, data: Data, data_dir: str | Path | None) -> Ma
     """Rows that lack an image or a target are left out of every cell, so that all cells are scored alike."""
     if data.columns.reference:
         raise InputError("a grid takes its texts from the columns description and caption, not --reference-column")
-    contexts = {row.context for row in design.conditions()}
+    contexts = {row.context for row in design.conditions() if row.context}
     texts: dict[str, dict[str, str]] = {}
     for kind in sorted({*design.targets, *contexts & {"description", "caption"}}):
         examples = read_examples(replace(data, columns=replace(data.columns, reference=(kind,))), data_dir)
@@ -69,7 +69,7 @@ def read_material(design: Design, data: Data, data_dir: str | Path | None) -> Ma
     unusable = set(lacking)
     examples = [one for one in seeded_splits(examples, data.split_seed) if one.id not in unusable]
     pictures = require_inputs(in_split(examples, "train", data))[0]
-    for kind in filter(None, contexts):
+    for kind in sorted(contexts):
         if not any(one.example.id in texts[kind] for one in pictures):
             advice = ". It is the column `context`, or --context-column" * (kind == "paragraph")
             raise InputError(f"{data}: no training row has a {kind} to use as its context{advice}")
