@@ -10,7 +10,7 @@ from .configuration_oscar import OscarConfig
 from .configuration_relation_transformer import RelationTransformerConfig
 from .context_encoders import EncoderSettings
 from .diverse_beam import DiverseBeamLogitsProcessor, diverse_beam_search
-from .grounded import GroundedLogitsProcessor, TrigramBlockingLogitsProcessor
+from .grounded import GroundedLogitsProcessor, GroundedObject, TrigramBlockingLogitsProcessor
 from .modeling_context_lstm import ContextLSTMForConditionalGeneration
 from .modeling_oscar import OscarForConditionalGeneration
 from .modeling_relation_transformer import RelationTransformerForConditionalGeneration
@@ -28,6 +28,7 @@ __all__ = [
     "DiverseBeamLogitsProcessor",
     "EncoderSettings",
     "GroundedLogitsProcessor",
+    "GroundedObject",
     "OscarConfig",
     "OscarForConditionalGeneration",
     "OscarProcessor",

@@ -6,8 +6,9 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from tellmore.report.figures import svg
 from tellmore.report.page import render_page
-from tellmore.report.pictures import COLOURS, drawing
+from tellmore.report.pictures import COLOURS
 from tellmore.report.tables import UNDEFINED, Cell, Results, Table, number
 
 _COPYING = "Copy the context"
@@ -130,4 +131,4 @@ def _figure(results: Results, target: str) -> str:
         axes.spines[["top", "right"]].set_visible(False)
         shown = bars | marks
         figure.legend(list(shown.values()), list(shown), loc="outside lower center", ncols=3, frameon=False, fontsize=9)
-    return drawing(figure)
+    return svg(figure)
