@@ -140,7 +140,7 @@ def from_model(
         },
         "seeds": list(dict.fromkeys(decoding.seeds)),
     }
-    rows, paragraphs = len(inputs) + len(skipped), training_paragraphs(chosen.everything)
+    rows, paragraphs = len(inputs) + len(skipped), training_paragraphs(chosen.everything, examples)
     writer = loaded.writer
     notes, attention = [*chosen.notes, *writer.notes], writer.attention if isinstance(writer, LSTMWriter) else None
     return Material(
