@@ -1,6 +1,5 @@
 """Turns images and their contexts into the context LSTM's inputs."""
 
-import os
 import warnings
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -157,10 +156,8 @@ class ContextLSTMProcessor(SharedProcessorMixin, ProcessorMixin):
         contexts = self.read_contexts([None] * count if text is None else one_each(text, count, "text"))
         return word_attention(model, self.tokenizer, inputs, sequences, contexts)
 
-    def save_pretrained(self, save_directory: str | os.PathLike[str], push_to_hub: bool = False, **kwargs: Any) -> Any:
+    def save_pretrained(self, save_directory: Any, *arguments: Any, **options: Any) -> Any:
         """Saves the frozen encoders too, so that the folder needs nothing else."""
-        if push_to_hub:
-            raise ValueError("call processor.push_to_hub(repo), which uploads the encoders too")
-        saved = super().save_pretrained(save_directory, **kwargs)
+        saved = super().save_pretrained(save_directory, *arguments, **options)
         keep_encoders(Path(save_directory), "encoders", self.encoder_settings.sources(self.reads_context))
         return saved
