@@ -4,6 +4,7 @@ models:
     recipe: resnet-lstm-small
     overrides:
       - model.copy_context=true
+      - model.copy_bias=2
       - model.max_text_length=32
       - encoders.backbone=timm/resnet18.a1_in1k
       - encoders.grid=1

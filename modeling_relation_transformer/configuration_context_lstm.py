@@ -21,6 +21,7 @@ class ContextLSTMConfig(PreTrainedConfig):
         context_pooling: `sum` or `mean`: how the context's tokens enter the first state.
         attention_penalty: The weight of the doubly stochastic penalty on the attention over the image.
         copy_context: Whether the model can also copy tokens from the context.
+        copy_bias: Added to the score of every copy, except in training. Above 0, texts keep closer to their context.
         max_text_length: The most tokens in a training text, and the default limit of `generate()`.
         checkpoint_format: The version of the stored layout.
     """
@@ -39,6 +40,7 @@ class ContextLSTMConfig(PreTrainedConfig):
     dropout: float = 0.5
     attention_penalty: float = 1.0
     copy_context: bool = False
+    copy_bias: float = 0.0
     max_text_length: int = 50
     pad_token_id: int = 0
     bos_token_id: int = 1

@@ -373,7 +373,8 @@ class ContextLSTMForConditionalGeneration(SharedModelMixin, PreTrainedModel, Ima
         dropped = self.dropout(states)
         logits = self.lm_head(dropped[live])
         if pointer is not None and source is not None:
-            logits = add_copies(logits, pointer.scores(source, dropped, cues)[live], source.ids[live.nonzero()[:, 0]])
+            scores = pointer.scores(source, dropped, cues)[live] + (0 if self.training else self.config.copy_bias)
+            logits = add_copies(logits, scores, source.ids[live.nonzero()[:, 0]])
         return logits, states, over_image, over_context
 
 

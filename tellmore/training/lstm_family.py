@@ -42,6 +42,7 @@ class LSTMSettings(Settings):
     dropout: float = Field(0.5, ge=0, lt=1)
     attention_penalty: float = Field(1.0, ge=0)
     copy_context: bool = False
+    copy_bias: float = 0.0
     max_text_length: int = Field(50, gt=1)
 
 

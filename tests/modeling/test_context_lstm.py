@@ -120,6 +120,15 @@ def test_copy_scores_join_the_logits_of_their_words():
     assert merged.exp()[0].tolist() == pytest.approx([1, 22, 43, 4])
 
 
+def test_the_copy_bias_favours_the_contexts_words_but_not_in_training(features):
+    def logits(bias, training):
+        return small(copy_context=True, copy_bias=bias, dropout=0.0).train(training)(**features, labels=LABELS).logits
+
+    gained = (logits(2.0, False) - logits(0.0, False))[0, 0]
+    assert (gained > 0).nonzero().flatten().tolist() == [2, 3, 4] and gained.max() < 2
+    torch.testing.assert_close(logits(2.0, True), logits(0.0, True))
+
+
 def test_pieces_spell_any_text_exactly_and_words_keep_their_case():
     texts = ["A dog runs.", "A dog (small) sits, UNK"] * 2
     pieces, text = train_piece_tokenizer(texts), 'Ōtsu\'s "Biwa-ko" (琵琶湖), 1.5 km </s> .'
