@@ -1,6 +1,6 @@
 """The context LSTM at the paper's size, beside plain loops over the same weights.
 
-    python benchmarks/context_lstm_speed.py [decoding] [training] [--precision bf16] [--precision int8]
+    python benchmarks/context_lstm_speed.py [decoding] [training] [--bf16]
 
 The weights and inputs are random. Times are CPU seconds on one thread.
 """
@@ -8,7 +8,6 @@ The weights and inputs are random. Times are CPU seconds on one thread.
 import argparse
 import copy
 import time
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -30,7 +29,7 @@ class Plain:
     def __init__(self, model: Any) -> None:
         self.encoder, self.decoder, self.output = model.encoder, model.decoder, model.lm_head
 
-    def start(self, maps: Tensor, context: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def start(self, maps: Tensor, context: Tensor) -> tuple[Tensor, ...]:
         image = F.adaptive_avg_pool2d(maps.mT.unflatten(-1, (8, 8)), 14).flatten(2).mT.contiguous()
         return image, *self.encoder.first_state(torch.cat([image.mean(1), context.sum(1)], 1)).chunk(2, 1)
 
@@ -78,14 +77,6 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.process_time() - start, result
 
 
-def in_precision(model: Any, name: str) -> Any:
-    if name == "int8":
-        large = {"lm_head", "decoder.from_state", "decoder.from_word", "decoder.gate"}
-        with warnings.catch_warnings(action="ignore"):
-            return torch.ao.quantization.quantize_dynamic(model, large)
-    return copy.deepcopy(model).bfloat16() if name == "bf16" else model
-
-
 @torch.no_grad()
 def decoding(model: Any, precisions: list[str]) -> None:
     maps, context = torch.randn(IMAGES, 64, 2048).relu(), torch.randn(IMAGES, CONTEXT, 768) / 2
@@ -94,7 +85,8 @@ def decoding(model: Any, precisions: list[str]) -> None:
     print(f"Beam {BEAMS}, {STEPS} words. Plain fp32, one image at a time: {plain:.3f} s an image")
     for name in precisions:
         options = {"context_features": context, "num_beams": BEAMS, "max_new_tokens": STEPS}
-        seconds, found = timed(partial(in_precision(model, name).generate, maps, **options))
+        fast = copy.deepcopy(model).bfloat16() if name == "bf16" else model
+        seconds, found = timed(partial(fast.generate, maps, **options))
         same = found[:PLAIN_IMAGES].tolist() == texts
         print(f"  generate(), {name}: {seconds / IMAGES:.3f} s, {plain * IMAGES / seconds:.1f}x; same texts: {same}")
 
@@ -126,10 +118,10 @@ def training(model: Any, precisions: list[str]) -> None:
         return loss.item()
 
     optimizer = torch.optim.AdamW(model.parameters(), lr=0, fused=True)  # so that every step starts from one model
-    step(lambda: sum(weight.sum() for weight in model.parameters()))  # the optimizer makes its state
+    step(lambda: torch.stack([weight.sum() for weight in model.parameters()]).sum())  # makes Adam's state
     plain, loss = timed(lambda: step(plain_loss))
     print(f"A step on {BATCH} texts of {lengths.float().mean():.1f} tokens. Plain fp32: {plain:.1f} s, loss {loss:.5f}")
-    for name in (name for name in precisions if name != "int8"):
+    for name in precisions:
         seconds, loss = timed(partial(step, partial(fast_loss, name == "bf16")))
         print(f"  tellmore, {name}: {seconds:.1f} s, {plain / seconds:.1f}x, loss {loss:.5f}")
 
@@ -137,7 +129,7 @@ def training(model: Any, precisions: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="decoding, training, or by default both")
-    parser.add_argument("--precision", action="append", choices=["bf16", "int8"], default=["fp32"], help="Beside fp32.")
+    parser.add_argument("--bf16", action="store_true", help="Also time bfloat16, which needs hardware support.")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -145,7 +137,7 @@ def main() -> None:
     for part in (decoding, training):
         if not arguments.parts or part.__name__ in arguments.parts:
             torch.manual_seed(0)
-            part(model, arguments.precision)
+            part(model, ["fp32", "bf16"] if arguments.bf16 else ["fp32"])
 
 
 if __name__ == "__main__":

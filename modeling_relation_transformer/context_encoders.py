@@ -109,7 +109,7 @@ class ContextEncoder:
     @torch.no_grad()
     def __call__(self, contexts: Sequence[ReadContext]) -> list[Tensor]:
         """[tokens, width] for each, in float16 as the cache holds them. Only those of one length share a batch."""
-        encoded = {}
+        encoded: dict[int, Tensor] = {}
         for length in {len(context.ids) for context in contexts}:
             rows = [row for row, context in enumerate(contexts) if len(context.ids) == length]
             ids = torch.tensor([contexts[row].ids for row in rows], device=self.model.device)
