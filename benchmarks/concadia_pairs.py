@@ -3,7 +3,7 @@
     python benchmarks/concadia_pairs.py DATA/concadia/runs/description_caption_none_resnet-lstm_bert.csv pairs
 
 `pairs` gets Concadia's layout, split 80/10/10, for `tellmore grid`. For `tellmore train` it also gets `caption.jsonl`,
-and `random_caption.jsonl`, in which the training rows have each other's captions.
+and for `tellmore generate` `mismatched.jsonl`, the test rows with each other's captions.
 """
 
 import argparse
@@ -43,9 +43,10 @@ def main() -> None:
         records.append({"filename": image.name, "split": split, **texts})
     write_json(arguments.out / RECORDS_FILE, {"images": records})
     write_examples(arguments.out / "caption.jsonl", examples)
-    others = iter(random.permutation([one.context or "" for one in examples if one.split == "train"]).tolist())
-    shuffled = [replace(one, context=next(others)) if one.split == "train" else one for one in examples]
-    write_examples(arguments.out / "random_caption.jsonl", shuffled)
+    test = [example for example in examples if example.split == "test"]
+    test = [test[row] for row in random.permutation(len(test))]
+    mismatched = [replace(one, context=test[row - 1].context) for row, one in enumerate(test)]
+    write_examples(arguments.out / "mismatched.jsonl", mismatched)
 
 
 if __name__ == "__main__":
