@@ -13,6 +13,7 @@ from tellmore.report.tables import UNDEFINED, Cell, Results, Table, number
 
 _COPYING = "Copy the context"
 _FEW_IMAGES = 1000
+_MANY_EMPTY = 0.1
 _Row = Mapping[str, Any]
 
 
@@ -22,7 +23,7 @@ def grid_tables(results: Results) -> list[Table]:
     cider = f"{spread}The paper's figure is for its own models and data."
     hard = (
         "The half of the rows whose target and context share the fewest words. "
-        "A model that only copies cannot beat copying here."
+        "Copying the whole context gains little here."
     )
     tables = [
         _table(results, "test", "cider", f"Table 2. CIDEr on the test split ({settings['test_decoder']})", cider),
@@ -71,6 +72,13 @@ def _caveats(results: Results) -> list[str]:
         notes.append(f"{images:,} training images show that the experiment runs. They say nothing of quality.")
     if len(set(results["settings"]["seeds"])) == 1:
         notes.append("There is one seed, and so no deviation.")
+    if silent := [
+        f"{name} ({_label(row)}) {share:.0%}"
+        for row in results["conditions"]
+        for name, model in row["models"].items()
+        if (share := model["test"]["mean"]["empty"]) >= _MANY_EMPTY
+    ]:
+        notes.append(f"Many test texts are empty, as beam search makes them for a weak model: {'; '.join(silent)}.")
     if results["settings"]["tokenizer"] != "none":
         notes.append("The paper's figures are not shown, since they were scored with the tokenizer none.")
     return notes

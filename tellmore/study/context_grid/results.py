@@ -44,9 +44,10 @@ class _Judge:
     def __call__(self, texts: Sequence[str]) -> dict[str, float]:
         scores = self.scorer.score(texts)
         self.signatures = scores.signatures
+        found = scores.corpus | {"empty": statistics.fmean(not text.strip() for text in texts)}
         if self.hard_rows is None:
-            return scores.corpus
-        return scores.corpus | {"cider_least_overlap": float(scores.rows["cider"][self.hard_rows].mean())}
+            return found
+        return found | {"cider_least_overlap": float(scores.rows["cider"][self.hard_rows].mean())}
 
 
 def grid_results(design: Design, material: Material, runs: Sequence[CellRun]) -> dict[str, Any]:
