@@ -71,6 +71,93 @@ def jsonl(tmp_path):
     return write
 
 
+@pytest.fixture(scope="session")
+def tiny_encoders(tmp_path_factory):
+    """The `encoders` of a context LSTM: a timm backbone and a BERT with random weights, in local folders."""
+    import timm
+    import torch
+    from timm.models._hub import save_for_hf
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    folder = tmp_path_factory.mktemp("encoders")
+    torch.manual_seed(0)
+    save_for_hf(timm.create_model("test_resnet").eval(), folder / "backbone", safe_serialization=True)
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "dog", "zurich", ",", *letters, *("##" + c for c in letters)]
+    BertTokenizer(vocab={word: index for index, word in enumerate(words)}).save_pretrained(folder / "bert")
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    BertModel(BertConfig(vocab_size=len(words), **sizes)).save_pretrained(folder / "bert")
+    paths = {"backbone": str(folder / "backbone"), "context_encoder": str(folder / "bert")}
+    return paths | {"backbone_size": 64, "grid": 2, "max_context_length": 8}
+
+
+@pytest.fixture
+def make_lstm(tiny_encoders):
+    """Makes a tiny context LSTM with random weights, and its processor."""
+    import torch
+
+    import modeling_relation_transformer as ours
+
+    def make(copy=False):
+        tokenizer = (ours.train_piece_tokenizer if copy else ours.train_word_tokenizer)(["a dog runs by the red cat."])
+        sizes = {"feature_size": 96, "context_size": 8, "hidden_size": 16, "embedding_size": 8, "attention_size": 8}
+        config = ours.ContextLSTMConfig(
+            vocab_size=len(tokenizer), attention_grid=3, copy_context=copy, max_text_length=8, **sizes
+        )
+        torch.manual_seed(0)
+        model = ours.ContextLSTMForConditionalGeneration(config).eval()
+        with torch.no_grad():
+            for weight in model.parameters():
+                weight *= 4  # so that the texts differ from image to image
+        return model, ours.ContextLSTMProcessor(tokenizer, tiny_encoders, 8, copy_context=copy)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def chat(tmp_path_factory):
+    """SmolVLM's processor around a tiny random model."""
+    import torch
+    from transformers import AutoProcessor, Idefics3Config, Idefics3ForConditionalGeneration
+
+    from tellmore.decoding import DEFAULT_MODEL
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    folder, edge = tmp_path_factory.mktemp("chat"), {"longest_edge": 32}
+    processor = AutoProcessor.from_pretrained(DEFAULT_MODEL, size=edge, max_image_size=edge, image_seq_len=1)
+    tokens = processor.tokenizer
+    ends = {"eos_token_id": tokens.convert_tokens_to_ids("<end_of_utterance>"), "pad_token_id": tokens.pad_token_id}
+    config = Idefics3Config(
+        text_config=sizes | ends | {"model_type": "llama", "vocab_size": len(tokens), "initializer_range": 0.5},
+        vision_config=sizes | {"image_size": 32, "patch_size": 16},
+        image_token_id=tokens.convert_tokens_to_ids("<image>"),
+        pad_token_id=tokens.pad_token_id,
+    )
+    torch.manual_seed(0)
+    Idefics3ForConditionalGeneration(config).save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def make_oscar(tiny_encoders):
+    """Makes a tiny OSCAR with random weights, and its processor."""
+    import torch
+    from transformers import AutoTokenizer
+
+    import modeling_relation_transformer as ours
+
+    def make(**settings):
+        tokenizer = AutoTokenizer.from_pretrained(tiny_encoders["context_encoder"])
+        sizes = {"hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2, "num_attention_heads": 4}
+        config = ours.OscarConfig(vocab_size=len(tokenizer), feature_size=96, initializer_range=0.5, **sizes | settings)
+        regions = {"detector": None, "grid": 2, "backbone": tiny_encoders["backbone"], "backbone_size": 64}
+        torch.manual_seed(0)
+        return ours.OscarForConditionalGeneration(config).eval(), ours.OscarProcessor(tokenizer, regions)
+
+    return make
+
+
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright

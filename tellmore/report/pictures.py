@@ -14,8 +14,10 @@ from modeling_relation_transformer.images import open_image
 from tellmore.report.figures import svg
 
 _LONGEST_SIDE = 640
+_THIRDS = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
+_THICKEST_VEIL = 225
 _SHADES = "YlGnBu"
-_COLOURS = (
+COLOURS = (
     "#0072b2",
     "#d55e00",
     "#009e73",
@@ -45,6 +47,20 @@ def shaded(values: np.ndarray, darkest: float) -> str:
     return _address(stream.getvalue(), "png")
 
 
+def veil(values: np.ndarray) -> str:
+    """Black, to lay over a photograph, and the more transparent the higher the value."""
+    stream, opacity = io.BytesIO(), (_THICKEST_VEIL * (1 - values / (values.max() or 1))).astype(np.uint8)
+    Image.fromarray(np.stack([np.zeros_like(opacity), opacity], -1)).save(stream, "PNG")
+    return _address(stream.getvalue(), "png")
+
+
+def peak_place(values: np.ndarray) -> str:
+    """Where a map is highest, such as `top left`."""
+    peak = np.argwhere(values == values.max()).mean(axis=0)
+    row, column = ((peak + 0.5) * 3 // values.shape).astype(int)
+    return _THIRDS[row][column]
+
+
 def curves(
     lines: Mapping[str, Sequence[float | None]],
     positions: Sequence[int],
@@ -56,8 +72,8 @@ def curves(
     axes, places = figure.subplots(), [position + 1 for position in positions]
     drawn, names = [], []
     for index, (name, values) in enumerate(lines.items()):
-        colour, marker = _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
-        dashes = _DASHES[index // len(_COLOURS) % len(_DASHES)]
+        colour, marker = COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)]
+        dashes = _DASHES[index // len(COLOURS) % len(_DASHES)]
         drawn += axes.plot(places, _at(values, positions), color=colour, marker=marker, ls=dashes, ms=4, lw=1.2)
         names.append(name if len(name) <= 24 else name[:23] + "…")
     if people is not None:
