@@ -189,6 +189,7 @@ class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageText
 
         words = torch.cat([ids[:, 1:], labels[:, -1:].clamp(min=0)], 1)
         fate = torch.rand(labels.shape, device=ids.device)
+        assert config.mask_token_id is not None  # the config fills it in
         disguises = torch.randint_like(words, config.vocab_size).masked_fill(fate < _BECOMES_MASK, config.mask_token_id)
         shown = torch.cat([ids[:, :1], disguises.where(predicted & (fate < 1 - _STAYS), words)], 1)
         text = _left_to_right(shown, None if mask is None else F.pad(mask, (0, 1), value=1), 0)

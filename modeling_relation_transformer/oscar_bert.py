@@ -130,7 +130,7 @@ class OscarBert(nn.Module):
         mask = torch.cat([context_mask, region_mask], 1)
         packing = _Packing(mask)
         states = self.dropout(packing.pack(torch.cat([words, regions.to(words.dtype)], 1)))
-        layers, keys, values, layer_inputs, attentions = self.encoder["layer"], [], [], [], []
+        layers, keys, values, layer_inputs, attentions = self.layers, [], [], [], []
         for layer in layers:
             layer_inputs.append(states)
             keys.append(layer.heads("key", states, packing))
@@ -147,6 +147,10 @@ class OscarBert(nn.Module):
             attentions=tuple(attentions) if output_attentions else None,
         )
 
+    @property
+    def layers(self) -> list[Layer]:
+        return [layer for layer in self.encoder["layer"].children() if isinstance(layer, Layer)]
+
     def read_text(
         self, text: TextPass, source: Source, cache: Cache | None, all_states: bool
     ) -> tuple[list[Tensor], list[Tensor]]:
@@ -156,7 +160,7 @@ class OscarBert(nn.Module):
         in_source = source.mask.repeat_interleave(len(text.ids) // images, 0)[:, None].expand(*text.ids.shape, -1)
         sees = torch.cat([in_source, text.sees], -1)[:, None]
         layer_inputs, attentions = [], []
-        for index, layer in enumerate(self.encoder["layer"]):
+        for index, layer in enumerate(self.layers):
             layer_inputs += [states] * all_states
             queries, keys, values = (layer.heads(name, states, packing) for name in ("query", "key", "value"))
             if cache is not None:

@@ -122,7 +122,8 @@ def _figure(results: Results, target: str) -> str:
     with matplotlib.rc_context({"text.parse_math": False}):  # names are the user's text
         figure = Figure(figsize=(6.2, 1.6 + len(rows) * (0.25 + 0.16 * len(names))), layout="constrained")
         axes, height = figure.subplots(), 0.8 / len(names)
-        bars, marks = {}, {}
+        bars: dict[str, Any] = {}
+        marks: dict[str, Any] = {}
         for place, row in enumerate(rows):
             for name, model in row["models"].items():
                 index = names.index(name)
