@@ -1,3 +1,4 @@
+import atexit
 import json
 import os
 import shutil
@@ -13,6 +14,7 @@ os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 os.environ.setdefault("TELLMORE_CACHE", str(ROOT / ".pytest_cache" / "tellmore"))  # not the user's own
 _NO_SERVER = socket.socket()  # bound but not listening, so that no test can download a data set by accident
 _NO_SERVER.bind(("127.0.0.1", 0))
+atexit.register(_NO_SERVER.close)
 os.environ["TELLMORE_DATA_MIRROR"] = f"http://127.0.0.1:{_NO_SERVER.getsockname()[1]}"
 
 

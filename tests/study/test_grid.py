@@ -3,8 +3,10 @@ import os
 import statistics
 import subprocess
 import sys
+from functools import partial
 
 import pytest
+import torch
 import yaml
 from PIL import Image
 
@@ -135,10 +137,13 @@ def test_a_grid_reports_its_seeds_and_baselines_and_skips_finished_cells(cli, re
     assert (first / "test.jsonl").stat().st_mtime_ns == written
 
 
-def test_two_processes_under_accelerate_launch_give_the_results_of_one(recipe, corpus, tmp_path):
+def test_two_processes_under_accelerate_launch_give_the_results_of_one(recipe, corpus, tmp_path, request):
+    # The weights are compared bit for bit, and the order of a sum depends on the number of threads.
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
     launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
     job = ["-m", "tellmore", "grid", "--recipe", recipe(), "--data", corpus, "--out", tmp_path / "two"]
-    environment = os.environ | {"ACCELERATE_USE_CPU": "true"}
+    environment = os.environ | {"ACCELERATE_USE_CPU": "true", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
     done = subprocess.run(
         [*launch, "--main_process_port=0", *job], env=environment, capture_output=True, text=True, timeout=600
     )
