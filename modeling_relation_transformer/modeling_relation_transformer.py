@@ -24,7 +24,8 @@ _HIDDEN = -1e4  # an attention bias that leaves no weight, and stays finite in f
 class Attention(nn.Module):
     def __init__(self, config: RelationTransformerConfig) -> None:
         super().__init__()
-        self.heads, self.dropout = config.num_attention_heads, config.dropout
+        self.heads = config.num_attention_heads
+        self.dropout = config.dropout if config.attention_dropout is None else config.attention_dropout
         self.query = nn.Linear(config.hidden_size, config.hidden_size)
         self.key = nn.Linear(config.hidden_size, config.hidden_size)
         self.value = nn.Linear(config.hidden_size, config.hidden_size)
@@ -114,6 +115,8 @@ class RegionEncoder(nn.Module):
         dtype = self.norm.weight.dtype
         geometry = relative_geometry(boxes, self.config.box_size_offset).to(dtype) if self.config.use_geometry else None
         bias = _padding_bias(region_mask)
+        if self.config.normalise_regions:
+            region_features = F.layer_norm(region_features.float(), region_features.shape[-1:])
         states = self.dropout(self.projection(region_features.to(dtype)).relu()).to(dtype)
         layer_inputs, attentions = [], []
         for layer in self.layers:
@@ -242,6 +245,7 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
     main_input_name = "region_features"
     input_modalities = ("image", "text")
     _no_split_modules = ["EncoderLayer", "DecoderLayer"]  # noqa: RUF012
+    _tied_weights_keys = {"lm_head.weight": "decoder.embedding.weight"}  # noqa: RUF012
     _supports_sdpa = True
 
     def __init__(self, config: RelationTransformerConfig) -> None:
@@ -321,7 +325,7 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
         )
         logits = self.lm_head(states[-1])  # [R, T, vocabulary]
         output = Seq2SeqLMOutput(
-            loss=None if labels is None else F.cross_entropy(logits.flatten(0, 1).float(), labels.flatten()),
+            loss=None if labels is None else self._loss(logits.flatten(0, 1), labels.flatten()),
             logits=logits,
             cache=cache,
             decoder_hidden_states=states if output_hidden_states else None,
@@ -332,3 +336,6 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
             encoder_attentions=encoder_outputs.attentions,
         )
         return output.to_tuple() if return_dict is False else output
+
+    def _loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits.float(), labels, label_smoothing=self.config.label_smoothing * self.training)

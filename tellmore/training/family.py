@@ -85,6 +85,8 @@ class Recipe(Settings):
     weight_decay: float = Field(0.0, ge=0)
     max_grad_norm: float | None = Field(None, gt=0)
     max_grad_value: float | None = Field(None, gt=0)
+    ema_decay: float | None = Field(None, gt=0, lt=1)
+    suppress_unknown: bool = False
     mixed_precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     seed: int = Field(0, ge=0, lt=2**32)
     validation_images: int | None = Field(None, gt=1)

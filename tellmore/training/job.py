@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
@@ -91,6 +92,8 @@ def _split(
 def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder: RunFolder) -> Loop:
     setup = recipe.build(splits, accelerator)
     model, processor = setup.writer.model, setup.batches.processor
+    if recipe.suppress_unknown and (unknown := unknown_token(processor.tokenizer)) is not None:
+        model.generation_config.suppress_tokens = [unknown]
     if cut := setup.batches.cut_texts():
         _log.warning(
             "%d training texts are cut at %d tokens. model.max_text_length sets the limit",
@@ -104,6 +107,12 @@ def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder
         *(accelerator.num_processes, accelerator.mixed_precision),
     )
     return Loop(recipe, accelerator, model, setup.batches, validation, folder)
+
+
+def unknown_token(tokenizer: Any) -> int | None:
+    """None for a tokenizer that can spell anything."""
+    backend = tokenizer.backend_tokenizer
+    return backend.token_to_id(backend.model.unk_token) if backend.model.unk_token else None
 
 
 @contextmanager

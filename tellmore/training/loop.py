@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from accelerate.utils import send_to_device
 from modeling_relation_transformer.modeling_relation_transformer import IGNORED_LABEL
 from tellmore.errors import InputError
 from tellmore.progress import progress
+from tellmore.training.average import WeightAverage
 from tellmore.training.family import Batches, Recipe, Step
 from tellmore.training.run_folder import Epoch, Position, RunFolder
 
@@ -52,6 +54,9 @@ class Loop:
             fused=True,
         )
         self.wrapped, self.optimizer = self.accelerator.prepare(self.model, optimizer)
+        self.average = WeightAverage(self.model, recipe.ema_decay) if recipe.ema_decay else None
+        if self.average:
+            self.accelerator.register_for_checkpointing(self.average)
 
     def run(self) -> Position:
         position = self.folder.restore()
@@ -102,15 +107,18 @@ class Loop:
             group["lr"] = learning_rate(self.recipe, position.step, self.recipe.epochs * len(self.batches))
         self.optimizer.step()
         self.optimizer.zero_grad()
+        if self.average:
+            self.average.update(position.step)
 
     def _close_epoch(self, position: Position) -> None:
         self.model.eval()
-        epoch = Epoch(len(position.history) + 1, position.loss_sum / position.tokens, self.validate())
-        position.history.append(epoch)
-        position.loss_sum, position.tokens = 0.0, 0
-        # `best` first: a run that dies between the two does this epoch's end again.
-        if position.best is epoch:
-            self.folder.save_best(self.model, self.batches.processor, position)
+        with self.average.in_model() if self.average else nullcontext():
+            epoch = Epoch(len(position.history) + 1, position.loss_sum / position.tokens, self.validate())
+            position.history.append(epoch)
+            position.loss_sum, position.tokens = 0.0, 0
+            # `best` first: a run that dies between the two does this epoch's end again.
+            if position.best is epoch:
+                self.folder.save_best(self.model, self.batches.processor, position)
         self.folder.save_last(self.model, self.batches.processor, position)
         _log.info(
             "Epoch %d of %d: loss %.3f, validation CIDEr %.3f, BLEU-4 %.3f",

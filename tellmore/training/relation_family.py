@@ -34,7 +34,11 @@ class RelationSettings(Settings):
     decoder_layers: int = Field(6, gt=0)
     num_attention_heads: int = Field(8, gt=0)
     dropout: float = Field(0.1, ge=0, lt=1)
+    attention_dropout: float | None = Field(None, ge=0, lt=1)
     feature_dropout: float = Field(0.5, ge=0, lt=1)
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    normalise_regions: bool = False
+    tie_word_embeddings: bool = False
     max_text_length: int = Field(100, gt=1)
     use_geometry: bool = True
 

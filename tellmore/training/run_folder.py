@@ -49,6 +49,8 @@ class RunFolder:
         self.best, self.last, self.summary = path / "best", path / "last", path / "training.json"
         self._header: dict[str, Any] = {}
         self._splits: Mapping[str, Any] | None = None
+        # `save_pretrained` writes the weights, under the name at which Accelerate looks for them.
+        accelerator.register_save_state_pre_hook(lambda _models, weights, _folder: weights.clear())
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
