@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from transformers import PreTrainedConfig
-
-CHECKPOINT_FORMAT = 1
+from .configuration_base import ImageTextConfig
 
 
-class ContextLSTMConfig(PreTrainedConfig):
+class ContextLSTMConfig(ImageTextConfig):
     """The defaults are those of Kreiss et al. (2022) with ResNet-101 and BERT-base.
 
     Args:
@@ -23,11 +21,9 @@ class ContextLSTMConfig(PreTrainedConfig):
         copy_context: Whether the model can also copy tokens from the context.
         copy_bias: Added to the score of every copy, except in training. Above 0, texts keep closer to their context.
         max_text_length: The most tokens in a training text, and the default limit of `generate()`.
-        checkpoint_format: The version of the stored layout.
     """
 
     model_type = "context_lstm"
-    keys_to_ignore_at_inference = ["cache"]  # noqa: RUF012
 
     vocab_size: int = 10_000
     feature_size: int = 2048
@@ -45,18 +41,10 @@ class ContextLSTMConfig(PreTrainedConfig):
     pad_token_id: int = 0
     bos_token_id: int = 1
     eos_token_id: int = 2
-    decoder_start_token_id: int | None = None
-    use_cache: bool = True
-    is_encoder_decoder: bool = True
     tie_word_embeddings: bool = False
-    checkpoint_format: int = CHECKPOINT_FORMAT
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.decoder_start_token_id is None:
-            self.decoder_start_token_id = self.bos_token_id
         super().__post_init__(**kwargs)
-        if self.checkpoint_format > CHECKPOINT_FORMAT:
-            raise ValueError(f"this checkpoint has format {self.checkpoint_format}, which needs a newer tellmore")
         if self.context_pooling not in ("sum", "mean"):
             raise ValueError(f"context_pooling must be 'sum' or 'mean', not {self.context_pooling!r}")
         if self.attention_grid is not None and self.attention_grid < 1:

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from transformers import PreTrainedConfig
+from .configuration_base import ImageTextConfig
 
-CHECKPOINT_FORMAT = 1
 OBJECTIVES = ("masked", "next_token")
 BERT_FIELDS = (
     "vocab_size",
@@ -21,7 +20,7 @@ BERT_FIELDS = (
 )
 
 
-class OscarConfig(PreTrainedConfig):
+class OscarConfig(ImageTextConfig):
     """The defaults are BERT-base as Kreiss et al. (2022) used it, so `OscarConfig(vocab_size=n)` has their size.
 
     The fields in `BERT_FIELDS` mean what they do in `BertConfig`.
@@ -37,11 +36,9 @@ class OscarConfig(PreTrainedConfig):
         max_masked_tokens: The most that are masked in one text.
         label_smoothing: Applies in training mode only.
         copy_context: Adds a pointer that copies tokens from the tags and the context.
-        checkpoint_format: The version of the stored layout.
     """
 
     model_type = "oscar"
-    keys_to_ignore_at_inference = ["cache"]  # noqa: RUF012
 
     vocab_size: int = 30_522
     hidden_size: int = 768
@@ -64,25 +61,16 @@ class OscarConfig(PreTrainedConfig):
     label_smoothing: float = 0.1
     copy_context: bool = False
     pad_token_id: int = 0
-    bos_token_id: int | None = None
     eos_token_id: int | None = None
     mask_token_id: int | None = None
-    decoder_start_token_id: int | None = None
-    use_cache: bool = True
-    is_encoder_decoder: bool = True
     tie_word_embeddings: bool = True
-    checkpoint_format: int = CHECKPOINT_FORMAT
 
     def __post_init__(self, **kwargs: Any) -> None:
         first = 101 if self.vocab_size > 103 else 2  # BERT's own places for [CLS], [SEP] and [MASK], if there is room
         for place, name in enumerate(("bos_token_id", "eos_token_id", "mask_token_id"), first):
             if getattr(self, name) is None:
                 setattr(self, name, place)
-        if self.decoder_start_token_id is None:
-            self.decoder_start_token_id = self.bos_token_id
         super().__post_init__(**kwargs)
-        if self.checkpoint_format > CHECKPOINT_FORMAT:
-            raise ValueError(f"this checkpoint has format {self.checkpoint_format}, which needs a newer tellmore")
         if self.objective not in OBJECTIVES:
             raise ValueError(f"objective must be {' or '.join(OBJECTIVES)}, not {self.objective!r}")
         if self.hidden_size % self.num_attention_heads:
