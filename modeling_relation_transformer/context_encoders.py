@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+from .completeness import load_complete, require_vocabulary
 from .regions import RegionSettings, backbone_source
 
 
@@ -63,6 +64,7 @@ class ReadContext:
 @lru_cache(maxsize=2)
 def _tokenizer(name: str) -> Any:
     tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, split_special_tokens=True)
+    require_vocabulary(tokenizer)
     if not tokenizer.is_fast:
         raise ValueError(f"{name} has no fast tokenizer, which is needed to tell where its tokens lie")
     tokenizer.truncation_side = "right"
@@ -99,12 +101,7 @@ def read_context(text: str | None, settings: EncoderSettings) -> ReadContext | N
 
 class ContextEncoder:
     def __init__(self, name: str, device: torch.device | str = "cpu") -> None:
-        model, found = AutoModel.from_pretrained(
-            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-        )
-        if missing := sorted(key for key in found["missing_keys"] if not key.startswith("pooler.")):
-            raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}, which would be random")
-        self.model = model.to(device).eval()
+        self.model = load_complete(AutoModel, name, unused="pooler", dtype=torch.float32).to(device).eval()
 
     @torch.no_grad()
     def __call__(self, contexts: Sequence[ReadContext]) -> list[Tensor]:

@@ -14,8 +14,10 @@ from .bundled_models import BUNDLED_KEY
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _OTHER_FILES = (
-    *("config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("config.json", "preprocessor_config.json"),
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("vocab.txt", "vocab.json", "merges.txt", "sentencepiece.bpe.model", "spiece.model", "spm.model"),
+    "preprocessor_config.json",
 )
 
 

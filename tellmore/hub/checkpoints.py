@@ -6,10 +6,11 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
 from modeling_relation_transformer.cards import Card, plain, split_readme
+from modeling_relation_transformer.completeness import load_complete
 from modeling_relation_transformer.model_card import scores_table
 from modeling_relation_transformer.sharing import SharedModelMixin, SharedProcessorMixin
 from modeling_relation_transformer.uploading import README, Staged
-from tellmore.errors import InputError, some_of
+from tellmore.errors import InputError
 from tellmore.pretrained import loading, revision
 from tellmore.records.text_files import open_text, read_json
 
@@ -27,11 +28,7 @@ def stage_checkpoint(checkpoint: Path, folder: Path, results: Path | None = None
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         if not issubclass(MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING.get(type(config), object), SharedModelMixin):
             raise InputError(f"{name}: a {config.model_type} model is not one of tellmore's. `hf upload` takes any")
-        model, found = AutoModelForImageTextToText.from_pretrained(
-            name, trust_remote_code=False, use_safetensors=True, output_loading_info=True
-        )
-        if missing := sorted(found["missing_keys"]):  # the library has filled them at random
-            raise InputError(f"{name}: the checkpoint lacks the weights {some_of(missing)}")
+        model = load_complete(AutoModelForImageTextToText, name, use_safetensors=True)
         processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
         if not isinstance(processor, SharedProcessorMixin) or not (checkpoint / "processor_config.json").is_file():
             raise InputError(f"{name}: there is no processor. Save it into this folder with save_pretrained")

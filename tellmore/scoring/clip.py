@@ -31,12 +31,15 @@ class ImageTextEncoder:
     def __init__(self, name: str, device: str | None) -> None:
         from transformers import AutoModel, AutoProcessor
 
+        from modeling_relation_transformer.completeness import load_complete, require_vocabulary
+
         self._device = pretrained.find_device(device)
         with pretrained.loading(name, "CLIP-like model"):
-            self._model = AutoModel.from_pretrained(name).to(self._device).eval()
+            self._model = load_complete(AutoModel, name).to(self._device).eval()
             if not all(hasattr(self._model, f"get_{side}_features") for side in ("image", "text")):
                 raise InputError(f"{name}: a {type(self._model).__name__} does not embed both images and texts")
             self._processor = AutoProcessor.from_pretrained(name)
+            require_vocabulary(self._processor.tokenizer)
         self.identity = f"{name}@{pretrained.revision(name)[:8]}"
         positions = getattr(self._model.config.get_text_config(), "max_position_embeddings", 512)
         self.window = min(self._processor.tokenizer.model_max_length, positions)

@@ -1,9 +1,12 @@
 """On small models with random weights, against the model's own forward pass."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoProcessor, BertConfig, BertModel
 
 import tellmore
@@ -89,3 +92,10 @@ def test_a_model_of_another_kind_is_refused(tmp_path):
     BertModel(BertConfig(vocab_size=9, hidden_size=12, num_hidden_layers=1)).save_pretrained(tmp_path)
     with pytest.raises(InputError, match="does not embed both"):
         Scorer([[]], ["clip_score"], images=IMAGES[:1], clip_model=tmp_path).score(["a dog"])
+
+
+def test_a_model_that_lacks_a_weight_is_refused(model, tmp_path):
+    path = shutil.copytree(model, tmp_path / "partial") / "model.safetensors"
+    save_file({name: value for name, value in load_file(path).items() if name != "logit_scale"}, path)
+    with pytest.raises(InputError, match="lacks the weights 'logit_scale'"):
+        score(str(path.parent), "a dog")

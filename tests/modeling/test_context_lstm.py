@@ -5,6 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from PIL import Image
+from safetensors.torch import load_file, save_file
 from torch import nn
 from transformers import AutoModelForImageTextToText, AutoProcessor, pipeline
 
@@ -161,6 +162,20 @@ def test_a_long_context_is_cut_with_a_warning_and_a_blank_one_is_none(make_lstm)
         "",
         "a dog a dog a dog",
     ]
+
+
+def test_a_context_encoder_without_its_words_or_a_weight_is_refused(make_lstm, tiny_encoders, tmp_path):
+    def read_with(folder):
+        ContextLSTMProcessor(make_lstm()[1].tokenizer, tiny_encoders | {"context_encoder": str(folder)})(IMAGES, "dog")
+
+    source = tiny_encoders["context_encoder"]
+    with pytest.raises(ValueError, match="tokenizer has no words"):
+        read_with(shutil.copytree(source, tmp_path / "mute", ignore=shutil.ignore_patterns("tokenizer*", "vocab*")))
+    path = shutil.copytree(source, tmp_path / "partial") / "model.safetensors"
+    lost = ("pooler.", "embeddings.LayerNorm.bias")
+    save_file({name: value for name, value in load_file(path).items() if not name.startswith(lost)}, path)
+    with pytest.raises(ValueError, match=r"lacks the weights 'embeddings\.LayerNorm\.bias', which"):
+        read_with(path.parent)
 
 
 def test_a_saved_checkpoint_needs_nothing_else_and_runs_in_the_pipeline(make_lstm, tmp_path):
