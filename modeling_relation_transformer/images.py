@@ -5,9 +5,9 @@ import os
 import struct
 import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
@@ -15,7 +15,6 @@ from PIL import ExifTags, Image, ImageCms, ImageOps
 MOST_PIXELS = 250_000_000  # phones take 200 million
 _DEEP_MODES = ("I;16", "I;16B", "I;16L", "I;16N", "I", "F")
 _STRAIGHT_ALPHA = {"La": "LA", "RGBa": "RGBA"}
-_PILLOWS_LIMIT = threading.Lock()
 
 
 class UnreadableImageError(ValueError):
@@ -29,7 +28,7 @@ class UnreadableImageError(ValueError):
 def open_image(path: str | os.PathLike[str]) -> Image.Image:
     try:
         # Given a name, Pillow maps an uncompressed TIFF into memory, and then scrambles one that is turned.
-        with _own_limit(), Path(path).open("rb") as file, Image.open(file) as image:
+        with _OWN_LIMIT, Path(path).open("rb") as file, Image.open(file) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise ValueError(f"it has {image.width:,} x {image.height:,} pixels; the limit is {MOST_PIXELS:,}")
             if image.format == "EPS":
@@ -46,16 +45,35 @@ def open_image(path: str | os.PathLike[str]) -> Image.Image:
         raise UnreadableImageError(path, str(getattr(error, "strerror", None) or error)) from error
 
 
-@contextmanager
-def _own_limit() -> Iterator[None]:
-    """Pillow's limit is lower than ours, and can be set only for the whole process. It refuses at twice the value."""
-    with _PILLOWS_LIMIT:
-        before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_PIXELS
-        try:
-            with warnings.catch_warnings(action="ignore"):  # about size, and about damaged EXIF data
-                yield
-        finally:
-            Image.MAX_IMAGE_PIXELS = before
+class _OwnLimit:
+    """Pillow's limit is lower than ours, and can be set only for the whole process. It refuses at twice the value.
+
+    Its warnings, about size and about damaged EXIF data, are silenced too. Both hold from when the first thread comes
+    in until the last one leaves, so that threads decode side by side.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_PIXELS
+                warnings.filterwarnings("ignore", module=r"PIL\.")  # catch_warnings is not safe in threads
+                self._filters: Any = warnings.filters
+                self._filter = self._filters[0]
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                Image.MAX_IMAGE_PIXELS = self._before
+                with suppress(ValueError):
+                    self._filters.remove(self._filter)
+
+
+_OWN_LIMIT = _OwnLimit()
 
 
 def as_viewed(image: Image.Image) -> Image.Image:

@@ -1,15 +1,17 @@
 """From an image to regions: boxes from a detector, from the data or from a grid, and a backbone pooled over each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import timm
 import torch
 from PIL import Image
 from torch import Tensor
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
+
+from .backbones import backbone_source as backbone_source
+from .backbones import load_feature_map
 
 Box = tuple[float, float, float, float]
 WHOLE_IMAGE: Box = (0.0, 0.0, 1.0, 1.0)
@@ -27,7 +29,7 @@ class RegionSettings:
         max_regions: The most detections kept, best first.
         grid: Cells along each side, when there is no detector.
         given_boxes: Whether boxes that come with the data take the place of detections or cells.
-        backbone: A timm model's name, Hub name or folder.
+        backbone: The Hub name or folder of a vision model of timm or transformers, or timm's own name for one.
         backbone_size: The side of the square that the backbone sees, unless it needs a fixed size.
     """
 
@@ -67,8 +69,19 @@ class Detection:
     box: Box
 
 
+@contextmanager
+def exact_convolutions() -> Iterator[None]:
+    """By default CUDA convolves with 10 bits of precision, and features would depend on where they were made."""
+    convolutions = getattr(torch.backends.cudnn, "conv")  # noqa: B009 (it has no type stub)
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
+
+
 class Detector:
-    """Finds labelled boxes, one image at a time, so that padding for a batch never moves them."""
+    """Finds labelled boxes. Only images of one size share a batch, so that padding never moves them."""
 
     def __init__(self, settings: RegionSettings, device: torch.device | str = "cpu") -> None:
         self.settings = settings
@@ -78,13 +91,28 @@ class Detector:
             raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}, which would be random")
         self.model = model.to(device, memory_format=torch.channels_last).eval()
 
-    @torch.inference_mode()
     def __call__(self, image: Image.Image) -> list[Detection]:
+        return self.detect([self.inputs(image)])[0]
+
+    def inputs(self, image: Image.Image) -> dict[str, Tensor]:
+        """The part of the work that needs no device, and that may run in another thread."""
         side = self.settings.detector_size
         resizable = self.processor.size.get("shortest_edge") is not None
         size = {"size": {"shortest_edge": side, "longest_edge": side * 5 // 3}} if resizable else {}
-        inputs = self.processor(images=_not_a_sliver(image), return_tensors="pt", **size).to(self.model.device)
-        found = self.processor.post_process_object_detection(self.model(**inputs), self.settings.min_score)[0]
+        return dict(self.processor(images=_not_a_sliver(image), return_tensors="pt", **size))
+
+    @torch.inference_mode()
+    @exact_convolutions()
+    def detect(self, inputs: Sequence[Mapping[str, Tensor]]) -> list[list[Detection]]:
+        found: dict[int, list[Detection]] = {}
+        for shape in {one["pixel_values"].shape for one in inputs}:
+            rows = [row for row, one in enumerate(inputs) if one["pixel_values"].shape == shape]
+            batch = {name: torch.cat([inputs[row][name].to(self.model.device) for row in rows]) for name in inputs[0]}
+            kept = self.processor.post_process_object_detection(self.model(**batch), self.settings.min_score)
+            found.update(zip(rows, map(self._best, kept), strict=True))
+        return [found[row] for row in range(len(inputs))]
+
+    def _best(self, found: Mapping[str, Tensor]) -> list[Detection]:
         best = found["scores"].argsort(descending=True, stable=True)[: self.settings.max_regions]
         labels, scores, boxes = (found[key][best].tolist() for key in ("labels", "scores", "boxes"))
         return [
@@ -104,51 +132,29 @@ def _inside_image(box: Sequence[float]) -> Box:
     return x1, y1, x2, y2
 
 
-def backbone_source(name: str) -> str:
-    """The folder or Hub repository of a timm model, which may be named as timm does: `resnet50`."""
-    name = name.removeprefix("hf-hub:").removeprefix("hf_hub:")
-    if "/" in name or Path(name).is_dir():
-        return name
-    repository = getattr(timm.models.get_pretrained_cfg(name), "hf_hub_id", None)
-    if not repository:
-        raise ValueError(f"timm has no pretrained model named {name!r}")
-    return str(repository)
-
-
 class Backbone:
-    """A frozen timm model whose last feature map is averaged over boxes."""
+    """A frozen vision model whose last feature map is averaged over boxes."""
 
     def __init__(self, settings: RegionSettings, device: torch.device | str = "cpu") -> None:
-        source = backbone_source(settings.backbone)
-        prefix = "local-dir:" if Path(source).is_dir() else "hf-hub:"
-        try:
-            self.model = timm.create_model(prefix + source, pretrained=True).to(device).eval()
-        except KeyError as error:
-            raise ValueError(f"{source} is not a timm model: its config has no {error}") from error
-        self.model.to(memory_format=torch.channels_last)
-        self.device = device
-        config = self.model.pretrained_cfg
-        self.side = config["input_size"][-1] if config.get("fixed_input_size") else settings.backbone_size
-        self.mean, self.std = torch.tensor(config["mean"]), torch.tensor(config["std"])
+        self.feature_map = load_feature_map(settings.backbone, settings.backbone_size)
+        self.model = self.feature_map.model.to(device, memory_format=torch.channels_last)
+        self.device, self.side = device, self.feature_map.side
+        self.mean, self.std = np.array(self.feature_map.mean, np.float32), np.array(self.feature_map.std, np.float32)
 
     def pixels(self, image: Image.Image) -> Tensor:
         """The whole image, squashed and not cropped, so that boxes in 0..1 still fit. [3, side, side]"""
         values = np.array(image.resize((self.side, self.side), Image.Resampling.BICUBIC), dtype=np.float32)
-        return ((torch.from_numpy(values) / 255 - self.mean) / self.std).permute(2, 0, 1)
+        return torch.from_numpy((values / 255 - self.mean) / self.std).permute(2, 0, 1)
 
     @torch.no_grad()
+    @exact_convolutions()
     def __call__(self, pixels: Sequence[Tensor], boxes: Sequence[Sequence[Box]]) -> list[Tensor]:
         """[N, C] for each image. In float16, as the cache holds them, so that cached and fresh features agree."""
-        batch = torch.stack(list(pixels)).to(self.device, memory_format=torch.channels_last)
-        maps = self._channels_first(self.model.forward_features(batch)).cpu()
+        batch = torch.stack([one.permute(1, 2, 0).to(self.device) for one in pixels]).permute(
+            0, 3, 1, 2
+        )  # channels last
+        maps = self.feature_map(batch).cpu()
         return [pool_boxes(one, torch.tensor(some)).half() for one, some in zip(maps, boxes, strict=True)]
-
-    def _channels_first(self, features: Tensor) -> Tensor:
-        if features.ndim == 3:  # a vision transformer's [B, tokens, C]
-            patches = features[:, getattr(self.model, "num_prefix_tokens", 0) :]
-            side = round(patches.shape[1] ** 0.5)
-            return patches.unflatten(1, (side, side)).permute(0, 3, 1, 2)
-        return features.permute(0, 3, 1, 2) if getattr(self.model, "output_fmt", "") == "NHWC" else features
 
 
 def pool_boxes(feature_map: Tensor, boxes: Tensor) -> Tensor:

@@ -1,28 +1,44 @@
 """What every pretrained model needs around it: a device, an identity, and a clear error when it cannot be had."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import TYPE_CHECKING
 
 from tellmore.errors import InputError
+from tellmore.processes import local_number
 from tellmore.storage import digest, file_digest
 
 if TYPE_CHECKING:
     import torch
 
 _MODEL_FILES = {".json", ".safetensors", ".bin", ".jinja", ".txt", ".model"}
+_revisions: ContextVar[dict[str, str]] = ContextVar("revisions")
 
 
 def find_device(name: str | None = None) -> "torch.device":
-    """The named device, or the accelerator if there is one, or the CPU."""
+    """The named device, or the accelerator if there is one, or the CPU.
+
+    Under a launcher, each process of a machine takes the next accelerator, unless the name has an index.
+    """
     import torch
 
-    if name in (None, "auto"):
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
     try:
-        return torch.empty(0, device=name).device
+        if name is None or name == "auto":
+            only_cpu = os.environ.get("ACCELERATE_USE_CPU", "").lower() in ("true", "1")
+            place = torch.device("cpu") if only_cpu or accelerator is None else accelerator
+        else:
+            place = torch.device(name)
+        number = local_number()
+        if number is not None and accelerator and place.type == accelerator.type != "mps":
+            index = number % torch.accelerator.device_count() if place.index is None else place.index
+            place = torch.device(place.type, index)
+            torch.accelerator.set_device_index(index)  # or each process would also take memory on the first
+        return place if name in (None, "auto") else torch.empty(0, device=place).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"the device {name!r} cannot be used: {_first_line(error)}") from error
 
@@ -44,8 +60,21 @@ def revision(name: str) -> str:
         return digest({path.name: file_digest(path) for path in files})
     from huggingface_hub import hf_hub_download
 
-    with loading(name):
-        return Path(hf_hub_download(name, "config.json")).parent.name
+    known = _revisions.get({})
+    if name not in known:
+        with loading(name):
+            known[name] = Path(hf_hub_download(name, "config.json")).parent.name
+    return known[name]
+
+
+@contextmanager
+def remembered_revisions() -> Iterator[None]:
+    """Within one job, the Hub is asked once for each model's revision. The next job sees what was pushed since."""
+    token = _revisions.set(_revisions.get({}))
+    try:
+        yield
+    finally:
+        _revisions.reset(token)
 
 
 @contextmanager

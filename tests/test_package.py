@@ -9,7 +9,7 @@ from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    ["errors", "storage", "progress", "pretrained"],
+    ["errors", "storage", "progress", "processes", "pretrained"],
     ["records", "lexicon"],
     ["scoring", "features", "sample"],
     ["decoding", "discourse"],

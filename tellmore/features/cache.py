@@ -1,13 +1,13 @@
 """The on-disk cache of what frozen models make of an image.
 
 Each entry is a file of its own, named by its input and renamed into place. An interrupted extraction therefore loses
-nothing, and any number of processes can share the cache without a lock.
+nothing, and any number of processes can read and write the cache at once.
 """
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tellmore.errors import InputError
 from tellmore.storage import cache_root, digest, new_file, write_json
 
 FORMAT = 1
+_Entry = TypeVar("_Entry")
 
 
 class Cache:
@@ -31,12 +32,12 @@ class Cache:
         except (OSError, ValueError, EOFError):
             return None
 
+    def has_array(self, key: str) -> bool:
+        return self.read_array(key) is not None
+
     def require_array(self, key: str) -> np.ndarray:
         """An entry that was there when the job began."""
-        array = self.read_array(key)
-        if array is None:
-            raise InputError(f"{self.folder}: features were removed while in use. Run the command again")
-        return array
+        return self._required(self.read_array(key))
 
     def write_array(self, key: str, array: np.ndarray) -> None:
         self._describe()
@@ -49,9 +50,20 @@ class Cache:
         except (OSError, ValueError):
             return None
 
+    def has_json(self, key: str) -> bool:
+        return self.read_json(key) is not None
+
+    def require_json(self, key: str) -> Any:
+        return self._required(self.read_json(key))
+
     def write_json(self, key: str, value: object) -> None:
         self._describe()
         write_json(self._path(key, ".json"), value)
+
+    def _required(self, entry: _Entry | None) -> _Entry:
+        if entry is None:
+            raise InputError(f"{self.folder}: features were removed while in use. Run the command again")
+        return entry
 
     def _path(self, key: str, suffix: str) -> Path:
         return self.folder / key[:2] / (key + suffix)

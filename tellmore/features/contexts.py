@@ -10,10 +10,10 @@ import numpy as np
 from modeling_relation_transformer.context_encoders import ContextEncoder, EncoderSettings, ReadContext, read_context
 from modeling_relation_transformer.kept_encoders import encoder_files
 from tellmore.features.cache import Cache
+from tellmore.features.filling import fill
 from tellmore.features.images import Picture
 from tellmore.features.regions import Regions, backbone_record, extract_regions
 from tellmore.pretrained import find_device, loading, revision
-from tellmore.progress import progress
 from tellmore.storage import digest, file_digest
 
 _BATCH = 32
@@ -88,14 +88,16 @@ def model_inputs(processor: Any, encoded: Sequence[Encoded]) -> dict[str, Any]:
 
 def _fill(cache: Cache, contexts: Sequence[ReadContext], name: str, device: str | None) -> None:
     by_key = {digest(context.ids): context for context in sorted(contexts, key=lambda context: len(context.ids))}
-    pending = [key for key in by_key if cache.read_array(key) is None]
-    if not pending:
+    if all(map(cache.has_array, by_key)):
         return
     with loading(name, "context encoder"):
         encoder = ContextEncoder(name, find_device(device))
-    with progress("Encoding contexts", len(pending)) as advance:
-        for start in range(0, len(pending), _BATCH):
-            keys = pending[start : start + _BATCH]
-            for key, features in zip(keys, encoder([by_key[key] for key in keys]), strict=True):
-                cache.write_array(key, features.numpy())
-            advance(len(keys))
+
+    def store(keys: Sequence[str], batch: list[ReadContext]) -> None:
+        for key, features in zip(keys, encoder(batch), strict=True):
+            cache.write_array(key, features.numpy())
+
+    keys = list(by_key)
+    fill(
+        "Encoding contexts", cache.folder, keys, size=_BATCH, has=cache.has_array, read=by_key.__getitem__, store=store
+    )

@@ -1,8 +1,11 @@
 """A detector's objects, through the cache."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+import torch
 from transformers import AutoConfig
 
 from modeling_relation_transformer.images import open_image
@@ -10,14 +13,15 @@ from modeling_relation_transformer.regions import Detector, RegionSettings
 from tellmore.errors import InputError
 from tellmore.features import zero_shot
 from tellmore.features.cache import Cache
+from tellmore.features.filling import fill
 from tellmore.features.images import Picture
 from tellmore.lexicon import COCO_LABELS
 from tellmore.pretrained import find_device, loading, revision
-from tellmore.progress import progress
 from tellmore.records import ImageObject
 
 # COCO numbers 91 classes but has boxes for 80. A detector's config may name the rest, and it never finds one.
 _NEVER_ANNOTATED = {*"N/A,street sign,hat,shoe,eye glasses,plate,mirror,window,desk,door,blender,hair brush".split(",")}
+_ACCELERATOR_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -67,19 +71,37 @@ def detect_objects(
     """
     if not pictures:
         return []
-    name, cache = str(settings.detector), Cache("detections", detector_record(settings, vocabulary))
-    found = {picture.digest: cache.read_json(picture.digest) for picture in pictures}
-    pending = {picture.digest: picture.path for picture in pictures if found[picture.digest] is None}
-    if pending:
-        with loading(name, "object detector"):
-            place = find_device(device)
-            detector = zero_shot.ZeroShotDetector(name, vocabulary, place) if vocabulary else Detector(settings, place)
-        with progress("Detecting objects", len(pending)) as advance:
-            for key, path in pending.items():
-                found[key] = [vars(detection) for detection in detector(open_image(path))]
-                cache.write_json(key, found[key])
-                advance(1)
+    cache = Cache("detections", detector_record(settings, vocabulary))
+    paths = {picture.digest: picture.path for picture in pictures}
+    if not all(map(cache.has_json, paths)):
+        _detect(paths, cache, settings, find_device(device), vocabulary)
     return [
-        tuple(ImageObject(row["label"], tuple(row["box"]), row["score"]) for row in found[picture.digest] or ())
+        tuple(ImageObject(row["label"], tuple(row["box"]), row["score"]) for row in cache.require_json(picture.digest))
         for picture in pictures
     ]
+
+
+def _detect(
+    paths: Mapping[str, Path],
+    cache: Cache,
+    settings: RegionSettings,
+    place: torch.device,
+    vocabulary: Sequence[str] | None,
+) -> None:
+    name = str(settings.detector)
+    with loading(name, "object detector"):
+        detector = zero_shot.ZeroShotDetector(name, vocabulary, place) if vocabulary else Detector(settings, place)
+
+    def store(keys: Sequence[str], inputs: list[Any]) -> None:
+        for key, found in zip(keys, detector.detect(inputs), strict=True):
+            cache.write_json(key, [vars(detection) for detection in found])
+
+    fill(
+        "Detecting objects",
+        cache.folder,
+        list(paths),
+        size=1 if place.type == "cpu" or vocabulary else _ACCELERATOR_BATCH,
+        has=cache.has_json,
+        read=lambda key: detector.inputs(open_image(paths[key])),
+        store=store,
+    )

@@ -2,18 +2,25 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+from stat import S_ISREG
 
-from modeling_relation_transformer.images import UnreadableImageError, open_image
+import PIL
+
+from modeling_relation_transformer.images import MOST_PIXELS, UnreadableImageError, open_image
 from tellmore.errors import InputError, some_of
+from tellmore.features.cache import Cache
+from tellmore.features.filling import fill
 from tellmore.progress import progress
 from tellmore.records import Example
 from tellmore.storage import file_digest
 
 _log = logging.getLogger(__name__)
 _WARNINGS = 10
+_BATCH = 8
 
 
 @dataclass(frozen=True)
@@ -41,16 +48,13 @@ def check_images(examples: Sequence[Example], limit: int | None = None) -> tuple
     """The first `limit` examples whose image opens, and those passed over on the way, which are reported."""
     pictures: list[Picture] = []
     skipped: list[Skipped] = []
-    with progress("Checking images", len(examples)) as advance:
-        for example in examples:
-            if len(pictures) == limit:
-                break
-            result = _check(example)
+    while len(pictures) != limit and (start := len(pictures) + len(skipped)) < len(examples):
+        wanted = len(examples) if limit is None else max(limit - len(pictures), 1)
+        for result in _check(examples[start : start + wanted]):
             if isinstance(result, Picture):
                 pictures.append(result)
             else:
                 skipped.append(result)
-            advance(1)
     _report(skipped, len(pictures) + len(skipped))
     return pictures, skipped
 
@@ -81,15 +85,65 @@ def require_inputs(examples: Sequence[Example], limit: int | None = None) -> tup
     return pictures, skipped
 
 
-def _check(example: Example) -> Picture | Skipped:
+def _check(examples: Sequence[Example]) -> list[Picture | Skipped]:
+    """The cache knows the contents that opened before, and those are not decoded again."""
+    found = []
+    with progress("Reading images", len(examples)) as advance:
+        for example in examples:
+            found.append(_identify(example))
+            advance(1)
+    paths = {one.digest: one.path for one in found if isinstance(one, Picture)}
+    cache = Cache("readable-images", {"pillow": PIL.__version__, "most_pixels": MOST_PIXELS})
+    faults: dict[str, str] = {}
+
+    def store(keys: Sequence[str], causes: list[str | None]) -> None:
+        for key, cause in zip(keys, causes, strict=True):
+            if cause is not None:
+                faults[key] = cause
+                continue
+            with suppress(OSError):  # a cache that cannot be written only costs time here
+                cache.write_json(key, True)
+
+    fill(
+        "Checking images",
+        cache.folder,
+        list(paths),
+        size=_BATCH,
+        has=cache.has_json,
+        read=lambda key: _fault(paths[key]),
+        store=store,
+    )
+    return [
+        _skipped(one.example, "unreadable", faults[one.digest])
+        if isinstance(one, Picture) and one.digest in faults
+        else one
+        for one in found
+    ]
+
+
+def _identify(example: Example) -> Picture | Skipped:
     if example.image is None:
         return Skipped(example.id, "missing", f"{example.origin}: 'image' is missing")
     try:
-        open_image(example.image)
+        if not S_ISREG(example.image.stat().st_mode):  # a pipe or a device may never end
+            return _skipped(example, "unreadable", "it is not a file")
+        return Picture(example, example.image, file_digest(example.image))
+    except FileNotFoundError:
+        return _skipped(example, "missing", "no such file")
+    except (OSError, ValueError) as error:
+        return _skipped(example, "unreadable", str(getattr(error, "strerror", None) or error))
+
+
+def _fault(path: Path) -> str | None:
+    try:
+        open_image(path)
     except UnreadableImageError as error:
-        reason = "missing" if isinstance(error.__cause__, FileNotFoundError) else "unreadable"
-        return Skipped(example.id, reason, f"{example.origin}: {error}")
-    return Picture(example, example.image, file_digest(example.image))
+        return error.cause
+    return None
+
+
+def _skipped(example: Example, reason: str, cause: str) -> Skipped:
+    return Skipped(example.id, reason, f"{example.origin}: {example.image}: {cause}")
 
 
 def _report(skipped: Sequence[Skipped], rows: int, what: str = "the image is") -> None:

@@ -4,18 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
 
 from modeling_relation_transformer.images import open_image
 from modeling_relation_transformer.regions import Backbone, RegionSettings, backbone_source
 from tellmore.features.cache import Cache
 from tellmore.features.detections import detect_objects
+from tellmore.features.filling import fill
 from tellmore.features.images import Picture
 from tellmore.pretrained import find_device, loading, revision
-from tellmore.progress import progress
 from tellmore.records import Box
 from tellmore.storage import digest
 
-_BATCH = 8
+_CPU_BATCH, _ACCELERATOR_BATCH = 8, 64
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Regions:
 
 def backbone_record(settings: RegionSettings) -> dict[str, object]:
     """All that shapes the features of a box."""
-    with loading(settings.backbone, "timm backbone"):
+    with loading(settings.backbone, "backbone"):
         source = backbone_source(settings.backbone)
     return {"name": source, "revision": revision(source), "size": settings.backbone_size}
 
@@ -54,18 +55,26 @@ def extract_regions(
         Regions(boxes, cache, digest([picture.digest, boxes]))
         for picture, boxes in zip(pictures, _boxes(pictures, settings, device), strict=True)
     ]
-    lacking = {one.key: (picture.path, one) for picture, one in zip(pictures, regions, strict=True)}
-    pending = [job for key, job in lacking.items() if cache.read_array(key) is None]
-    if pending:
-        with loading(settings.backbone, "timm backbone"):
-            backbone = Backbone(settings, find_device(device))
-        with progress("Extracting features", len(pending)) as advance:
-            for start in range(0, len(pending), _BATCH):
-                paths, batch = zip(*pending[start : start + _BATCH], strict=True)
-                pooled = backbone([backbone.pixels(open_image(path)) for path in paths], [one.boxes for one in batch])
-                for one, features in zip(batch, pooled, strict=True):
-                    cache.write_array(one.key, features.numpy())
-                advance(len(batch))
+    jobs = {one.key: (picture.path, one.boxes) for picture, one in zip(pictures, regions, strict=True)}
+    if all(map(cache.has_array, jobs)):
+        return regions
+    place = find_device(device)
+    with loading(settings.backbone, "backbone"):
+        backbone = Backbone(settings, place)
+
+    def store(keys: Sequence[str], pixels: list[Tensor]) -> None:
+        for key, features in zip(keys, backbone(pixels, [jobs[key][1] for key in keys]), strict=True):
+            cache.write_array(key, features.numpy())
+
+    fill(
+        "Extracting features",
+        cache.folder,
+        list(jobs),
+        size=_CPU_BATCH if place.type == "cpu" else _ACCELERATOR_BATCH,
+        has=cache.has_array,
+        read=lambda key: backbone.pixels(open_image(jobs[key][0])),
+        store=store,
+    )
     return regions
 
 
@@ -74,7 +83,9 @@ def _boxes(pictures: Sequence[Picture], settings: RegionSettings, device: str | 
     given = [None if some is None else [item.box for item in some] for some in objects]
     unboxed = [picture for picture, own in zip(pictures, given, strict=True) if settings.needs_detector(own)]
     detected = iter(detect_objects(unboxed, settings, device))
-    return [
+    boxes = (
         settings.choose_boxes(own, [item.box for item in next(detected)] if settings.needs_detector(own) else ())
         for own in given
-    ]
+    )
+    cells = settings.choose_boxes(None)
+    return [cells if some == cells else some for some in boxes]  # a grid is held once, and not once an image

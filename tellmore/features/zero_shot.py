@@ -9,7 +9,7 @@ from torch import Tensor
 from torchvision.ops import batched_nms, box_convert
 from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 
-from modeling_relation_transformer.regions import Detection
+from modeling_relation_transformer.regions import Detection, exact_convolutions
 
 # Their confidences run far below DETR's. These are the thresholds of their own documentation.
 USUAL_SCORES = {"owlvit": 0.1, "owlv2": 0.1, "grounding-dino": 0.3, "mm-grounding-dino": 0.3}
@@ -27,13 +27,23 @@ class ZeroShotDetector:
         self.model = model.to(device).eval()
         self._queries = self._embed_labels() if model.config.model_type.startswith("owl") else None
 
-    @torch.inference_mode()
     def __call__(self, image: Image.Image) -> list[Detection]:
-        inputs = self.processor.image_processor(images=image, return_tensors="pt").to(self.model.device)
+        return self._detect(*self.inputs(image))
+
+    def inputs(self, image: Image.Image) -> tuple[Any, tuple[int, int]]:
+        return self.processor.image_processor(images=image, return_tensors="pt"), image.size
+
+    def detect(self, inputs: Sequence[tuple[Any, tuple[int, int]]]) -> list[list[Detection]]:
+        return [self._detect(*one) for one in inputs]
+
+    @torch.inference_mode()
+    @exact_convolutions()
+    def _detect(self, inputs: Any, size: tuple[int, int]) -> list[Detection]:
+        inputs = inputs.to(self.model.device)
         scores, labels, boxes = self._ask_dino(inputs) if self._queries is None else self._ask_owl(inputs)
         boxes = box_convert(boxes.float().cpu(), "cxcywh", "xyxy")
         if self.model.config.model_type == "owlv2":  # it pads the image to a square
-            boxes *= max(image.size) / torch.tensor(image.size * 2)
+            boxes *= max(size) / torch.tensor(size * 2)
         scores, labels, boxes = scores.float().cpu(), labels.cpu(), boxes.clamp(0, 1)
         kept = [at for at in batched_nms(boxes, scores, labels, _SAME_OBJECT).tolist() if scores[at] >= LEAST_KEPT]
         return [
