@@ -17,10 +17,10 @@ from transformers.utils import ModelOutput
 
 from .configuration_context_lstm import ContextLSTMConfig
 from .context_pointer import ContextPointer, Copyable, add_copies
-from .generation import ImageTextGenerationMixin
+from .generation import IGNORED_LABEL, ImageTextGenerationMixin
 from .looped_linear import looped
-from .modeling_relation_transformer import IGNORED_LABEL
 from .sharing import SharedModelMixin
+from .steps_context_lstm import ContextLSTMSteps
 
 
 @dataclass(frozen=True)
@@ -210,9 +210,7 @@ class AttendingLSTM(nn.Module):
             seen, over_image = self.image_attention(image_query(hidden), image)
             read, over_context = self.context_attention(context_query(hidden), context)
             gated = gate(hidden).sigmoid() * torch.cat([seen, read], -1)
-            enter, keep, candidate, show = (word + from_state(torch.cat([gated, hidden], -1))).chunk(4, -1)
-            next_cell = keep.sigmoid() * cell + enter.sigmoid() * candidate.tanh()
-            next_hidden = show.sigmoid() * next_cell.tanh()
+            next_hidden, next_cell = self.advance(word + from_state(torch.cat([gated, hidden], -1)), cell)
             if real is not None:
                 moves = real[: len(word), step, None]
                 next_hidden, next_cell = next_hidden.where(moves, hidden), next_cell.where(moves, cell)
@@ -221,6 +219,12 @@ class AttendingLSTM(nn.Module):
         cache.hidden, cache.cell = hidden, cell
         states, image_weights, context_weights = (pad_sequence(list(part)) for part in zip(*steps, strict=True))
         return states, image_weights, context_weights
+
+    def advance(self, gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+        """The next h and c."""
+        enter, keep, candidate, show = gates.chunk(4, -1)
+        cell = keep.sigmoid() * cell + enter.sigmoid() * candidate.tanh()
+        return show.sigmoid() * cell.tanh(), cell
 
 
 class ContextLSTMForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageTextGenerationMixin):
@@ -239,6 +243,7 @@ class ContextLSTMForConditionalGeneration(SharedModelMixin, PreTrainedModel, Ima
     main_input_name = "image_features"
     input_modalities = ("image", "text")
     _no_split_modules = ["MemoryEncoder", "AttendingLSTM"]  # noqa: RUF012
+    steps_class = ContextLSTMSteps
 
     def __init__(self, config: ContextLSTMConfig) -> None:
         super().__init__(config)
@@ -266,10 +271,6 @@ class ContextLSTMForConditionalGeneration(SharedModelMixin, PreTrainedModel, Ima
 
     def set_input_embeddings(self, embedding: nn.Embedding) -> None:
         self.encoder.embedding = embedding
-
-    def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
-        shifted = F.pad(labels[:, :-1], (1, 0), value=self.config.decoder_start_token_id)
-        return shifted.masked_fill(shifted == IGNORED_LABEL, self.config.pad_token_id)
 
     def forward(
         self,

@@ -15,12 +15,12 @@ from transformers.modeling_outputs import Seq2SeqLMOutput
 from transformers.models.bert.modeling_bert import BertPredictionHeadTransform
 
 from .configuration_oscar import OscarConfig
-from .generation import ImageTextGenerationMixin
+from .generation import IGNORED_LABEL, ImageTextGenerationMixin
 from .oscar_bert import OscarBert, Source, SourceOutput, TextPass
 from .oscar_copying import Pointer, with_copies
 from .sharing import SharedModelMixin
+from .steps_oscar import OscarSteps
 
-IGNORED_LABEL = -100
 _BECOMES_MASK, _STAYS = 0.8, 0.1  # of the tokens to predict; the rest become a random word
 
 
@@ -32,9 +32,11 @@ class WordHead(nn.Module):
         self.decoder = None if tied else nn.Linear(config.hidden_size, config.vocab_size, bias=False)
         self.bias = nn.Parameter(torch.zeros(config.vocab_size))
 
+    def word_vectors(self, embeddings: nn.Embedding) -> Tensor:
+        return (embeddings if self.decoder is None else self.decoder).weight
+
     def forward(self, states: Tensor, embeddings: nn.Embedding) -> Tensor:
-        words = embeddings if self.decoder is None else self.decoder
-        return F.linear(self.transform(states), words.weight, self.bias)
+        return F.linear(self.transform(states), self.word_vectors(embeddings), self.bias)
 
 
 class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageTextGenerationMixin):
@@ -52,6 +54,7 @@ class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageText
     input_modalities = ("image", "text")
     _no_split_modules = ["OscarBert"]  # noqa: RUF012
     _supports_sdpa = True
+    steps_class = OscarSteps
 
     def __init__(self, config: OscarConfig) -> None:
         super().__init__(config)
@@ -74,10 +77,6 @@ class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageText
 
     def set_input_embeddings(self, embedding: nn.Embedding) -> None:
         self.bert.embeddings.word_embeddings = embedding
-
-    def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
-        shifted = F.pad(labels[:, :-1], (1, 0), value=self.config.decoder_start_token_id)
-        return shifted.masked_fill(shifted == IGNORED_LABEL, self.config.pad_token_id)
 
     def forward(
         self,
@@ -144,7 +143,9 @@ class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageText
         text_cache = None if cache is None else cache.self_attention_cache
         states, attentions = self.bert.read_text(text, source, text_cache, bool(output_hidden_states))
         written = self._written(text.ids[:, : decoder_input_ids.shape[1]], cache)
-        logits = self._logits(states[-1][:, -count:], written, source, predicted)
+        last = states[-1][:, -count:]
+        logits = self.cls["predictions"](last if predicted is None else last[predicted], self.get_input_embeddings())
+        logits = self._with_copies(logits, last, written, source, predicted)
 
         places, width = source.mask.shape[1], written.shape[1]
         over_source = tuple(one[:, :, -count:, :places] for one in attentions)
@@ -201,11 +202,12 @@ class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageText
             return ids
         return cache.cross_attention_cache.update(ids[:, None, :, None], ids[:, None, :, None], 0)[0][:, 0, :, 0]
 
-    def _logits(self, states: Tensor, written: Tensor, source: Source, predicted: Tensor | None) -> Tensor:
+    def _with_copies(
+        self, logits: Tensor, states: Tensor, written: Tensor, source: Source, predicted: Tensor | None
+    ) -> Tensor:
         def chosen(values: Tensor) -> Tensor:
             return values if predicted is None else values[predicted]
 
-        logits = self.cls["predictions"](chosen(states), self.get_input_embeddings())
         if self.pointer is None:
             return logits
         ids = source.ids.repeat_interleave(len(states) // len(source.ids), 0)[:, None].expand(*states.shape[:2], -1)
@@ -220,9 +222,7 @@ class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageText
 
 
 def _source_for(encoded: SourceOutput, image_index: Tensor | None, texts: int) -> Source:
-    if encoded.source is None:
-        raise ValueError("encoder_outputs must come from this model's get_encoder()")
-    source = encoded.source if image_index is None else encoded.source.select(image_index)
+    source = encoded.checked_source() if image_index is None else encoded.checked_source().select(image_index)
     if texts % len(source.ids):
         raise ValueError(f"there are {texts} texts for {len(source.ids)} images: pass image_index")
     return source

@@ -45,6 +45,11 @@ class SourceOutput(ModelOutput):
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
 
+    def checked_source(self) -> Source:
+        if self.source is None:
+            raise ValueError("encoder_outputs must come from this model's get_encoder()")
+        return self.source
+
 
 @dataclass(frozen=True)
 class TextPass:

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature
 
-from .inputs import ImageInput, one_each
-from .modeling_oscar import IGNORED_LABEL
+from .generation import IGNORED_LABEL
+from .inputs import ImageInput, as_text, one_each
 from .region_processor import RegionProcessor
 from .regions import RegionSettings
 
@@ -110,7 +110,5 @@ class OscarProcessor(RegionProcessor):
 
     def _token_ids(self, texts: Sequence[str | None]) -> list[list[int]]:
         """A "[SEP]" in someone's text stays text."""
-        if not all(text is None or isinstance(text, str) for text in texts):
-            raise ValueError("each context and each text must be a string")
-        strings = [text or "" for text in texts]
+        strings = list(map(as_text, texts))
         return self.tokenizer(strings, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]

@@ -31,7 +31,9 @@ Sentences = Annotated[
     ),
 ]
 MaxNewTokens = Annotated[int | None, typer.Option(min=1, metavar="N", help="Where a text is cut off.")]
-Precision = Annotated[str, typer.Option(metavar="auto|fp32|bf16", help="Of the model's weights.")]
+Precision = Annotated[
+    str, typer.Option(metavar="auto|fp32|bf16|int8", help="Of the arithmetic. int8 is for tellmore's models on a CPU.")
+]
 BatchSize = Annotated[int | None, typer.Option(min=1, metavar="N", help="Images decoded at once.")]
 Linker = Annotated[str, typer.Option(metavar="kinds|paper", help="How phrases are linked to objects.")]
 Objects = Annotated[

@@ -16,7 +16,7 @@ from tellmore.features.contexts import Encoded, encode_pictures, kept_origins, m
 
 
 class LSTMWriter(Writer):
-    batch_size = 64
+    batch_size, rows_at_once = 64, 256
 
     def __init__(self, model: Any, processor: Any, max_new_tokens: int | None = None) -> None:
         super().__init__(model, processor.tokenizer, max_new_tokens or model.config.max_text_length)
@@ -41,9 +41,8 @@ class LSTMWriter(Writer):
         self.notes = note_contexts(pictures, encoded, self.processor)
         return [one.key for one in encoded]
 
-    @torch.no_grad()
     def encode(self, pictures: Sequence[Picture]) -> dict[str, Any]:
-        return {"encoder_outputs": self.model.encoder(**self._inputs(pictures))}
+        return {"encoder_outputs": self.model.encode(**self._inputs(pictures))}
 
     def attention(self, pictures: Sequence[Picture], texts: Sequence[str]) -> list[WordAttention]:
         """Where the model looks when it is led through each prepared picture's text."""

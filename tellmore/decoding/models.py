@@ -9,17 +9,19 @@ import torch
 from transformers import AutoImageProcessor, AutoModelForImageTextToText, AutoProcessor, AutoTokenizer, ProcessorMixin
 
 from modeling_relation_transformer import ContextLSTMProcessor, OscarProcessor, RelationTransformerProcessor
+from modeling_relation_transformer.completeness import load_complete, require_vocabulary
+from modeling_relation_transformer.kernels import has_bf16, packer
+from modeling_relation_transformer.packed_weights import PRECISIONS
 from tellmore.decoding.encodings import KeptEncodings
 from tellmore.decoding.lstm_writer import LSTMWriter
 from tellmore.decoding.oscar_writer import OscarWriter
 from tellmore.decoding.prompted_writer import PromptedWriter
 from tellmore.decoding.region_writer import RegionWriter
 from tellmore.decoding.writer import Writer
-from tellmore.errors import InputError, some_of
-from tellmore.pretrained import find_device, has_bf16, loading, revision
+from tellmore.errors import InputError
+from tellmore.pretrained import find_device, loading, revision
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 _WRITERS: dict[type, Callable[[Any, Any, int | None], Writer]] = {
     RelationTransformerProcessor: RegionWriter,
     ContextLSTMProcessor: LSTMWriter,
@@ -55,37 +57,41 @@ def load_model(
 ) -> LoadedModel:
     """One of tellmore's checkpoints, a training run's folder, or any `AutoModelForImageTextToText` model.
 
-    `precision="auto"` is bf16 for a pretrained model on hardware that has it, and fp32 otherwise. With
-    `keep_encodings`, what a chat model on a CPU makes of each image is kept in the cache.
+    tellmore's own models pass `precision` to `for_inference`. Others have no int8, and `auto` is bf16 on hardware that
+    has it. With `keep_encodings`, what a chat model on a CPU makes of each image is kept in the cache.
     """
-    if precision not in ("auto", *_DTYPES):
-        raise InputError(f"unknown precision {precision!r}: choose auto, {', '.join(_DTYPES)}")
+    if precision not in PRECISIONS:
+        raise InputError(f"unknown precision {precision!r}: choose {', '.join(PRECISIONS)}")
     name, place = _checkpoint(str(name)), find_device(device)
+    if precision == "int8" and packer(precision, place) is None:
+        remedy = "this build of torch has no routine for it" if place.type == "cpu" else "add --device cpu"
+        raise InputError(f"the precision int8 cannot be had on {place.type}: {remedy}")
     with loading(name):
         version = revision(name)
         processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
         if not isinstance(processor, ProcessorMixin):
             processor = _Captioner(AutoImageProcessor.from_pretrained(name), AutoTokenizer.from_pretrained(name))
         ours = next((writer for kind, writer in _WRITERS.items() if isinstance(processor, kind)), None)
-        if precision == "auto":
-            precision = "bf16" if has_bf16(place) and not ours else "fp32"
-        model, found = AutoModelForImageTextToText.from_pretrained(
-            name, dtype=_DTYPES[precision], trust_remote_code=False, output_loading_info=True
-        )
-        model = model.to(place).eval()
-        # The library fills these at random. Only an encoder's pooler, which generation never uses, may be absent.
-        if missing := sorted(key for key in found["missing_keys"] if ".pooler." not in key):
-            raise InputError(f"{name}: the checkpoint lacks the weights {some_of(missing)}")
-        if ours and prompt is not None:
-            raise InputError(f"{name}: tellmore's own models take no prompt")
-        writer = (
-            ours(model, processor, max_new_tokens)
-            if ours
-            else PromptedWriter(model, processor, prompt, sentences, max_new_tokens)
-        )
+        require_vocabulary(processor.tokenizer)
+        if ours:
+            if prompt is not None:
+                raise InputError(f"{name}: tellmore's own models take no prompt")
+            model = _weights(name, torch.float32, place).for_inference(precision)
+            precision, writer = model.inference_precision, ours(model, processor, max_new_tokens)
+        else:
+            if precision == "int8":
+                raise InputError(f"{name}: int8 is only for tellmore's own models. Choose auto, fp32 or bf16")
+            if precision == "auto":
+                precision = "bf16" if has_bf16(place) else "fp32"
+            model = _weights(name, torch.bfloat16 if precision == "bf16" else torch.float32, place)
+            writer = PromptedWriter(model, processor, prompt, sentences, max_new_tokens)
     if keep_encodings and isinstance(writer, PromptedWriter) and place.type == "cpu":
         writer.kept = KeptEncodings(version, model, processor)
     return LoadedModel(name, writer, {"revision": version, "precision": precision, **writer.record()})
+
+
+def _weights(name: str, dtype: torch.dtype, place: torch.device) -> Any:
+    return load_complete(AutoModelForImageTextToText, name, unused="pooler", dtype=dtype).to(place).eval()
 
 
 def _checkpoint(name: str) -> str:

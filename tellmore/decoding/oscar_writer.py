@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from tellmore.decoding.context_notes import context_notes
@@ -31,11 +30,10 @@ class OscarWriter(RegionWriter):
         contexts = [picture.example.context or "" if self.reads_context else "" for picture in pictures]
         return [digest(seen) for seen in zip(keys, tags, contexts, strict=True)]
 
-    @torch.no_grad()
     def encode(self, pictures: Sequence[Picture]) -> dict[str, Any]:
         rows = [(self._regions[one.example.id], self._tags[one.example.id], one.example.context) for one in pictures]
         inputs = {name: value.to(self.model.device) for name, value in oscar_inputs(self.processor, rows).items()}
-        return {"encoder_outputs": self.model.bert(**inputs)}
+        return {"encoder_outputs": self.model.encode(**inputs)}
 
 
 def oscar_inputs(

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-import torch
-
 from tellmore.decoding.writer import Writer
 from tellmore.errors import InputError
 from tellmore.features import Picture, Regions, StoredRegions, extract_regions, stored_regions
@@ -13,7 +11,7 @@ from tellmore.features.regions import backbone_record
 
 
 class RegionWriter(Writer):
-    batch_size = 64
+    batch_size, rows_at_once = 64, 256
 
     def __init__(self, model: Any, processor: Any, max_new_tokens: int | None = None) -> None:
         super().__init__(model, processor.tokenizer, max_new_tokens or model.config.max_text_length)
@@ -55,10 +53,9 @@ class RegionWriter(Writer):
                     f"those of another extractor ({own}), and would write gibberish from them"
                 )
 
-    @torch.no_grad()
     def encode(self, pictures: Sequence[Picture]) -> dict[str, Any]:
         regions = [self._regions[picture.example.id] for picture in pictures]
         inputs = self.processor(region_features=[one.features for one in regions], boxes=[one.boxes for one in regions])
         inputs = inputs.to(self.model.device)
-        encoded = self.model.encoder(inputs["region_features"], inputs["boxes"], inputs["region_mask"])
+        encoded = self.model.encode(**{name: inputs[name] for name in ("region_features", "boxes", "region_mask")})
         return {"encoder_outputs": encoded, "region_mask": inputs["region_mask"]}

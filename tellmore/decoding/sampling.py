@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import LogitsProcessor, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
+from transformers import LogitsProcessor, TemperatureLogitsWarper, TopKLogitsWarper
 
+from modeling_relation_transformer.shortlists import NucleusWarper
 from tellmore.storage import digest
 
 
@@ -29,5 +30,5 @@ class SeededDraw(LogitsProcessor):
 
 def seeded_sampling(settings: Mapping[str, Any], keys: Sequence[object]) -> list[LogitsProcessor]:
     """Processors that make greedy search sample as `generate(**settings)` would."""
-    warpers = {"temperature": TemperatureLogitsWarper, "top_k": TopKLogitsWarper, "top_p": TopPLogitsWarper}
+    warpers = {"temperature": TemperatureLogitsWarper, "top_k": TopKLogitsWarper, "top_p": NucleusWarper}
     return [*(warper(settings[name]) for name, warper in warpers.items() if settings.get(name)), SeededDraw(keys)]

@@ -1,11 +1,12 @@
 """A model that is ready to write about pictures with any decoder."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList
 
 from modeling_relation_transformer import diverse_beam_search
@@ -36,10 +37,24 @@ class Written:
     cut_off: bool
 
 
+class _SideBySide(LogitsProcessor):
+    """Each picture has one row for each list of processors, and each list sees only its own rows."""
+
+    def __init__(self, lists: Sequence[LogitsProcessorList]) -> None:
+        self.lists = lists
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        count = len(self.lists)
+        own = [one(input_ids[first::count], scores[first::count]) for first, one in enumerate(self.lists)]
+        return torch.stack(own, 1).flatten(0, 1)
+
+
 class Writer(ABC):
-    """Encodes a batch of pictures once, and then writes about them with one decoder after another."""
+    """Encodes a batch of pictures once, and then writes about them with any decoders."""
 
     batch_size: int
+    rows_at_once = 0
+    """Decoders without beams share a search of up to so many rows: a step costs less a row when it has more."""
     reads_context = False
     """Whether each picture's `example.context` shapes its text. The names that `prepare` gives then depend on it."""
     notes: Sequence[str] = ()
@@ -72,6 +87,23 @@ class Writer(ABC):
         """`objects` are those of each picture, for a decoder that `needs_objects`."""
         return [self._written(tokens) for tokens in self._search(inputs, run, ids, objects, TextStart())]
 
+    def write_all(
+        self, inputs: Mapping[str, Any], runs: Sequence[Run], ids: Sequence[str], objects: Objects = None
+    ) -> Iterator[tuple[Run, list[Written]]]:
+        """Each run with the texts that `write` gives for it, as soon as they are done."""
+        most = self.rows_at_once // len(ids)
+        together = [run for run in runs if "num_beams" not in run.decoder.settings] if most > 1 else []
+        searches = -(-len(together) // max(most, 1))
+        for group in (together[first::searches] for first in range(searches)):
+            start = TextStart()
+            each = _SideBySide([LogitsProcessorList(self._processors(run, ids, objects, start)) for run in group])
+            found = self._generate(_fresh(inputs, len(group)), [each], start, do_sample=False)
+            for first, run in enumerate(group):
+                yield run, [self._written(tokens) for tokens in found[first :: len(group)]]
+        for run in runs:
+            if run not in together:
+                yield run, self.write(inputs, run, ids, objects)
+
     def candidates(
         self,
         inputs: Mapping[str, Any],
@@ -94,7 +126,6 @@ class Writer(ABC):
         texts = [(self._written(tokens), likelihood.of(row // count, tokens)) for row, tokens in enumerate(found)]
         return [texts[first : first + count] for first in range(0, len(texts), count)]
 
-    @torch.no_grad()
     def _search(
         self,
         inputs: Mapping[str, Any],
@@ -105,18 +136,26 @@ class Writer(ABC):
         leading: Sequence[LogitsProcessor] = (),
         count: int = 1,
     ) -> list[list[int]]:
-        settings = dict(run.decoder.settings)
-        processors = [start, *leading, *steering(run.decoder, self.tokenizer, objects), *self.constraints(start)]
-        if run.decoder.samples:
-            processors += seeded_sampling(settings, [[run.decoder.name, run.seed, identity] for identity in ids])
-            settings = {"do_sample": False}
+        settings: dict[str, Any] = {"do_sample": False} if run.decoder.samples else dict(run.decoder.settings)
         if "num_beam_groups" in settings:
             settings["custom_generate"] = diverse_beam_search
+        processors = [*leading, *self._processors(run, ids, objects, start)]
+        return self._generate(_fresh(inputs), processors, start, **settings, num_return_sequences=count)
+
+    def _processors(self, run: Run, ids: Sequence[str], objects: Objects, start: TextStart) -> list[LogitsProcessor]:
+        decoder = run.decoder
+        processors = [*steering(decoder, self.tokenizer, objects), *self.constraints(start)]
+        if decoder.samples:
+            processors += seeded_sampling(decoder.settings, [[decoder.name, run.seed, identity] for identity in ids])
+        return processors
+
+    def _generate(
+        self, inputs: Mapping[str, Any], processors: Sequence[LogitsProcessor], start: TextStart, **settings: Any
+    ) -> list[list[int]]:
         sequences = self.model.generate(
-            **_fresh(inputs),
+            **inputs,
             **settings,
-            num_return_sequences=count,
-            logits_processor=LogitsProcessorList(processors),
+            logits_processor=LogitsProcessorList([start, *processors]),
             max_new_tokens=self.max_new_tokens,
         )
         return sequences[:, start.position :].tolist()
@@ -127,6 +166,12 @@ class Writer(ABC):
         return Written(text, cut_off=len(tokens) >= self.max_new_tokens and not closed)
 
 
-def _fresh(inputs: Mapping[str, Any]) -> dict[str, Any]:
-    """New containers around the same tensors: beam search repeats an encoder's outputs in place."""
-    return {key: type(value)(**_fresh(value)) if isinstance(value, dict) else value for key, value in inputs.items()}
+def _fresh(inputs: Mapping[str, Any], copies: int = 1) -> dict[str, Any]:
+    """New containers, with each row `copies` times. Beam search repeats an encoder's outputs in place."""
+
+    def fresh(value: Any) -> Any:
+        if isinstance(value, dict):
+            return type(value)(**_fresh(value, copies))
+        return value.repeat_interleave(copies, 0) if copies > 1 and isinstance(value, Tensor) else value
+
+    return {key: fresh(value) for key, value in inputs.items()}

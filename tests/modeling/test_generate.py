@@ -2,6 +2,8 @@ import pytest
 import torch
 from transformers import GenerationConfig
 
+from modeling_relation_transformer import train_word_tokenizer
+
 
 @pytest.mark.parametrize("through_config", [False, True])
 def test_top_p_alone_keeps_the_whole_nucleus(make_model, regions, through_config):
@@ -43,3 +45,24 @@ def test_generate_returns_attention_for_each_step(make_model, regions):
         **regions, min_new_tokens=3, max_new_tokens=3, output_attentions=True, return_dict_in_generate=True
     )
     assert [step[-1].shape for step in output.cross_attentions] == [(3, 4, 1, 5)] * 3
+
+
+@pytest.mark.parametrize(
+    "search", [{}, {"num_beams": 2}, {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 1.0}]
+)
+def test_stop_strings_work_with_a_vocabulary_of_words(make_model, regions, search):
+    tokenizer = train_word_tokenizer(["a dog runs by the red cat."])
+    story = tokenizer.encode("a dog runs by the red cat", add_special_tokens=False)
+    forced = {"prefix_allowed_tokens_fn": lambda _, text: [story[len(text) - 1]], "max_new_tokens": len(story)}
+    model = make_model(vocab_size=len(tokenizer))
+    found = model.generate(**regions, **forced, **search, stop_strings=["runs by", "zebra"], tokenizer=tokenizer)
+    assert tokenizer.batch_decode(found, skip_special_tokens=True) == ["a dog runs by"] * 3
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [({"stop_strings": "."}, "pass tokenizer=processor.tokenizer"), ({"guidance_scale": 2.0}, "nothing to contrast")],
+)
+def test_a_setting_that_cannot_work_says_why(make_model, regions, setting, message):
+    with pytest.raises(ValueError, match=message):
+        make_model().generate(**regions, **setting)
