@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from transformers import PreTrainedConfig
-
-CHECKPOINT_FORMAT = 1
+from .configuration_base import ImageTextConfig
 
 
-class RelationTransformerConfig(PreTrainedConfig):
+class RelationTransformerConfig(ImageTextConfig):
     """The defaults are those of Herdade et al. (2019), so `RelationTransformerConfig(vocab_size=n)` has their size.
 
     Args:
@@ -24,11 +22,9 @@ class RelationTransformerConfig(PreTrainedConfig):
         box_size_offset: Added to each box's width and height. The published code adds 1 to boxes in 0..1, which
             flattens size ratios; only converted checkpoints need it.
         tie_word_embeddings: Whether the output layer uses the weights of the word embeddings.
-        checkpoint_format: The version of the stored layout.
     """
 
     model_type = "relation_transformer"
-    keys_to_ignore_at_inference = ["cache"]  # noqa: RUF012
     attribute_map = {"num_hidden_layers": "decoder_layers"}  # noqa: RUF012
 
     vocab_size: int = 10_000
@@ -50,18 +46,10 @@ class RelationTransformerConfig(PreTrainedConfig):
     pad_token_id: int = 0
     bos_token_id: int = 1
     eos_token_id: int = 2
-    decoder_start_token_id: int | None = None
-    use_cache: bool = True
-    is_encoder_decoder: bool = True
     tie_word_embeddings: bool = False
-    checkpoint_format: int = CHECKPOINT_FORMAT
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.decoder_start_token_id is None:
-            self.decoder_start_token_id = self.bos_token_id
         super().__post_init__(**kwargs)
-        if self.checkpoint_format > CHECKPOINT_FORMAT:
-            raise ValueError(f"this checkpoint has format {self.checkpoint_format}, which needs a newer tellmore")
         if self.hidden_size % self.num_attention_heads or self.hidden_size % 2:
             raise ValueError(
                 f"hidden_size ({self.hidden_size}) must be even, "

@@ -1,6 +1,7 @@
 """The object relation transformer of Herdade et al. (2019), "Image Captioning: Transforming Objects into Words".
 
-Shapes: B images, N regions, R texts (B, unless `image_index` is given), T tokens, D width, H heads.
+Shapes: B images, N regions, R texts (B, unless `image_index` is given), T tokens, D width, H heads. With a `Packing`,
+states are [real tokens, D] in place of [R, T, D].
 """
 
 from typing import Any
@@ -13,11 +14,13 @@ from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 
 from .configuration_relation_transformer import RelationTransformerConfig
-from .generation import ImageTextGenerationMixin
+from .dropout import Dropout, dropout, has_cheap_masks
+from .generation import IGNORED_LABEL, ImageTextGenerationMixin
 from .geometry import GEOMETRY_SIZE, checked_boxes, relative_geometry
+from .packing import UNPACKED, Packing
 from .sharing import SharedModelMixin
+from .steps_relation_transformer import RelationTransformerSteps
 
-IGNORED_LABEL = -100
 _HIDDEN = -1e4  # an attention bias that leaves no weight, and stays finite in float16
 
 
@@ -31,22 +34,28 @@ class Attention(nn.Module):
         self.value = nn.Linear(config.hidden_size, config.hidden_size)
         self.output = nn.Linear(config.hidden_size, config.hidden_size)
 
-    def keys_and_values(self, states: Tensor) -> tuple[Tensor, Tensor]:
-        return self._split_heads(self.key(states)), self._split_heads(self.value(states))
+    def keys_and_values(self, states: Tensor, packing: Packing = UNPACKED) -> tuple[Tensor, Tensor]:
+        return self._split_heads(packing.pad(self.key(states))), self._split_heads(packing.pad(self.value(states)))
 
     def forward(
-        self, states: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None, need_weights: bool
+        self,
+        states: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        bias: Tensor | None,
+        need_weights: bool,
+        packing: Packing = UNPACKED,
     ) -> tuple[Tensor, Tensor | None]:
-        queries = self._split_heads(self.query(states))
+        queries = self._split_heads(packing.pad(self.query(states)))
         bias = None if bias is None else bias.to(queries.dtype)
-        dropout = self.dropout if self.training else 0.0
-        if need_weights:
+        rate = self.dropout if self.training else 0.0
+        if need_weights or (rate and has_cheap_masks(states)):
             scores = queries @ keys.transpose(-1, -2) * queries.shape[-1] ** -0.5
             weights = (scores if bias is None else scores + bias).softmax(-1)
-            mixed = F.dropout(weights, dropout) @ values
+            mixed = dropout(weights, rate) @ values
         else:
-            weights, mixed = None, F.scaled_dot_product_attention(queries, keys, values, bias, dropout)
-        return self.output(mixed.transpose(1, 2).flatten(2)), weights
+            weights, mixed = None, F.scaled_dot_product_attention(queries, keys, values, bias, rate)
+        return self.output(packing.pack(mixed.transpose(1, 2).flatten(2))), weights
 
     def _split_heads(self, states: Tensor) -> Tensor:
         return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # [B, H, T, D / H]
@@ -56,7 +65,7 @@ class FeedForward(nn.Module):
     def __init__(self, config: RelationTransformerConfig) -> None:
         super().__init__()
         self.widen = nn.Linear(config.hidden_size, config.intermediate_size)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.narrow = nn.Linear(config.intermediate_size, config.hidden_size)
 
     def forward(self, states: Tensor) -> Tensor:
@@ -73,17 +82,23 @@ class EncoderLayer(nn.Module):
         self.geometry = nn.Linear(GEOMETRY_SIZE, config.num_attention_heads) if config.use_geometry else None
         self.self_attention_norm, self.self_attention = _norm(config), Attention(config)
         self.feed_forward_norm, self.feed_forward = _norm(config), FeedForward(config)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def forward(
-        self, states: Tensor, geometry: Tensor | None, bias: Tensor | None, need_weights: bool
+        self,
+        states: Tensor,
+        geometry: Tensor | None,
+        bias: Tensor | None,
+        need_weights: bool,
+        packing: Packing = UNPACKED,
     ) -> tuple[Tensor, Tensor | None]:
         if self.geometry is not None:
             # The clamp is the paper's ReLU and its floor in one. In fp32, where the floor's gradient cannot overflow.
             closeness = self.geometry(geometry).float().clamp(min=1e-6).log().permute(0, 3, 1, 2)  # [B, H, N, N]
             bias = closeness if bias is None else closeness + bias
         normed = self.self_attention_norm(states)
-        mixed, weights = self.self_attention(normed, *self.self_attention.keys_and_values(normed), bias, need_weights)
+        keys, values = self.self_attention.keys_and_values(normed, packing)
+        mixed, weights = self.self_attention(normed, keys, values, bias, need_weights, packing)
         states = states + self.dropout(mixed)
         return states + self.dropout(self.feed_forward(self.feed_forward_norm(states))), weights
 
@@ -95,7 +110,7 @@ class RegionEncoder(nn.Module):
         super().__init__()
         self.config = config
         self.projection = nn.Linear(config.feature_size, config.hidden_size)
-        self.dropout = nn.Dropout(config.feature_dropout)
+        self.dropout = Dropout(config.feature_dropout)
         self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
         self.norm = _norm(config)
 
@@ -107,6 +122,7 @@ class RegionEncoder(nn.Module):
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
+        packing: Packing = UNPACKED,
     ) -> BaseModelOutput:
         boxes = checked_boxes(region_features, boxes, region_mask, self.config.feature_size)
         if region_mask is not None:  # whatever fills the padding, NaN included, must not reach the sums
@@ -117,13 +133,13 @@ class RegionEncoder(nn.Module):
         bias = _padding_bias(region_mask)
         if self.config.normalise_regions:
             region_features = F.layer_norm(region_features.float(), region_features.shape[-1:])
-        states = self.dropout(self.projection(region_features.to(dtype)).relu()).to(dtype)
+        states = self.dropout(self.projection(packing.pack(region_features).to(dtype)).relu()).to(dtype)
         layer_inputs, attentions = [], []
         for layer in self.layers:
             layer_inputs.append(states)
-            states, weights = layer(states, geometry, bias, bool(output_attentions))
+            states, weights = layer(states, geometry, bias, bool(output_attentions), packing)
             attentions.append(weights)
-        states = self.norm(states)
+        states = packing.pad(self.norm(states))
         return BaseModelOutput(
             last_hidden_state=states,
             hidden_states=(*layer_inputs, states) if output_hidden_states else None,
@@ -138,7 +154,7 @@ class DecoderLayer(nn.Module):
         self.self_attention_norm, self.self_attention = _norm(config), Attention(config)
         self.cross_attention_norm, self.cross_attention = _norm(config), Attention(config)
         self.feed_forward_norm, self.feed_forward = _norm(config), FeedForward(config)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def forward(
         self,
@@ -149,17 +165,19 @@ class DecoderLayer(nn.Module):
         image_index: Tensor | None,
         cache: EncoderDecoderCache | None,
         need_weights: bool,
+        by_text: Packing = UNPACKED,
+        by_image: Packing = UNPACKED,
     ) -> tuple[Tensor, Tensor | None, Tensor | None]:
         normed = self.self_attention_norm(states)
-        keys, values = self.self_attention.keys_and_values(normed)
+        keys, values = self.self_attention.keys_and_values(normed, by_text)
         if cache is not None:
             keys, values = cache.self_attention_cache.update(keys, values, self.index)
-        mixed, text_weights = self.self_attention(normed, keys, values, text_bias, need_weights)
+        mixed, text_weights = self.self_attention(normed, keys, values, text_bias, need_weights, by_text)
         states = states + self.dropout(mixed)
 
         keys, values = self._region_keys_and_values(regions, image_index, cache)
         normed = self.cross_attention_norm(states)
-        mixed, region_weights = self.cross_attention(normed, keys, values, region_bias, need_weights)
+        mixed, region_weights = self.cross_attention(normed, keys, values, region_bias, need_weights, by_image)
         states = states + self.dropout(mixed)
         return states + self.dropout(self.feed_forward(self.feed_forward_norm(states))), text_weights, region_weights
 
@@ -182,9 +200,14 @@ class TextDecoder(nn.Module):
     def __init__(self, config: RelationTransformerConfig) -> None:
         super().__init__()
         self.embedding = nn.Embedding(config.vocab_size, config.hidden_size)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.layers = nn.ModuleList(DecoderLayer(config, index) for index in range(config.decoder_layers))
         self.norm = _norm(config)
+
+    def embed(self, input_ids: Tensor, positions: Tensor) -> Tensor:
+        words = self.embedding(input_ids)
+        width = words.shape[-1]
+        return words * width**0.5 + _sinusoids(positions, width).to(words.dtype)
 
     def forward(
         self,
@@ -195,19 +218,21 @@ class TextDecoder(nn.Module):
         image_index: Tensor | None,
         cache: EncoderDecoderCache | None,
         need_weights: bool,
+        packing: Packing = UNPACKED,
     ) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...], tuple[Tensor, ...]]:
         """The states before each layer and after the last, and each layer's attention over text and regions."""
         past, length = 0 if cache is None else cache.get_seq_length(), input_ids.shape[1]
         slots = torch.arange(past + length, device=input_ids.device)
         positions = slots[None] if attention_mask is None else (attention_mask.long().cumsum(1) - 1).clamp(min=0)
-        words = self.embedding(input_ids)
-        width = words.shape[-1]
-        states = self.dropout(words * width**0.5 + _sinusoids(positions[:, past:], width).to(words.dtype))
+        states = self.dropout(packing.pack(self.embed(input_ids, positions[:, past:])))
 
         text_bias = _padding_bias(attention_mask)
         if length > 1:
             future = (slots > slots[past:, None]) * _HIDDEN  # [T, past + T]
             text_bias = future if text_bias is None else text_bias + future
+        by_image = packing
+        if packing.places is not None and image_index is not None:  # an image's texts then share its keys and values
+            by_image, image_index = packing.regrouped(image_index, len(regions)), None
         if region_mask is not None and image_index is not None:
             region_mask = region_mask[image_index]
         region_bias = _padding_bias(region_mask)
@@ -215,7 +240,9 @@ class TextDecoder(nn.Module):
         layer_inputs, over_text, over_regions = [], [], []
         for layer in self.layers:
             layer_inputs.append(states)
-            states, text, image = layer(states, text_bias, regions, region_bias, image_index, cache, need_weights)
+            states, text, image = layer(
+                states, text_bias, regions, region_bias, image_index, cache, need_weights, packing, by_image
+            )
             over_text.append(text)
             over_regions.append(image)
         return (*layer_inputs, self.norm(states)), tuple(over_text), tuple(over_regions)
@@ -247,6 +274,7 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
     _no_split_modules = ["EncoderLayer", "DecoderLayer"]  # noqa: RUF012
     _tied_weights_keys = {"lm_head.weight": "decoder.embedding.weight"}  # noqa: RUF012
     _supports_sdpa = True
+    steps_class = RelationTransformerSteps
 
     def __init__(self, config: RelationTransformerConfig) -> None:
         super().__init__(config)
@@ -270,11 +298,6 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
     def set_input_embeddings(self, embedding: nn.Embedding) -> None:
         self.decoder.embedding = embedding
 
-    def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
-        start = torch.full_like(labels[:, :1], self.config.decoder_start_token_id or 0)
-        shifted = torch.cat([start, labels[:, :-1]], dim=1)
-        return shifted.masked_fill(shifted == IGNORED_LABEL, self.config.pad_token_id)
-
     def forward(
         self,
         region_features: Tensor | None = None,
@@ -290,6 +313,7 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
         return_dict: bool | None = None,
+        loss_only: bool = False,
     ) -> Seq2SeqLMOutput | tuple[Any, ...]:
         """Logits for the token after each of `decoder_input_ids`.
 
@@ -301,6 +325,7 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
             decoder_attention_mask: [R, cached + T], 0 for padding. Needed only for padding on the left.
             labels: [R, T], the token to predict at each place, or -100. The loss is the mean cross-entropy.
             image_index: [R], the image that each text describes. An image with five texts is then encoded once.
+            loss_only: Does no work on padding, and returns only the loss. For training.
         """
         output_attentions = self.config.output_attentions if output_attentions is None else output_attentions
         output_hidden_states = (
@@ -310,16 +335,28 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
             if labels is None:
                 raise ValueError("pass decoder_input_ids or labels")
             decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
+        of_regions = Packing.of(region_mask) if loss_only and region_mask is not None else UNPACKED
         if encoder_outputs is None:
             if region_features is None:
                 raise ValueError("pass region_features and boxes, as the processor returns them")
-            encoder_outputs = self.encoder(region_features, boxes, region_mask, output_attentions, output_hidden_states)
+            encoder_outputs = self.encoder(
+                region_features, boxes, region_mask, output_attentions, output_hidden_states, packing=of_regions
+            )
+        regions = encoder_outputs.last_hidden_state
+        if loss_only:
+            if labels is None:
+                raise ValueError("loss_only needs labels")
+            packing = Packing.of((labels != IGNORED_LABEL).flip(1).cumsum(1).flip(1))  # up to each text's last label
+            states, _, _ = self.decoder(
+                decoder_input_ids, decoder_attention_mask, regions, region_mask, image_index, None, False, packing
+            )
+            loss = self._loss(self.lm_head(states[-1]), packing.pack(labels))
+            return (loss,) if return_dict is False else Seq2SeqLMOutput(loss=loss)
         if use_cache is None:
             use_cache = self.config.use_cache and labels is None and not self.training
         if use_cache and cache is None:
             cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
 
-        regions = encoder_outputs.last_hidden_state
         states, over_text, over_regions = self.decoder(
             decoder_input_ids, decoder_attention_mask, regions, region_mask, image_index, cache, bool(output_attentions)
         )
