@@ -52,13 +52,7 @@ def upload(
 ) -> CommitInfo:
     """Creates the repository and the branch if need be, and commits the files with their card."""
     api, kind = HfApi(token=token, library_name="tellmore"), staged.repo_type
-    sdk = "static" if kind == "space" else None
-    repo_id = api.create_repo(repo_id, repo_type=kind, private=private, space_sdk=sdk, exist_ok=True).repo_id
-    _create_branch(api, repo_id, kind, revision, create_pr)
-    info = api.repo_info(repo_id, repo_type=kind, revision=revision)
-    if private and info.private is False:
-        raise ValueError(f"{repo_id} exists and is public. Make it private in its settings, or choose another name")
-    remote = {file.rfilename for file in getattr(info, "siblings", None) or ()}
+    repo_id, remote = open_repo(api, repo_id, kind, private, revision, create_pr)
     staged.write_card(repo_id, _readme(api, repo_id, kind, revision) if README in remote else "")
     files = staged.files()
     stale = sorted(name for name in remote - {*files} if any(fnmatchcase(name, one) for one in staged.outdates))
@@ -76,6 +70,24 @@ def upload(
     if stale:
         _log.warning("removed from %s as outdated, and kept in its history: %s", repo_id, ", ".join(stale))
     return commit
+
+
+def open_repo(
+    api: HfApi,
+    repo_id: str,
+    kind: str = "model",
+    private: bool | None = None,
+    revision: str | None = None,
+    create_pr: bool = False,
+) -> tuple[str, set[str]]:
+    """Creates the repository and the branch if need be, and returns its full name and its files."""
+    sdk = "static" if kind == "space" else None
+    repo_id = api.create_repo(repo_id, repo_type=kind, private=private, space_sdk=sdk, exist_ok=True).repo_id
+    _create_branch(api, repo_id, kind, revision, create_pr)
+    info = api.repo_info(repo_id, repo_type=kind, revision=revision)
+    if private and info.private is False:
+        raise ValueError(f"{repo_id} exists and is public. Make it private in its settings, or choose another name")
+    return repo_id, {file.rfilename for file in getattr(info, "siblings", None) or ()}
 
 
 def _create_branch(api: HfApi, repo_id: str, kind: str, revision: str | None, create_pr: bool) -> None:

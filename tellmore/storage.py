@@ -1,12 +1,13 @@
 """Writing that survives an interruption, and the names under which work is kept."""
 
+import glob
 import hashlib
 import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -29,46 +30,60 @@ def file_digest(path: Path) -> str:
 
 
 @contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` when the block ends without an error."""
+def new_file(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """A temporary path that becomes `path` when the block ends without an error.
+
+    A `durable` file is on the disk before it gets its name, so that a power cut cannot leave it empty.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         yield draft
+        if durable:
+            _flush(draft)
         draft.replace(path)
+        if durable:
+            _flush(path.parent)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with new_file(path) as draft:
+def remove_drafts(path: Path) -> None:
+    """Those that `new_file` left when its process was killed. For a file that has one writer at a time."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
+        draft.unlink()
+
+
+def write_text(path: Path, text: str, *, durable: bool = False) -> None:
+    with new_file(path, durable=durable) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
 
 
-def write_json(path: Path, value: object) -> None:
-    write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+def write_json(path: Path, value: object, *, durable: bool = False) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n", durable=durable)
 
 
 @contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
+def new_folder(path: Path, *, durable: bool = False) -> Iterator[Path]:
     """An empty folder that replaces `path` when the block ends without an error. For one writer at a time.
 
     Folders cannot be swapped in one step, so the old one is set aside first. `recover_folder` brings it back if the
     process died in between.
     """
-    draft, previous = folder_draft(path), _set_aside(path)
+    draft = folder_draft(path)
     recover_folder(path)
-    for stale in (draft, previous):
-        shutil.rmtree(stale, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
         yield draft
+        for entry in (*draft.rglob("*"), draft) if durable else ():
+            _flush(entry)
         if path.exists():
-            path.rename(previous)
+            path.rename(_set_aside(path))
         draft.rename(path)
-        shutil.rmtree(previous, ignore_errors=True)
+        if durable:
+            _flush(path.parent)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        recover_folder(path)
 
 
 def folder_draft(path: Path) -> Path:
@@ -77,8 +92,21 @@ def folder_draft(path: Path) -> Path:
 
 
 def recover_folder(path: Path) -> None:
+    """Leaves the newest whole folder at `path`, and nothing else of `new_folder`'s."""
+    shutil.rmtree(folder_draft(path), ignore_errors=True)
     if not path.exists() and _set_aside(path).exists():
         _set_aside(path).rename(path)
+    shutil.rmtree(_set_aside(path), ignore_errors=True)
+
+
+def _flush(path: Path) -> None:
+    """Some systems cannot flush a folder, and Windows flushes no file that is open only for reading."""
+    with suppress(OSError) if path.is_dir() else nullcontext():
+        descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _set_aside(path: Path) -> Path:

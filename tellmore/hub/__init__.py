@@ -1,5 +1,5 @@
 """Checkpoints, data sets and metrics on the Hugging Face Hub."""
 
-from tellmore.hub.publishing import Published, publish
+from tellmore.hub.publishing import Published, publish, reserve
 
-__all__ = ["Published", "publish"]
+__all__ = ["Published", "publish", "reserve"]

@@ -9,11 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx2
+from huggingface_hub import HfApi
 from huggingface_hub.errors import HFValidationError, LocalTokenNotFoundError, OfflineModeIsEnabled
 from huggingface_hub.utils import validate_repo_id
 
 from modeling_relation_transformer.cards import Card
-from modeling_relation_transformer.uploading import Staged, upload
+from modeling_relation_transformer.uploading import Staged, open_repo, upload
 from tellmore.dataset_builders import DATASET_NAMES
 from tellmore.errors import InputError
 from tellmore.hub.checkpoints import checkpoint_folder, stage_checkpoint
@@ -61,10 +62,7 @@ def publish(
         publish("run/best", "you/rooms")
         publish("concadia", "you/concadia", data_dir="concadia", dry_run="preview")
     """
-    try:
-        validate_repo_id(repo)
-    except HFValidationError as error:
-        raise InputError(f"{repo!r} is not a repository's name, such as you/name: {error}") from error
+    _check_name(repo)
     kind, stage = _choose(Data.of(source), repo, data_dir, images, results)
     with _staging_folder(dry_run) as folder:
         staged = stage(folder)
@@ -75,6 +73,22 @@ def publish(
             staged.write_card(repo)
             location = str(dry_run)
         return Published(kind, location, tuple(staged.files()))
+
+
+def reserve(repo: str, *, private: bool = False, token: str | None = None) -> None:
+    """Creates a model's repository if need be, so that a bad name or token shows before hours of training."""
+    _check_name(repo)
+    try:
+        open_repo(HfApi(token=token, library_name="tellmore"), repo, private=private or None)
+    except (httpx2.HTTPError, OSError, ValueError) as error:
+        raise InputError(f"{repo}: {_cause(error)}") from error
+
+
+def _check_name(repo: str) -> None:
+    try:
+        validate_repo_id(repo)
+    except HFValidationError as error:
+        raise InputError(f"{repo!r} is not a repository's name, such as you/name: {error}") from error
 
 
 def _choose(

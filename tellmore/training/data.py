@@ -2,8 +2,9 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from modeling_relation_transformer import RegionSettings
 from tellmore.errors import InputError
@@ -15,6 +16,7 @@ from tellmore.storage import digest
 
 _log = logging.getLogger(__name__)
 _HELD_OUT = 0.1
+_CHUNK = 256
 _CLOSED = re.compile(r"""[.!?…]["'”’)\]]*$""")
 
 
@@ -81,6 +83,13 @@ def choose_splits(examples: Sequence[Example], source: object, validation_images
         [picture for picture in pictures if picture.example.id not in held],
         [picture for picture in pictures if picture.example.id in held],
     )
+
+
+def in_chunks(texts: Iterable[str]) -> Iterator[list[str]]:
+    """For a tokenizer, whose output for a text takes many times the text's memory."""
+    remaining = iter(texts)
+    while chunk := list(islice(remaining, _CHUNK)):
+        yield chunk
 
 
 def training_text(text: Text) -> str:

@@ -25,10 +25,12 @@ def splits_record(examples: Sequence[Example], seed: int) -> dict[str, Any]:
     return {"format": FORMAT, "seed": seed, "splits": splits}
 
 
-def splits_as_trained(model: str | Path, examples: Sequence[Example]) -> list[Example] | None:
+def splits_as_trained(
+    model: str | Path, examples: Sequence[Example], added: str | None = "test"
+) -> list[Example] | None:
     """The examples in the splits that `model`'s run drew, or None if it drew none or was trained on other data.
 
-    An image that has been added since is `test`, as the model never saw it.
+    An image that has been added since is `test`, as the model never saw it. With `added=None` its split is drawn.
     """
     if (path := _record_of(model)) is None:
         return None
@@ -45,7 +47,9 @@ def splits_as_trained(model: str | Path, examples: Sequence[Example]) -> list[Ex
     if not any(content in renamed for content in contents):
         return None
     return [
-        replace(example, split=rows.get((example.id, content)) or renamed.get(content, "test")) if content else example
+        replace(example, split=rows.get((example.id, content)) or renamed.get(content, added or example.split))
+        if content
+        else example
         for example, content in zip(seeded_splits(examples, seed), contents, strict=True)
     ]
 

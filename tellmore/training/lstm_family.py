@@ -9,6 +9,7 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
 from pydantic import Field
+from torch import Tensor
 
 from modeling_relation_transformer import (
     ContextLSTMConfig,
@@ -19,13 +20,20 @@ from modeling_relation_transformer import (
     train_word_tokenizer,
 )
 from modeling_relation_transformer.context_encoders import context_size
-from modeling_relation_transformer.modeling_relation_transformer import IGNORED_LABEL
 from tellmore.decoding.lstm_writer import LSTMWriter, note_contexts, refuse_regions
 from tellmore.features import Picture, Regions
-from tellmore.features.contexts import Encoded, encode_pictures, encoder_origins, model_inputs, signed_origins
+from tellmore.features.contexts import (
+    Encoded,
+    encode_pictures,
+    encoder_origins,
+    kept_origins,
+    model_inputs,
+    signed_origins,
+)
 from tellmore.pretrained import loading
+from tellmore.training.checkpoint import Checkpoint
 from tellmore.training.data import Splits
-from tellmore.training.family import Batches, Decay, Recipe, Schedule, Settings, Setup, Step, shared
+from tellmore.training.family import Batches, Decay, Recipe, Schedule, Settings, Setup, Step
 
 _SORTED_TOGETHER = 8  # batches
 
@@ -47,6 +55,9 @@ class LSTMSettings(Settings):
 
 
 class LSTMRecipe(Recipe):
+    adjustable = frozenset(["dropout", "attention_penalty", "copy_bias", "max_text_length"])
+    inherited = frozenset(["encoders", "use_context", "lower_case", "min_word_count", "max_words"])
+
     model: LSTMSettings = LSTMSettings.model_validate({})
     encoders: EncoderSettings = EncoderSettings()
     use_context: bool = True
@@ -64,12 +75,16 @@ class LSTMRecipe(Recipe):
 
     @property
     def reads_context(self) -> bool:
-        return self.use_context
+        return self.start.processor().reads_context if self.start else self.use_context
 
     def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:
         refuse_regions(pictures)
-        origins = encoder_origins(self.encoders, self.use_context)
-        return [one.image for one in encode_pictures(pictures, self.encoders, origins, device)]
+        if self.start:
+            encoders = (processor := self.start.processor()).encoder_settings
+            origins = kept_origins(encoders, processor.reads_context, processor.origins)
+        else:
+            encoders, origins = self.encoders, encoder_origins(self.encoders, self.use_context)
+        return [one.image for one in encode_pictures(pictures, encoders, origins, device)]
 
     def build(self, splits: Splits, accelerator: Accelerator) -> Setup:
         refuse_regions(splits.train)
@@ -78,7 +93,7 @@ class LSTMRecipe(Recipe):
             width = context_size(encoders.context_encoder)
         reads_context = self.use_context and splits.has_contexts
         origins = encoder_origins(encoders, reads_context)
-        encoded = shared(lambda some: encode_pictures(some, encoders, origins, device), splits.train, accelerator)
+        encoded = encode_pictures(splits.train, encoders, origins, device)
 
         train_tokenizer = train_piece_tokenizer if copies else train_word_tokenizer
         tokenizer = train_tokenizer(splits.texts, self.min_word_count, self.max_words, self.lower_case)
@@ -97,6 +112,15 @@ class LSTMRecipe(Recipe):
             ContextLSTMConfig(**self.model.model_dump(exclude={"type"}), **sizes)
         )
         writer = LSTMWriter(model.to(accelerator.device), processor)
+        return Setup(writer, LSTMBatches(splits.train, encoded, processor, self))
+
+    def build_from(self, start: Checkpoint, splits: Splits, accelerator: Accelerator) -> Setup:
+        refuse_regions(splits.train)
+        model, processor = start.model(**self.adjustments).to(accelerator.device), start.processor()
+        processor.max_text_length = model.config.max_text_length
+        writer, device = LSTMWriter(model, processor), str(accelerator.device)
+        encoded = encode_pictures(splits.train, writer.settings, writer.origins, device)
+        note_contexts(splits.train, encoded, processor)
         return Setup(writer, LSTMBatches(splits.train, encoded, processor, self))
 
 
@@ -118,19 +142,18 @@ class LSTMBatches(Batches):
             batches[pool] = [images[first : first + self.size] for first in range(0, len(images), self.size)]
         return [batches[place] for place in np.random.default_rng([self.seed, epoch, 1]).permutation(len(batches))]
 
+    def inputs(self, images: Sequence[int]) -> dict[str, Tensor]:
+        return model_inputs(self.processor, [self.encoded[image] for image in images])
+
     def arguments(self, images: Sequence[int], step: Step) -> dict[str, Any]:
         texts, rows = self.texts_of(images)
         labels = self.processor.labels(texts)
-        whole = labels if len(images) == len(step.images) else self.processor.labels(self.texts_of(step.images)[0])
+        whole = labels if len(images) == len(step.images) else self.labels(step.images)
         return {
-            **model_inputs(self.processor, [self.encoded[image] for image in images]),
+            **self.inputs(images),
             "labels": labels,
             "image_index": torch.tensor(rows),
             "loss_only": True,
-            # The loop weights each share by its tokens, but the penalty is a mean over texts.
-            "penalty_scale": _mean_length(whole) / _mean_length(labels),
+            # The loop weights each part by its tokens, but the penalty is a mean over texts.
+            "penalty_scale": (self.predicted(whole) / len(whole)) / (self.predicted(labels) / len(labels)),
         }
-
-
-def _mean_length(labels: torch.Tensor) -> float:
-    return int((labels != IGNORED_LABEL).sum()) / len(labels)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub.errors import StrictDataclassError
+from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
 from torch import Tensor
 from transformers import BertTokenizer
+from transformers.activations import ACT2FN
 
 from modeling_relation_transformer import OscarConfig, OscarForConditionalGeneration, OscarProcessor
 from modeling_relation_transformer.oscar_bert import BOX_VALUES
@@ -27,10 +28,18 @@ _RENAMED = (
     (r"^(transform|decoder)\.", r"cls.predictions.\1."),  # the first release's captioning head
     (r"\.decoder\.bias$", ".bias"),
 )
-_STATED = ("num_attention_heads", "hidden_act", "layer_norm_eps")
 _HEAD_SIZE = 64
 _SPECIAL = {"pad_token_id": "[PAD]", "bos_token_id": "[CLS]", "eos_token_id": "[SEP]", "mask_token_id": "[MASK]"}
 _UNKNOWN = "[UNK]"
+
+
+class _Stated(BaseModel):
+    """What config.json says and the shapes do not show."""
+
+    num_attention_heads: PositiveInt | None = None
+    hidden_act: str = "gelu"
+    layer_norm_eps: PositiveFloat = 1e-12
+    img_layer_norm_eps: PositiveFloat = 1e-12
 
 
 def is_oscar(published: Mapping[str, Tensor]) -> bool:
@@ -53,7 +62,7 @@ def oscar_checkpoint(
         raise
     except KeyError as error:
         raise InputError(f"{path}: the checkpoint lacks {error}") from error
-    except (ValueError, TypeError, IndexError, ZeroDivisionError, StrictDataclassError) as error:
+    except (ValueError, TypeError, IndexError) as error:
         raise InputError(f"{path}: its shapes and the config.json beside it make no OSCAR: {error}") from error
     beside = path.with_name("vocab.txt")
     words = _words(vocabulary or (beside if beside.is_file() else None), config)
@@ -91,18 +100,26 @@ def _sizes(weights: Mapping[str, Tensor]) -> dict[str, Any]:
 
 
 def _stated(path: Path, weights: Mapping[str, Tensor]) -> dict[str, Any]:
-    """What the shapes do not show."""
-    stated = read_json(path) if path.is_file() else {}
-    if not isinstance(stated, dict):
-        raise InputError(f"{path}: expected an object, as in BERT's config.json")
-    heads = max(1, weights[WORDS].shape[1] // _HEAD_SIZE)
-    if "num_attention_heads" not in stated:
+    try:
+        stated = _Stated.model_validate(read_json(path) if path.is_file() else {})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if not fault["loc"]:
+            raise InputError(f"{path}: expected an object, as in BERT's config.json") from error
+        raise InputError(f"{path}: {fault['loc'][0]}: {fault['msg'].lower()}, not {fault['input']!r}") from error
+    if stated.hidden_act not in ACT2FN:
+        raise InputError(f"{path}: hidden_act: transformers has no activation named {stated.hidden_act!r}")
+    heads = stated.num_attention_heads or max(1, weights[WORDS].shape[1] // _HEAD_SIZE)
+    if stated.num_attention_heads is None:
         _log.warning(
             "no config.json beside the weights gives the number of attention heads, so it is taken as %d", heads
         )
-    norm_eps = stated.get("img_layer_norm_eps", 1e-12) if "bert.LayerNorm.weight" in weights else None
-    usual = {"num_attention_heads": heads, "region_norm_eps": norm_eps}
-    return usual | {key: stated[key] for key in _STATED if key in stated}
+    return {
+        "num_attention_heads": heads,
+        "hidden_act": stated.hidden_act,
+        "layer_norm_eps": stated.layer_norm_eps,
+        "region_norm_eps": stated.img_layer_norm_eps if "bert.LayerNorm.weight" in weights else None,
+    }
 
 
 def _words(path: Path | None, config: OscarConfig) -> list[str]:
@@ -114,7 +131,9 @@ def _words(path: Path | None, config: OscarConfig) -> list[str]:
         named[(config.bos_token_id or 0) - 1] = _UNKNOWN
         return [named.get(number, str(number)) for number in range(config.vocab_size)]
     with open_text(path) as file:
-        words = [line.rstrip("\r") for line in file.read().rstrip("\r\n").split("\n")]
+        stripped = (line.strip(" \t\r") for line in file.read().split("\n"))  # other white space can be a word
+        lines = {number: word for number, word in enumerate(stripped, 1) if word}
+    words = list(lines.values())
     if len(words) != config.vocab_size:
         raise InputError(
             f"{path}: it has {len(words):,} lines, but the weights are for {config.vocab_size:,} words. "
@@ -123,7 +142,7 @@ def _words(path: Path | None, config: OscarConfig) -> list[str]:
     if lacking := [token for token in (*_SPECIAL.values(), _UNKNOWN) if token not in words]:
         raise InputError(f"{path}: it lacks {some_of(lacking)}")
     first: dict[str, int] = {}
-    for line, word in enumerate(words, 1):
+    for line, word in lines.items():
         if first.setdefault(word, line) != line:
             raise InputError(f"{path}, line {line}: {word!r} repeats line {first[word]}")
     return words

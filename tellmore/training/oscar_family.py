@@ -8,17 +8,20 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
 from pydantic import Field
+from torch import Tensor
 
 from modeling_relation_transformer import OscarProcessor, RegionSettings
+from modeling_relation_transformer.modeling_oscar import IGNORED_LABEL
 from tellmore.decoding.oscar_writer import OscarWriter, oscar_inputs, oscar_notes
 from tellmore.errors import InputError
 from tellmore.features import Picture, Regions, StoredRegions, extract_regions
 from tellmore.features.regions import backbone_record
 from tellmore.features.tags import object_tags
-from tellmore.training.data import Splits
+from tellmore.training.checkpoint import Checkpoint
+from tellmore.training.data import Splits, in_chunks
 from tellmore.training.family import Batches, Decay, Recipe, Schedule, Settings, Setup, Step
 from tellmore.training.oscar_start import Start, load_start
-from tellmore.training.relation_family import training_regions
+from tellmore.training.relation_family import checkpoint_regions, region_settings, training_regions
 from tellmore.training.spelled_vocabulary import spelled_vocabulary
 
 _log = logging.getLogger(__name__)
@@ -61,6 +64,11 @@ class OscarSettings(Settings):
 
 
 class OscarRecipe(Recipe):
+    adjustable = frozenset(
+        ["dropout", "label_smoothing", "mask_probability", "max_masked_tokens", "freeze_word_embeddings"]
+    )
+    inherited = frozenset(["regions", "use_context", "min_word_count"])
+
     model: OscarSettings = OscarSettings.model_validate({})
     regions: RegionSettings = RegionSettings(max_regions=50)
     use_context: bool = True
@@ -79,7 +87,7 @@ class OscarRecipe(Recipe):
 
     @property
     def reads_context(self) -> bool:
-        return self.use_context
+        return self.start.processor().max_context_length > 0 if self.start else self.use_context
 
     def parameter_groups(self, model: Any) -> list[dict[str, Any]]:
         """Biases and norms do not decay."""
@@ -88,11 +96,12 @@ class OscarRecipe(Recipe):
         return [{"params": [weight for weight in weights if weight.ndim > 1]}, vectors]
 
     def check(self, pictures: Sequence[Picture], device: str | None) -> None:
-        self.model.config_values(load_start(self.model.bert))
+        if not self.start_from:
+            self.model.config_values(load_start(self.model.bert))
         super().check(pictures, device)
 
     def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:
-        return extract_regions(pictures, self.regions, device)
+        return extract_regions(pictures, region_settings(self.start, self.regions), device)
 
     def build(self, splits: Splits, accelerator: Accelerator) -> Setup:
         asked, start = self.model, load_start(self.model.bert)
@@ -102,8 +111,8 @@ class OscarRecipe(Recipe):
         if splits.extractor and asked.max_tag_length and not any(tags):
             _log.warning("the regions have no labels, nor is there a file of labels beside them, so OSCAR gets no tags")
         reads_context = self.use_context and splits.has_contexts
-        contexts = [picture.example.context if reads_context else None for picture in splits.train]
         if asked.vocabulary == "spelled":
+            contexts = (picture.example.context for picture in splits.train if reads_context)
             texts = [*splits.texts, *filter(None, contexts), *map(" ".join, tags)]
             start = start.respelled(spelled_vocabulary(start.tokenizer, texts, self.min_word_count))
         processor = OscarProcessor(
@@ -119,16 +128,33 @@ class OscarRecipe(Recipe):
 
         set_seed(self.seed)
         model = start.model(
-            processor.labels(splits.texts),
+            map(processor.labels, in_chunks(splits.texts)),
             feature_size=regions[0].features.shape[1],
             region_extractor=splits.extractor or backbone_record(self.regions)["revision"],
             **values,
         )
-        model.get_input_embeddings().requires_grad_(not asked.freeze_word_embeddings)
-        rows = list(zip(regions, tags, contexts, strict=True))
-        return Setup(
-            OscarWriter(model.to(accelerator.device), processor), _Batches(splits.train, rows, processor, self)
-        )
+        return self._setup(OscarWriter(model.to(accelerator.device), processor), splits.train, regions, tags)
+
+    def build_from(self, start: Checkpoint, splits: Splits, accelerator: Accelerator) -> Setup:
+        changes = {key: value for key, value in self.adjustments.items() if key != "freeze_word_embeddings"}
+        if "dropout" in changes:
+            changes["hidden_dropout_prob"] = changes["attention_probs_dropout_prob"] = changes.pop("dropout")
+        writer = OscarWriter(start.model(**changes).to(accelerator.device), start.processor())
+        regions = checkpoint_regions(splits, writer, accelerator)
+        oscar_notes(splits.train, writer.processor)
+        tags = object_tags(splits.train, writer.settings, str(accelerator.device))
+        return self._setup(writer, splits.train, regions, tags)
+
+    def _setup(
+        self,
+        writer: OscarWriter,
+        pictures: Sequence[Picture],
+        regions: Sequence[Regions | StoredRegions],
+        tags: Sequence[Sequence[str]],
+    ) -> Setup:
+        writer.model.get_input_embeddings().requires_grad_(not self.model.freeze_word_embeddings)
+        contexts = [picture.example.context if writer.reads_context else None for picture in pictures]
+        return Setup(writer, _Batches(pictures, list(zip(regions, tags, contexts, strict=True)), writer, self))
 
 
 class _Batches(Batches):
@@ -136,16 +162,26 @@ class _Batches(Batches):
         self,
         pictures: Sequence[Picture],
         rows: Sequence[tuple[Regions | StoredRegions, Sequence[str], str | None]],
-        processor: OscarProcessor,
+        writer: OscarWriter,
         recipe: OscarRecipe,
     ) -> None:
-        super().__init__(pictures, processor, recipe.batch_size, recipe.seed)
-        self.rows, self.recipe = rows, recipe
+        super().__init__(pictures, writer.processor, recipe.batch_size, recipe.seed)
+        self.rows, self.recipe, self.config = rows, recipe, writer.model.config
+
+    def predicted(self, labels: Tensor) -> int:
+        if self.config.objective != "masked":
+            return super().predicted(labels)
+        lengths = (labels != IGNORED_LABEL).sum(1)
+        masked = (self.config.mask_probability * (lengths + 1)).round().clamp(1, self.config.max_masked_tokens)
+        return int(masked.minimum(lengths).sum())
+
+    def inputs(self, images: Sequence[int]) -> dict[str, Tensor]:
+        return oscar_inputs(self.processor, [self.rows[image] for image in images])
 
     def arguments(self, images: Sequence[int], step: Step) -> dict[str, Any]:
         texts, places = self.texts_of(images)
         return {
-            **oscar_inputs(self.processor, [self.rows[image] for image in images]),
+            **self.inputs(images),
             "labels": self.processor.labels(texts),
             "image_index": torch.tensor(places) if len(texts) > len(images) else None,
             "drop_worst": self.recipe.drop_worst * (step.number >= self.recipe.drop_worst_after),

@@ -1,12 +1,14 @@
 """The weights that OSCAR's training starts from: any BERT checkpoint, or one of OSCAR's own."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, BertForMaskedLM
+from transformers import logging as library_log
 
 from modeling_relation_transformer import OscarConfig, OscarForConditionalGeneration
 from modeling_relation_transformer.configuration_oscar import BERT_FIELDS
@@ -35,7 +37,7 @@ class Start:
         settings = self.settings | {"vocab_size": len(vocabulary.tokenizer)}
         return replace(self, tokenizer=vocabulary.tokenizer, settings=settings, weights=weights)
 
-    def model(self, labels: Tensor, **settings: Any) -> OscarForConditionalGeneration:
+    def model(self, labels: Iterable[Tensor], **settings: Any) -> OscarForConditionalGeneration:
         """`settings` are from the recipe and the data. A missing word bias comes from the counts in `labels`."""
         tokenizer, weights = self.tokenizer, self.weights
         tokens = {
@@ -49,7 +51,9 @@ class Start:
             _log.warning("%s was trained on other region features, so its region projection starts afresh", self.name)
             weights = {name: value for name, value in weights.items() if not name.startswith(_REGION_WEIGHTS)}
         model = OscarForConditionalGeneration(OscarConfig(**self.settings | settings | tokens))
-        counts = labels[labels >= 0].bincount(minlength=model.config.vocab_size)
+        counts = torch.zeros(model.config.vocab_size)
+        for some in labels:
+            counts += some[some >= 0].bincount(minlength=len(counts))
         model.load_state_dict({WORD_BIAS: (counts + 0.1).log()} | weights, strict=False)
         return model
 
@@ -62,7 +66,12 @@ def load_start(name: str) -> Start:
                 f"{name}: OSCAR starts from a BERT or an OSCAR checkpoint, and this is {config.model_type}"
             )
         kind: Any = BertForMaskedLM if config.model_type == "bert" else OscarForConditionalGeneration
-        model, found = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
+        verbosity = library_log.get_verbosity()
+        library_log.set_verbosity_error()  # a BERT may lack its head, and what else it lacks is named below
+        try:
+            model, found = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
+        finally:
+            library_log.set_verbosity(verbosity)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     absent = set(found["missing_keys"])
     if lacking := sorted(key for key in absent if not key.startswith("cls.")):

@@ -11,12 +11,14 @@ from pydantic import ValidationError
 
 from tellmore.errors import InputError
 from tellmore.records.text_files import open_text
-from tellmore.training.family import Recipe
+from tellmore.training.checkpoint import Checkpoint
+from tellmore.training.family import Recipe, SelfCriticalSettings
 from tellmore.training.lstm_family import LSTMRecipe
 from tellmore.training.oscar_family import OscarRecipe
 from tellmore.training.relation_family import RelationRecipe
 
 _SHIPPED = files("tellmore.training") / "recipes"
+_DEFAULT_FAMILY = "relation_transformer"
 _FAMILIES: dict[str, type[Recipe]] = {
     "relation_transformer": RelationRecipe,
     "context_lstm": LSTMRecipe,
@@ -35,7 +37,19 @@ def load_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> Recipe:
         values["mixed_precision"] = "no"
     if isinstance(regions := values.get("regions"), dict) and str(regions.get("detector", "")).lower() == "none":
         regions["detector"] = None
+    if isinstance(start := values.get("start_from"), str) and start:
+        _match_family(values, Checkpoint.named(start), recipe)
     return recipe_of(values, recipe)
+
+
+def _match_family(values: dict[str, Any], start: Checkpoint, recipe: str | Path) -> None:
+    """A recipe that says nothing of a model is for the checkpoint's."""
+    if (family := start.family()) not in _FAMILIES:
+        raise InputError(f"{start.name}: a {family} model is not one of tellmore's, so training cannot start from it")
+    if isinstance(model := values.setdefault("model", {}), dict):
+        unstated = _DEFAULT_FAMILY if "model" in _read(str(recipe), _SHIPPED) else family
+        if (asked := model.setdefault("type", unstated)) != family:
+            raise InputError(f"{start.name}: its model.type is {family}, but that of the recipe {recipe} is {asked}")
 
 
 def recipe_values(recipe: str | Path, overrides: Sequence[str], shipped: Traversable) -> dict[str, Any]:
@@ -48,7 +62,9 @@ def recipe_values(recipe: str | Path, overrides: Sequence[str], shipped: Travers
         *sections, name = key.split(".")
         section = values
         for part in sections:
-            section = section.setdefault(part, {})
+            if section.get(part) is None:
+                section[part] = {}
+            section = section[part]
             if not isinstance(section, dict):
                 raise InputError(f"{override}: {part!r} has no keys of its own")
         section[name] = _parse(text, override)
@@ -58,7 +74,7 @@ def recipe_values(recipe: str | Path, overrides: Sequence[str], shipped: Travers
 def recipe_of(values: dict[str, Any], source: object) -> Recipe:
     """`model.type` chooses the family, and with it the keys and their defaults."""
     model = values.get("model")
-    kind = model.get("type", "relation_transformer") if isinstance(model, dict) else "relation_transformer"
+    kind = model.get("type", _DEFAULT_FAMILY) if isinstance(model, dict) else _DEFAULT_FAMILY
     if not isinstance(kind, str) or kind not in _FAMILIES:
         raise InputError(f"recipe {source}: model.type must be one of {', '.join(_FAMILIES)}, not {kind!r}")
     try:
@@ -95,7 +111,7 @@ def _parse(text: str, source: str) -> Any:
 def _explain(fault: Any, family: type[Recipe]) -> str:
     key = ".".join(map(str, fault["loc"]))
     if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        known: Any = family.model_validate({}).model_dump()
+        known: Any = family.model_validate({}).model_dump() | {"self_critical": SelfCriticalSettings.model_fields}
         for section in fault["loc"][:-1]:
             known = known[section]
         return f"unknown key {key!r} (the keys there are {', '.join(known)})"

@@ -8,6 +8,7 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
 from pydantic import Field, model_validator
+from torch import Tensor
 
 from modeling_relation_transformer import (
     RegionSettings,
@@ -18,8 +19,10 @@ from modeling_relation_transformer import (
 )
 from tellmore.decoding.region_writer import RegionWriter
 from tellmore.features import Picture, Regions, StoredRegions, extract_regions, stored_regions
+from tellmore.pretrained import loading
+from tellmore.training.checkpoint import Checkpoint
 from tellmore.training.data import Splits
-from tellmore.training.family import Batches, Recipe, Settings, Setup, Step, shared
+from tellmore.training.family import Batches, Recipe, Settings, Setup, Step
 
 _log = logging.getLogger(__name__)
 
@@ -52,12 +55,15 @@ class RelationSettings(Settings):
 
 
 class RelationRecipe(Recipe):
+    adjustable = frozenset(["dropout", "attention_dropout", "feature_dropout", "label_smoothing", "max_text_length"])
+    inherited = frozenset(["regions", "min_word_count"])
+
     model: RelationSettings = RelationSettings.model_validate({})
     regions: RegionSettings = RegionSettings()
     min_word_count: int = Field(2, gt=0)
 
     def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:
-        return extract_regions(pictures, self.regions, device)
+        return extract_regions(pictures, region_settings(self.start, self.regions), device)
 
     def build(self, splits: Splits, accelerator: Accelerator) -> Setup:
         settings, regions = training_regions(splits, self.regions, accelerator)
@@ -70,6 +76,30 @@ class RelationRecipe(Recipe):
         model = RelationTransformerForConditionalGeneration(config).to(accelerator.device)
         return Setup(RegionWriter(model, processor), RegionBatches(splits.train, regions, processor, self))
 
+    def build_from(self, start: Checkpoint, splits: Splits, accelerator: Accelerator) -> Setup:
+        model, processor = start.model(**self.adjustments).to(accelerator.device), start.processor()
+        processor.max_text_length = model.config.max_text_length
+        writer = RegionWriter(model, processor)
+        regions = checkpoint_regions(splits, writer, accelerator)
+        return Setup(writer, RegionBatches(splits.train, regions, processor, self))
+
+
+def region_settings(start: Checkpoint | None, asked: RegionSettings) -> RegionSettings:
+    if start is None:
+        return asked
+    with loading(start.name, "checkpoint"):
+        return start.processor().region_settings
+
+
+def checkpoint_regions(
+    splits: Splits, writer: RegionWriter, accelerator: Accelerator
+) -> Sequence[Regions | StoredRegions]:
+    """Those of each training image, made as the writer's model knows them."""
+    writer.prepare(splits.train[:1])  # refuses another extractor's
+    if (settings := writer.settings) is None:
+        return stored_regions(splits.train, writer.model.config.feature_size)
+    return extract_regions(splits.train, settings, str(accelerator.device))
+
 
 def training_regions(
     splits: Splits, asked: RegionSettings, accelerator: Accelerator
@@ -78,8 +108,8 @@ def training_regions(
     if splits.extractor:
         _log.info("The regions are %s's, so the recipe's are not used", splits.extractor)
         return "external", stored_regions(splits.train)
-    settings, device = splits.region_settings(asked), str(accelerator.device)
-    return settings, shared(lambda some: extract_regions(some, settings, device), splits.train, accelerator)
+    settings = splits.region_settings(asked)
+    return settings, extract_regions(splits.train, settings, str(accelerator.device))
 
 
 class RegionBatches(Batches):
@@ -89,11 +119,16 @@ class RegionBatches(Batches):
         super().__init__(pictures, processor, recipe.batch_size, recipe.seed)
         self.regions = regions
 
-    def arguments(self, images: Sequence[int], step: Step) -> dict[str, Any]:
-        regions, (texts, rows) = [self.regions[image] for image in images], self.texts_of(images)
+    def inputs(self, images: Sequence[int]) -> dict[str, Tensor]:
+        regions = [self.regions[image] for image in images]
         inputs = self.processor(region_features=[one.features for one in regions], boxes=[one.boxes for one in regions])
+        return {name: inputs[name] for name in ("region_features", "boxes", "region_mask")}
+
+    def arguments(self, images: Sequence[int], step: Step) -> dict[str, Any]:
+        texts, rows = self.texts_of(images)
         return {
-            **{name: inputs[name] for name in ("region_features", "boxes", "region_mask")},
+            **self.inputs(images),
             "labels": self.processor.labels(texts),
             "image_index": torch.tensor(rows),
+            "loss_only": True,
         }

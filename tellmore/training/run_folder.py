@@ -1,52 +1,37 @@
-"""What a training run keeps on disk: `training.json`, `best/` and `last/`."""
+"""What a training run keeps on disk: `training.json`, `best/`, `last/` and `curves.png`."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from accelerate import Accelerator
+from accelerate.utils import SCALER_NAME
 from filelock import FileLock, Timeout
+from safetensors import SafetensorError
+from transformers.utils.logging import set_tqdm_hook
 
 from tellmore.errors import InputError
 from tellmore.pretrained import loading
 from tellmore.records.text_files import read_json
-from tellmore.storage import folder_draft, new_folder, recover_folder, write_json
+from tellmore.storage import folder_draft, new_file, new_folder, recover_folder, remove_drafts, write_json
 from tellmore.training import held_out
+from tellmore.training.position import Epoch, Position
 from tellmore.training.recipe import Recipe, recipe_of
+from tellmore.training.together import together
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Epoch:
-    """`loss` is the mean over training tokens; `scores` are those of greedy texts for the validation images."""
-
-    epoch: int
-    loss: float
-    scores: dict[str, float]
-
-
-@dataclass
-class Position:
-    """How far a run has come. `loss_sum` and `tokens` are those of the epoch under way."""
-
-    step: int = 0
-    loss_sum: float = 0.0
-    tokens: int = 0
-    history: list[Epoch] = field(default_factory=list)
-
-    @property
-    def best(self) -> Epoch:
-        """The epoch with the highest CIDEr, and the later one of equals."""
-        return max(reversed(self.history), key=lambda epoch: epoch.scores["cider"])
+_POSITION = "position.json"
 
 
 class RunFolder:
+    """Every process calls each method, and the first one writes."""
+
     def __init__(self, path: Path, accelerator: Accelerator) -> None:
-        self.path, self.accelerator = path, accelerator
-        self.best, self.last, self.summary = path / "best", path / "last", path / "training.json"
+        self.path, self.accelerator, self._writes = path, accelerator, accelerator.is_main_process
+        self.best, self.last = path / "best", path / "last"
+        self.summary, self.curves = path / "training.json", path / "curves.png"
         self._header: dict[str, Any] = {}
         self._splits: Mapping[str, Any] | None = None
         # `save_pretrained` writes the weights, under the name at which Accelerate looks for them.
@@ -55,20 +40,28 @@ class RunFolder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Keeps a second run out, and mends a checkpoint whose saving was cut short."""
-        self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock", timeout=0)
         try:
-            if self.accelerator.is_main_process:
-                lock.acquire()
-                recover_folder(self.best)
-                recover_folder(self.last)
-        except Timeout as error:
-            raise InputError(f"{self.path}: another training run is using this folder") from error
-        try:
-            self.accelerator.wait_for_everyone()
+            self._write(self.path, lambda: self._claim(lock))
+            with together():
+                if not (self._writes or Path(lock.lock_file).exists()):
+                    raise InputError(f"{self.path}: --out must be one folder that all machines share")
             yield
         finally:
             lock.release()
+
+    def _claim(self, lock: FileLock) -> None:
+        if (self.path / "config.json").exists():
+            raise InputError(f"{self.path} holds a model. Choose another --out. To go on from it, set start_from")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise InputError(f"{self.path}: another training run is using this folder") from error
+        for folder in (self.best, self.last):
+            recover_folder(folder)
+        for file in (self.summary, self.curves, self.last / _POSITION):
+            remove_drafts(file)
 
     def held_out_no_test(self) -> bool:
         """Whether the folder has checkpoints of a run that drew no splits. It goes on without them."""
@@ -81,66 +74,133 @@ class RunFolder:
 
         `dataset` describes the data for a model card, and `splits` are those that were drawn for it.
         """
-        described = {"recipe": recipe.model_dump(mode="json"), "data": data_digest, "dataset": dict(dataset)}
-        self._header, self._splits = {"format": FORMAT, **described}, splits
-        if cause := self._obstacle(recipe):
-            raise InputError(f"{self.path} holds {cause}. Choose another --out, or remove the folder")
+        described = {"recipe": recipe.record(), "data": data_digest, "dataset": dict(dataset)}
+        start = {"start": recipe.start.revision()} if recipe.start else {}
+        self._header, self._splits = {"format": FORMAT, **described, **start}, splits
+        with together():
+            if self._writes and (cause := self._obstacle(recipe)):
+                raise InputError(f"{self.path} holds {cause}. Choose another --out, or remove the folder")
         if not self.last.exists():
-            self._write_summary(Position())
+            self._write(self.summary, lambda: self._summarise(Position(), self.summary))
 
     def _obstacle(self, recipe: Recipe) -> str | None:
         kept = [folder.name for folder in (self.best, self.last) if folder.exists()]
         earlier: Any = read_json(self.summary) if self.summary.exists() else None
-        ours = isinstance(earlier, dict) and earlier.get("format") == FORMAT and "recipe" in earlier
+        ours = isinstance(earlier, dict) and earlier.get("format") == FORMAT and {"recipe", "history"} <= set(earlier)
         if not ours:
             return "files that this version of tellmore did not make" if kept or self.summary.exists() else None
         if not kept:
             return None
         if earlier["history"] and len(kept) == 1:
             return f"only {kept[0]}/ of an earlier run, which cannot continue without both best/ and last/"
-        # Under these schedules no step depends on the number of epochs, so a finished run can go on.
-        free = {"save_every", "epochs"} if recipe.schedule in ("noam", "constant") else {"save_every"}
-        then = recipe_of(earlier["recipe"], self.summary)
-        if changed := [key for key, value in recipe if key not in free and value != getattr(then, key, None)]:
+        if earlier.get("start") != self._header.get("start"):
+            return "checkpoints that started from other weights"
+        if changed := recipe.changes_from(recipe_of(earlier["recipe"], self.summary)):
             return f"checkpoints from a recipe with other values of {', '.join(changed)}"
-        return "checkpoints trained on other data" if earlier["data"] != self._header["data"] else None
+        if (epochs := len(earlier["history"]) - bool(recipe.start_from)) > recipe.epochs:
+            return f"a run of {epochs} epochs, more than the recipe's {recipe.epochs}"
+        return "checkpoints trained on other data" if earlier.get("data") != self._header["data"] else None
 
     def restore(self) -> Position:
         """Loads the weights, the optimizer and the random state of `last/`, if there is one."""
         if not self.last.exists():
             return Position()
-        with loading(str(self.last), "checkpoint"):
+        with together(), loading(str(self.last), "checkpoint"):
+            self._load_state()
+            position = _read_position(self.last / _POSITION)
+        self._write(self.summary, lambda: self._summarise(position, self.summary))  # the run may have died before it
+        return position
+
+    def _load_state(self) -> None:
+        """Under `mixed_precision=auto`, a run may go on in fp16 that began on other hardware with no scaler."""
+        scaler = self.accelerator.scaler
+        self.accelerator.scaler = scaler if (self.last / SCALER_NAME).exists() else None
+        try:
             self.accelerator.load_state(str(self.last))
-        saved = read_json(self.last / "position.json")
-        return Position(saved["step"], saved["loss_sum"], saved["tokens"], [Epoch(**row) for row in saved["history"]])
+        finally:
+            self.accelerator.scaler = scaler
 
     def save_best(self, model: Any, processor: Any, position: Position) -> None:
         """With its own copy of the summary, so that a checkpoint that is copied alone keeps its recipe and scores."""
-        if self.accelerator.is_main_process:
-            with new_folder(self.best) as draft:
-                self._save(model, processor, draft)
-                self._write_summary(position, draft / self.summary.name)
+
+        def save() -> None:
+            with new_folder(self.best, durable=True) as draft:
+                self._save_model(model, processor, draft)
+                self._summarise(position, draft / self.summary.name)
+
+        self._write(self.best, save)
 
     def save_last(self, model: Any, processor: Any, position: Position) -> None:
         """A checkpoint that loads like `best/`, with the state of every process beside it."""
-        main, draft = self.accelerator.is_main_process, folder_draft(self.last)
-        with new_folder(self.last) if main else nullcontext():
-            self.accelerator.wait_for_everyone()
-            self.accelerator.save_state(str(draft))
-            self.accelerator.wait_for_everyone()
-            if main:
-                self._save(model, processor, draft)
-                write_json(draft / "position.json", {"format": FORMAT, **asdict(position)})
-        self._write_summary(position)
 
-    def _save(self, model: Any, processor: Any, folder: Path) -> None:
-        model.save_pretrained(folder)
+        def fill() -> None:
+            draft = replacing.enter_context(new_folder(self.last, durable=True))
+            self._save_model(model, processor, draft)
+            _write_position(position, draft / _POSITION)
+
+        with ExitStack() as replacing:
+            self._write(self.last, fill)
+            with together(), _writing(self.last):
+                self.accelerator.save_state(str(folder_draft(self.last)))
+            self._write(self.last, replacing.close)
+
+    def save_scores(self, position: Position) -> None:
+        """Closes an epoch whose weights are in `last/`."""
+        self._write(self.last, lambda: _write_position(position, self.last / _POSITION))
+        self._write(self.summary, lambda: self._summarise(position, self.summary))
+
+    def draw_curves(self, position: Position) -> None:
+        def draw() -> None:
+            from tellmore.training.curves import curves_png  # Matplotlib is slow to import
+
+            with new_file(self.curves) as draft:
+                draft.write_bytes(curves_png(position))
+
+        self._write(self.curves, draw)
+
+    def _write(self, target: Path, write: Callable[[], None]) -> None:
+        with together(), _writing(target):
+            if self._writes:
+                write()
+
+    def _save_model(self, model: Any, processor: Any, folder: Path) -> None:
+        hook = set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
+        try:
+            model.save_pretrained(folder)
+        finally:
+            set_tqdm_hook(hook)
         processor.save_pretrained(folder)
         if self._splits:
             write_json(folder / held_out.FILE, self._splits)
 
-    def _write_summary(self, position: Position, path: Path | None = None) -> None:
-        if self.accelerator.is_main_process:
-            history = [asdict(epoch) for epoch in position.history]
-            best = position.best.epoch if history else None
-            write_json(path or self.summary, {**self._header, "best_epoch": best, "history": history})
+    def _summarise(self, position: Position, path: Path) -> None:
+        history = [asdict(epoch) for epoch in position.history]
+        best = position.best.epoch if history else None
+        write_json(path, {**self._header, "best_epoch": best, "history": history}, durable=True)
+
+
+def _write_position(position: Position, path: Path) -> None:
+    write_json(path, {"format": FORMAT, **asdict(position)}, durable=True)
+
+
+def _read_position(path: Path) -> Position:
+    saved = read_json(path)
+    try:
+        return Position(saved["step"], saved["loss_sum"], saved["tokens"], [Epoch(**row) for row in saved["history"]])
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path}: not a run's position that this version of tellmore can read") from error
+
+
+@contextmanager
+def _writing(target: Path) -> Iterator[None]:
+    """A full disk is a `RuntimeError` in torch, a `SafetensorError` in safetensors and an `Exception` in tokenizers."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, OSError | RuntimeError | SafetensorError) and type(error) is not Exception:
+            raise
+        cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"{target} cannot be written ({cause}). Is the disk full? "
+            "Earlier checkpoints are intact, and the same command continues from them"
+        ) from error

@@ -15,6 +15,8 @@ from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 from torch import Tensor
 from transformers import PreTrainedTokenizerFast
 
+from tellmore.training.data import in_chunks
+
 _JOINED = "##"
 _LETTERS = string.ascii_letters + string.digits + string.punctuation + "".join(map(chr, range(0xC0, 0x180))) + "–—‘’“”…"
 # With spaces, so that no word of a text can be one of them.
@@ -40,7 +42,7 @@ class SpelledVocabulary:
 
 def spelled_vocabulary(bert_tokenizer: Any, texts: Sequence[str], min_count: int) -> SpelledVocabulary:
     """The spellings that occur `min_count` times, and single characters, from which any rarer word is put together."""
-    counts = Counter(_spellings(bert_tokenizer, texts))
+    counts = Counter(spelling for chunk in in_chunks(texts) for spelling in _spellings(bert_tokenizer, chunk))
     pieces = {token: getattr(bert_tokenizer, f"{name}_id") for name, token in _SPECIAL.items()}
     for (token, piece), count in counts.most_common():
         if count >= min_count:

@@ -18,7 +18,10 @@ _log = logging.getLogger(__name__)
 class Validation:
     """Each process writes greedy texts for its share of the images, and each image is scored once."""
 
-    def __init__(self, writer: Writer, pictures: Sequence[Picture], accelerator: Accelerator, tokenizer: str) -> None:
+    def __init__(
+        self, writer: Writer, pictures: Sequence[Picture], accelerator: Accelerator, tokenizer: str, decoder: str = "g"
+    ) -> None:
+        (self.run,) = plan_runs([decoder], [0])
         self.writer, self.shows_progress = writer, accelerator.is_main_process
         self.ids = [picture.example.id for picture in pictures]
         self.share = pictures[accelerator.process_index :: accelerator.num_processes]
@@ -29,13 +32,12 @@ class Validation:
         writer.prepare(self.share)
 
     def __call__(self) -> dict[str, float]:
-        (greedy,) = plan_runs(["g"], [0])
         written: list[tuple[str, str]] = []
         with progress("Validating", len(self.share), show=self.shows_progress) as advance:
             for start in range(0, len(self.share), self.writer.batch_size):
                 batch = self.share[start : start + self.writer.batch_size]
                 ids = [picture.example.id for picture in batch]
-                texts = self.writer.write(self.writer.encode(batch), greedy, ids)
+                texts = self.writer.write(self.writer.encode(batch), self.run, ids)
                 written += zip(ids, (one.text for one in texts), strict=True)
                 advance(len(batch))
         by_id = dict(gather_object(written))

@@ -1,0 +1,44 @@
+"""The checkpoint that fine-tuning starts from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+
+from modeling_relation_transformer.completeness import load_complete
+from modeling_relation_transformer.sharing import SharedProcessorMixin
+from tellmore.decoding.models import _checkpoint
+from tellmore.errors import InputError
+from tellmore.pretrained import loading, revision
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+
+    @classmethod
+    def named(cls, name: str) -> "Checkpoint":
+        """A checkpoint's folder, a run's folder or a Hub name."""
+        return cls(_checkpoint(name))
+
+    def family(self) -> str:
+        with loading(self.name, "checkpoint"):
+            return AutoConfig.from_pretrained(self.name, trust_remote_code=False).model_type
+
+    def revision(self) -> str:
+        return revision(self.name)
+
+    def processor(self) -> Any:
+        with loading(self.name, "checkpoint"):
+            processor = AutoProcessor.from_pretrained(self.name, trust_remote_code=False)
+        if not isinstance(processor, SharedProcessorMixin):
+            raise InputError(f"{self.name}: there is no processor. Save it into this folder with save_pretrained")
+        return processor
+
+    def model(self, **changes: Any) -> Any:
+        """`changes` are to its config."""
+        with loading(self.name, "checkpoint"):
+            model = load_complete(AutoModelForImageTextToText, self.name, dtype=torch.float32, **changes)
+        vars(model.config).pop("auto_map", None)  # a published checkpoint's code is not saved with ours
+        return model
