@@ -5,7 +5,14 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import (
+    AutoConfig,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    AutoTokenizer,
+    BertConfig,
+    BertForMaskedLM,
+)
 
 from tellmore import InputError
 from tellmore.decoding import load_model
@@ -106,3 +113,30 @@ def test_a_vocabulary_that_does_not_fit_is_an_error(weights, tmp_path, words, me
 def test_a_folder_with_files_is_not_replaced(weights):
     with pytest.raises(InputError, match="not an empty folder"):
         convert(weights, weights.parent)
+
+
+@pytest.fixture
+def oscar(tmp_path):
+    """A folder in the layout of the published OSCAR, with random weights."""
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+    regions = {"bert.img_embedding.weight": torch.rand(8, 10), "bert.img_embedding.bias": torch.rand(8)}
+    torch.save(
+        BertForMaskedLM(BertConfig(vocab_size=7, **sizes)).state_dict() | regions, tmp_path / "pytorch_model.bin"
+    )
+    return tmp_path
+
+
+def test_oscars_files_are_read_as_an_editor_leaves_them(oscar):
+    (oscar / "config.json").write_text('{"num_attention_heads": 2.0, "layer_norm_eps": "1e-5"}')
+    (oscar / "vocab.txt").write_bytes("[PAD] \r\n[UNK]\t\n[CLS]\n[SEP]\n  \n[MASK]\n\u2028\ndog \n\n".encode())
+    ours = convert(oscar, oscar / "ours")
+    config = AutoConfig.from_pretrained(ours)
+    assert (config.num_attention_heads, config.layer_norm_eps, config.mask_token_id) == (2, 1e-5, 4)
+    assert AutoTokenizer.from_pretrained(ours).encode("dog", add_special_tokens=False) == [6]
+
+
+@pytest.mark.parametrize(("key", "value"), [("hidden_act", "x"), ("num_attention_heads", -2), ("layer_norm_eps", None)])
+def test_a_wrong_value_in_oscars_config_is_named(oscar, key, value):
+    (oscar / "config.json").write_text(json.dumps({key: value}))
+    with pytest.raises(InputError, match=f"config.json: {key}"):
+        convert(oscar, oscar / "ours")
