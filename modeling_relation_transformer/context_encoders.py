@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from .completeness import load_complete, require_vocabulary
+from .inputs import as_text
 from .regions import RegionSettings, backbone_source
 
 
@@ -81,10 +82,7 @@ def context_size(name: str) -> int:
 
 def read_context(text: str | None, settings: EncoderSettings) -> ReadContext | None:
     """None for a context that is missing, or in which the encoder finds no token."""
-    if text is not None and not isinstance(text, str):
-        raise ValueError(f"a context is a string or None, not {type(text).__name__}")
-    # A lone surrogate, as a damaged command line gives, would stop the tokenizer.
-    if not (text := " ".join((text or "").encode(errors="replace").decode().split())):
+    if not (text := " ".join(as_text(text).split())):
         return None
     tokenizer = _tokenizer(settings.context_encoder)
     if settings.max_context_length > tokenizer.model_max_length:

@@ -43,6 +43,13 @@ def one_each(values: Any, count: int, name: str) -> list[Any]:
     return values
 
 
+def as_text(text: object) -> str:
+    """None is empty. A lone surrogate, as a damaged command line gives, would stop a tokenizer and becomes `?`."""
+    if text is not None and not isinstance(text, str):
+        raise ValueError(f"a context or text is a string or None, not {type(text).__name__}")
+    return (text or "").encode(errors="replace").decode()
+
+
 def _floats(values: Any) -> Tensor:
     return values.float() if isinstance(values, Tensor) else torch.from_numpy(np.array(values, dtype=np.float32))
 

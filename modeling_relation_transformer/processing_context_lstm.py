@@ -154,6 +154,9 @@ class ContextLSTMProcessor(SharedProcessorMixin, ProcessorMixin):
         """
         count = len(inputs["image_features"])
         contexts = self.read_contexts([None] * count if text is None else one_each(text, count, "text"))
+        lengths = [len(context.ids) if context else 0 for context in contexts]
+        if "context_mask" in inputs and inputs["context_mask"].sum(1).tolist() != lengths:
+            raise ValueError("text must be the contexts that these inputs were made from")
         return word_attention(model, self.tokenizer, inputs, sequences, contexts)
 
     def save_pretrained(self, save_directory: Any, *arguments: Any, **options: Any) -> Any:

@@ -46,8 +46,6 @@ def word_attention(
         for word, steps in enumerate(groups):
             shares[word, steps] = 1 / len(steps)
         context_words, membership = _context_words(contexts[row * len(contexts) // len(sequences)])
-        if len(membership) > over_context.shape[-1]:
-            raise ValueError("text is not the context that these inputs were made from")
         found.append(
             WordAttention(
                 [tokenizer.decode([tokens[step] for step in steps]).strip() for steps in groups],

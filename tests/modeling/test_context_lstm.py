@@ -150,6 +150,8 @@ def test_attention_is_given_for_each_word_and_leaves_padding_out(make_lstm):
     np.testing.assert_allclose(first.image[1].flatten(), image[0, 1:-3].mean(0), atol=1e-6)
     np.testing.assert_allclose(first.context[0], [context[0, 0, 1:3].sum(), *context[0, 0, 3:5]], atol=1e-6)
     assert second.context.shape == (3, 0) and (context[1, :, 0] == 1).all()
+    with pytest.raises(ValueError, match="contexts that these inputs were made from"):
+        processor.word_attention(model, inputs, torch.tensor(rows))
 
 
 def test_a_long_context_is_cut_with_a_warning_and_a_blank_one_is_none(make_lstm):
