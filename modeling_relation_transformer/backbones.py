@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from transformers import AutoImageProcessor, AutoModel
 from transformers.utils import cached_file
 
+from .completeness import load_complete
+
 
 def backbone_source(name: str) -> str:
     """The folder or Hub repository of a backbone. One of timm's may be named as timm does: `resnet50`."""
@@ -46,17 +48,13 @@ class TimmMap(nn.Module):
 class TransformersMap(nn.Module):
     def __init__(self, source: str, side: int) -> None:
         super().__init__()
-        model, found = AutoModel.from_pretrained(
-            source, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-        )
+        model = load_complete(AutoModel, source, unused="pooler", dtype=torch.float32)
         self.model: Any = getattr(model, "vision_model", model)  # of CLIP and its kin
         config = self.model.config
         if self.model.main_input_name != "pixel_values" or hasattr(config, "num_queries"):
             raise ValueError(f"it is a {config.model_type} model, and not an image encoder like DINOv2 or ResNet")
         if getattr(config, "mask_ratio", 0):
             raise ValueError("it hides and shuffles an image's patches, so they make no map")
-        if missing := sorted(key for key in found["missing_keys"] if not key.startswith("pooler.")):
-            raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}, which would be random")
         processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
         normalizes = getattr(processor, "do_normalize", False)
         self.mean, self.std = (processor.image_mean, processor.image_std) if normalizes else (0, 1)

@@ -17,7 +17,6 @@ _OTHER_FILES = (
     *("config.json", "preprocessor_config.json"),
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("vocab.txt", "vocab.json", "merges.txt", "sentencepiece.bpe.model", "spiece.model", "spm.model"),
-    "preprocessor_config.json",
 )
 
 

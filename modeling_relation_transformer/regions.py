@@ -12,6 +12,7 @@ from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from .backbones import backbone_source as backbone_source
 from .backbones import load_feature_map
+from .completeness import load_complete
 
 Box = tuple[float, float, float, float]
 WHOLE_IMAGE: Box = (0.0, 0.0, 1.0, 1.0)
@@ -86,9 +87,7 @@ class Detector:
     def __init__(self, settings: RegionSettings, device: torch.device | str = "cpu") -> None:
         self.settings = settings
         self.processor = AutoImageProcessor.from_pretrained(settings.detector)
-        model, found = AutoModelForObjectDetection.from_pretrained(settings.detector, output_loading_info=True)
-        if missing := sorted(found["missing_keys"]):
-            raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}, which would be random")
+        model = load_complete(AutoModelForObjectDetection, str(settings.detector))
         self.model = model.to(device, memory_format=torch.channels_last).eval()
 
     def __call__(self, image: Image.Image) -> list[Detection]:

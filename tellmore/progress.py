@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from tellmore.processes import is_first_process
+
 _log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_LINES = 30
 
@@ -13,7 +15,7 @@ _SECONDS_BETWEEN_LINES = 30
 @contextmanager
 def progress(description: str, total: int, *, show: bool = True) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with the number of items just finished."""
-    if not show or total == 0:
+    if not show or total == 0 or not is_first_process():
         yield lambda _: None
     elif sys.stderr.isatty():
         from rich.console import Console

@@ -1,5 +1,7 @@
 """The `tellmore` command. Each subcommand imports its work only when it runs, so that `--help` is quick."""
 
+import logging
+
 import typer
 
 from tellmore import __version__
@@ -20,6 +22,10 @@ from tellmore.cli import (
     train,
 )
 from tellmore.cli.running import run
+from tellmore.processes import is_first_process, process_count
+
+_SHARING = ("train", "features", "generate", "study", "grid")
+_log = logging.getLogger(__name__)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -52,9 +58,14 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _root(
+    context: typer.Context,
     version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
 ) -> None:
     """Generate text about images, and see what that text really does."""
+    if process_count() > 1 and context.invoked_subcommand not in _SHARING:
+        if not is_first_process():
+            raise typer.Exit
+        _log.warning("%s cannot share its work, so only the first process runs it", context.invoked_subcommand)
 
 
 def main() -> None:

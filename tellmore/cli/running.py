@@ -1,4 +1,7 @@
-"""What every command shares: messages on standard error, and exit status 2 for bad input."""
+"""What every command shares: messages on standard error, and exit status 2 for bad input.
+
+Under a launcher only the first process prints, apart from errors.
+"""
 
 import ctypes
 import gc
@@ -6,10 +9,12 @@ import io
 import logging
 import os
 import sys
+from contextlib import nullcontext, redirect_stdout
 
 import typer
 
 from tellmore.errors import InputError
+from tellmore.processes import is_first_process as is_first_process
 
 # Load reports and the like; users who want them set these variables themselves.
 _QUIET_LIBRARIES = {
@@ -23,11 +28,6 @@ class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         print(prefix + record.getMessage(), file=sys.stderr)  # looked up now: a progress bar may have replaced it
-
-
-def is_first_process() -> bool:
-    """Under `accelerate launch`, only one process speaks."""
-    return os.environ.get("RANK", "0") == "0"
 
 
 def _keep_freed_memory() -> None:
@@ -46,14 +46,15 @@ def run(app: typer.Typer) -> None:
     for variable, value in _QUIET_LIBRARIES.items():
         os.environ.setdefault(variable, value)
     os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # POT would import torch, which wmd has no use for
-    if not sys.stderr.isatty():
+    if not (sys.stderr.isatty() and is_first_process()):
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
     log = logging.getLogger("tellmore")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     try:
-        app()
+        with nullcontext() if is_first_process() else redirect_stdout(io.StringIO()):
+            app()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

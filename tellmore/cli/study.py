@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -26,6 +26,8 @@ def study(
     seeds: options.Seeds = "0",
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the report and its files.")] = Path("tellmore-study"),
     metrics: Annotated[str | None, typer.Option(metavar="a,b", help="Default: those of the paper's Table 1.")] = None,
+    tokenizer: Annotated[Literal["ptb", "none"], typer.Option(help="none keeps case and splits at spaces.")] = "ptb",
+    word_vectors: Annotated[Path | None, typer.Option(metavar="FILE", help="word2vec or GloVe, for wmd.")] = None,
     detector: Annotated[
         str | None, typer.Option(metavar="NAME|none", help="Finds objects where the data has none. Default: DETR.")
     ] = None,
@@ -61,6 +63,8 @@ def study(
         limit=limit,
         decoding=options.decoding(decoders, seeds, prompt, sentences, max_new_tokens, precision, batch_size),
         metrics=job.METRICS if metrics is None else options.names(metrics),
+        tokenizer=tokenizer,
+        word_vectors=word_vectors,
         linker=linker,
         embedding_model=embedding_model,
         detector=detector,
@@ -71,4 +75,5 @@ def study(
         examples=examples,
         device=device,
     )
-    print(f"{summary(done.results)}\n\nReport: {done.report}")
+    if done:
+        print(f"{summary(done.results)}\n\nReport: {done.report}")

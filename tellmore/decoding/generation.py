@@ -6,9 +6,10 @@ from pathlib import Path
 
 from tellmore.decoding.journal import Journal
 from tellmore.decoding.models import LoadedModel
-from tellmore.decoding.presets import Run
+from tellmore.decoding.presets import Decoder, Run
 from tellmore.decoding.steering import targets
 from tellmore.features import Picture
+from tellmore.processes import share_out
 from tellmore.progress import progress
 from tellmore.records import ImageObject, Prediction, Text
 from tellmore.storage import digest
@@ -26,25 +27,37 @@ def generate_texts(
 ) -> list[Prediction]:
     """One prediction for each run and picture. Texts that `work` holds from the same settings are not made again.
 
-    `objects` are those of each picture, for the decoder `gr`.
+    `objects` are those of each picture, for the decoder `gr`. Under a launcher the processes share out the batches,
+    which are those of one process, and each returns all predictions.
     """
     writer, journal = model.writer, Journal(work, model.record)
     ids, seen = [picture.example.id for picture in pictures], writer.prepare(pictures)
     keys = {run.system: _keys(run, ids, seen, objects) for run in runs}
-    total = len(runs) * len(pictures)
-    lacking = sum(key not in journal.texts for row in keys.values() for key in row)
-    _log.info("Writing %d texts%s", lacking, f"; {total - lacking} were finished earlier" if lacking < total else "")
+    size, total = batch_size or writer.batch_size, len(runs) * len(pictures)
+    slices = [slice(start, start + size) for start in range(0, len(pictures), size)]
 
-    size = batch_size or writer.batch_size
-    with progress("Writing texts", lacking) as advance:
-        for start in range(0, len(pictures), size):
-            batch, inputs = slice(start, start + size), None
+    def lacking(run: Run, batch: slice) -> int:
+        return sum(key not in journal.texts for key in keys[run.system][batch])
+
+    batches = {digest([row[batch] for row in keys.values()]): batch for batch in slices}
+    at_first = {name: sum(lacking(run, batch) for run in runs) for name, batch in batches.items()}
+    new = sum(at_first.values())
+    _log.info("Writing %d texts%s", new, f"; {total - new} were finished earlier" if new < total else "")
+
+    def write(names: Sequence[str]) -> None:
+        journal.refresh()
+        for name in names:
+            batch, inputs = batches[name], None
+            advance(at_first[name] - sum(lacking(run, batch) for run in runs))  # another process wrote those
             for run in runs:
-                if new := sum(key not in journal.texts for key in keys[run.system][batch]):
+                if count := lacking(run, batch):
                     inputs = inputs or writer.encode(pictures[batch])
                     texts = writer.write(inputs, run, ids[batch], objects and objects[batch])
                     journal.add(dict(zip(keys[run.system][batch], texts, strict=True)))
-                    advance(new)
+                    advance(count)
+
+    with progress("Writing texts", new) as advance:
+        share_out(list(batches), write, journal.folder)
     return [
         Prediction(identity, Text(journal.texts[key].text), run.system, cut_off=journal.texts[key].cut_off)
         for run in runs
@@ -58,6 +71,8 @@ def _keys(
     """A name for each text, from all that shapes it apart from the model."""
     rows: list[list[object]] = [[run.decoder.name, run.seed, *row] for row in zip(ids, seen, strict=True)]
     if run.decoder.needs_objects:
+        # The threshold acts through the targets alone, so two that leave the same objects share their texts.
+        settings = {**run.decoder.steering, "min_score": Decoder.named(run.decoder.name).steering["min_score"]}
         for row, some in zip(rows, targets(run.decoder, objects), strict=True):
-            row += [dict(run.decoder.steering), [vars(one) for one in some]]
+            row += [settings, [vars(one) for one in some]]
     return [digest(row) for row in rows]

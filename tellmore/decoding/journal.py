@@ -21,14 +21,22 @@ class Journal:
         self.folder = root / digest(description)
         write_json(self.folder / "settings.json", description)
         self.texts: dict[str, Written] = {}
-        for part in sorted(self.folder.glob("texts-*.json")):
+        self._read: set[str] = set()
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Takes in what other processes have added."""
+        for part in sorted(one for one in self.folder.glob("texts-*.json") if one.name not in self._read):
             try:
                 self.texts |= {key: Written(**value) for key, value in read_json(part).items()}
+                self._read.add(part.name)
             except (InputError, TypeError, AttributeError):
                 _log.warning("%s is damaged, so its texts are written again", part)
-                part.unlink()
+                part.unlink(missing_ok=True)
 
     def add(self, texts: Mapping[str, Written]) -> None:
         new = {key: text for key, text in texts.items() if key not in self.texts}
-        write_json(self.folder / f"texts-{digest(sorted(new))}.json", {key: vars(text) for key, text in new.items()})
+        part = self.folder / f"texts-{digest(sorted(new))}.json"
+        write_json(part, {key: vars(text) for key, text in new.items()})
         self.texts |= new
+        self._read.add(part.name)

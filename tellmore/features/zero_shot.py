@@ -9,6 +9,7 @@ from torch import Tensor
 from torchvision.ops import batched_nms, box_convert
 from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 
+from modeling_relation_transformer.completeness import load_complete, require_vocabulary
 from modeling_relation_transformer.regions import Detection, exact_convolutions
 
 # Their confidences run far below DETR's. These are the thresholds of their own documentation.
@@ -21,9 +22,8 @@ _LABELS_A_PROMPT = 40  # Grounding DINO reads 256 tokens
 class ZeroShotDetector:
     def __init__(self, name: str, vocabulary: Sequence[str], device: torch.device) -> None:
         self.vocabulary, self.processor = list(vocabulary), AutoProcessor.from_pretrained(name)
-        model, found = AutoModelForZeroShotObjectDetection.from_pretrained(name, output_loading_info=True)
-        if missing := sorted(found["missing_keys"]):
-            raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}, which would be random")
+        require_vocabulary(self.processor.tokenizer)
+        model = load_complete(AutoModelForZeroShotObjectDetection, name)
         self.model = model.to(device).eval()
         self._queries = self._embed_labels() if model.config.model_type.startswith("owl") else None
 

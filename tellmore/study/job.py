@@ -12,7 +12,8 @@ from tellmore.discourse.linkers import DEFAULT_LINKER
 from tellmore.discourse.measures import profile
 from tellmore.discourse.sentence_order import FEWEST_PARAGRAPHS
 from tellmore.errors import InputError
-from tellmore.pretrained import revision
+from tellmore.pretrained import remembered_revisions, revision
+from tellmore.processes import is_first_process, one_at_a_time, training_alone
 from tellmore.records import Data, DataLike
 from tellmore.report import Exhibit, render_study
 from tellmore.sample import write_sample
@@ -20,10 +21,10 @@ from tellmore.scoring.scorer import check_metrics
 from tellmore.storage import write_json, write_text
 from tellmore.study.grounding import Grounding, ground
 from tellmore.study.material import Material, from_predictions
-from tellmore.study.objects import ObjectFinder
+from tellmore.study.objects import ObjectFinder, Source
 from tellmore.study.output import REPORT, RESULTS, Output
 from tellmore.study.results import assemble
-from tellmore.study.text_scores import score_systems
+from tellmore.study.text_scores import Scoring, score_systems
 from tellmore.study.writing import Decoding, from_model
 from tellmore.training import train
 
@@ -41,6 +42,7 @@ class Study:
     report: Path
 
 
+@remembered_revisions()
 def study(
     data: DataLike | None = None,
     *,
@@ -52,6 +54,8 @@ def study(
     limit: int | None = None,
     decoding: Decoding | None = None,
     metrics: Sequence[str] = METRICS,
+    tokenizer: str = "ptb",
+    word_vectors: str | Path | None = None,
     linker: str = DEFAULT_LINKER,
     embedding_model: str | None = None,
     detector: str | None = None,
@@ -61,17 +65,19 @@ def study(
     order_corpus: Any = None,
     examples: int = 12,
     device: str | None = None,
-) -> Study:
+) -> Study | None:
     """Compares decoders, or the systems of a predictions file, by their scores and their discourse.
 
     Writes `predictions.jsonl`, `results.json` and `report.html` into `out`. Called again, it reuses the texts that
-    were made with the same settings.
+    were made with the same settings. Under a launcher the processes share the images and the texts. The first judges
+    them, and the others return None.
 
     Args:
         data: Examples, as `read_examples` takes them. Without data or predictions, the built-in synthetic sample.
         model: A checkpoint or a Hub name. Without one, a small model is trained for the sample, and other data gets
             SmolVLM-256M.
         predictions: A file of texts to study in place of a model's. As a `Data`, it can name its columns.
+        tokenizer, word_vectors: For the text metrics, as `Scorer` takes them.
         detector: Finds objects where the data has none; `"none"` does without. By default the checkpoint's own
             detector, or DETR.
         objects: A file or folder of objects, as `read_objects` takes it, in place of the data's and the detector's.
@@ -82,7 +88,9 @@ def study(
             By default the references of the data's train split.
         examples: How many images the report shows.
     """
-    metrics, chosen_linker = check_metrics(metrics), load_linker(linker, embedding_model, device)
+    scoring = Scoring(check_metrics(metrics), tokenizer, word_vectors, device)
+    scoring.check()
+    chosen_linker = load_linker(linker, embedding_model, device)
     _check_request(data, model, predictions, data_dir, decoding)
     source, texts = (None if one is None else Data.of(one) for one in (data, predictions))
     output = Output(out, source.path if source else None, texts.path if texts else None)
@@ -96,15 +104,19 @@ def study(
         material = from_predictions(texts, source, data_dir, split, limit, finder)
     else:
         if source is None:
-            sample, model = _prepare_sample(output.folder, model, device)
+            sample, model = _prepare_sample(output, model, device)
             source = Data(sample)
         material = from_model(
             model, source, data_dir, split, limit, decoding or Decoding(), finder, device, output.work, judged=True
         )
-    output.write_predictions(material.predictions)
+    if is_first_process():
+        output.write_predictions(material.predictions)
+    sources = material.sources or finder.find(material.examples, material.pictures, material.settings.get("model", {}))
+    if not is_first_process():
+        return None
     if order is None and len(material.paragraphs) >= FEWEST_PARAGRAPHS:
         order = SentenceOrder(material.paragraphs)
-    return _judge(material, metrics, chosen_linker, finder, order, examples, device, output)
+    return _judge(material, scoring, chosen_linker, sources, order, examples, output)
 
 
 def _check_request(
@@ -120,27 +132,28 @@ def _check_request(
         decoding.runs()
 
 
-def _prepare_sample(out: Path, model: str | Path | None, device: str | None) -> tuple[Path, str | Path]:
+def _prepare_sample(output: Output, model: str | Path | None, device: str | None) -> tuple[Path, str | Path]:
+    """One process trains the model, so that it is the same for any number of them."""
     _log.info("No --data was given, so this study uses the built-in synthetic rooms")
-    data = write_sample(out / "sample")
-    if model is None:
-        model = train(_SAMPLE_RECIPE, data, out / "model", overrides=_SAMPLE_OVERRIDES, device=device).checkpoint
+    with one_at_a_time(output.work / "sample.lock"), training_alone():
+        data = write_sample(output.folder / "sample")
+        if model is None:
+            run = train(_SAMPLE_RECIPE, data, output.folder / "model", overrides=_SAMPLE_OVERRIDES, device=device)
+            model = run.checkpoint
     return data, model
 
 
 def _judge(
     material: Material,
-    metrics: Sequence[str],
+    scoring: Scoring,
     linker: Linker,
-    finder: ObjectFinder,
+    sources: Sequence[Source],
     order: SentenceOrder | None,
     examples: int,
-    device: str | None,
     output: Output,
 ) -> Study:
     runs_of = _runs_by_system(material.texts)
-    scored = score_systems(material, runs_of, metrics, device)
-    sources = finder.find(material.examples, material.pictures, material.settings.get("model", {}))
+    scored = score_systems(material, runs_of, scoring)
     grounding = ground(material, runs_of, linker, sources)
     people = profile(grounding.references.own)
     profiles = {name: profile(texts.own) for name, texts in grounding.systems.items()}

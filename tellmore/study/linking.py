@@ -10,12 +10,14 @@ from tellmore.discourse import load_linker
 from tellmore.discourse.linkers import DEFAULT_LINKER
 from tellmore.errors import InputError, some_of
 from tellmore.features import with_colours
+from tellmore.pretrained import remembered_revisions
 from tellmore.records import Example, ImageObject, Prediction, read_predictions
 from tellmore.study.objects import ObjectFinder
 
 _log = logging.getLogger(__name__)
 
 
+@remembered_revisions()
 def link_file(
     path: str | Path,
     *,

@@ -18,7 +18,7 @@ from tellmore.records.joined import id_order, joined_example, match_rows
 from tellmore.records.objects import detected_objects
 from tellmore.records.splits import has_splits, sizes_of
 from tellmore.records.text_rows import are_positions
-from tellmore.study.objects import ObjectFinder
+from tellmore.study.objects import ObjectFinder, Source
 from tellmore.training.held_out import splits_as_trained
 
 _log = logging.getLogger(__name__)
@@ -42,6 +42,7 @@ class Material:
     paragraphs: list[Text] = field(default_factory=list)  # of the train split, to fit sentence order on
     read_contexts: bool = False
     attention: Callable[[Sequence[Picture], Sequence[str]], list[WordAttention]] | None = None  # of pictures and texts
+    sources: list[Source] | None = None  # of the objects, if a decoder needed them
 
     @property
     def predictions(self) -> list[Prediction]:

@@ -128,9 +128,9 @@ class ObjectFinder:
 
 
 def guides(sources: Sequence[Source], pictures: Sequence[Picture]) -> list[tuple[ImageObject, ...]]:
-    """Each picture's objects for the decoder `gr`. Those that count are made sure, whatever their source's scale."""
+    """Each picture's objects for the decoder `gr`: those that count by their source's threshold."""
     found = {
-        key: tuple(replace(item, score=1) for item in some if item.score >= source.min_score)
+        key: tuple(item for item in some if item.score >= source.min_score)
         for source in sources
         for key, some in source.objects.items()
     }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tellmore.features import Skipped, require_inputs, stored_regions
+from tellmore.pretrained import remembered_revisions
 from tellmore.records import Data, DataLike, in_split, read_examples
 from tellmore.training.recipe import load_recipe
 
@@ -17,6 +18,7 @@ class CachedFeatures:
     skipped: tuple[Skipped, ...]
 
 
+@remembered_revisions()
 def cache_features(
     data: DataLike,
     *,
@@ -29,7 +31,7 @@ def cache_features(
 ) -> CachedFeatures:
     """Fills the cache with the features that `recipe` trains on. Training and studies do this themselves if need be.
 
-    Precomputed regions are checked, and stay where they are.
+    Precomputed regions are checked, and stay where they are. Under a launcher the processes share the work.
     """
     settings = load_recipe(recipe, overrides)
     pictures, skipped = require_inputs(in_split(read_examples(data, data_dir), split or "all", Data.of(data)), limit)

@@ -2,25 +2,44 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from statistics import stdev
 from typing import Any
 
+from tellmore.errors import InputError, some_of
 from tellmore.progress import progress
 from tellmore.records import Text
+from tellmore.records.word_vectors import WordVectorFile
 from tellmore.scoring import Scorer, Scores, average, compare, intervals
 from tellmore.scoring.scorer import WITHOUT_REFERENCES
 from tellmore.scoring.significance import derangement
+from tellmore.scoring.texts import TOKENIZERS
 from tellmore.study.material import Material
 
 _log = logging.getLogger(__name__)
 
 
-def score_systems(
-    material: Material, runs_of: Mapping[str, Sequence[str]], metrics: Sequence[str], device: str | None
-) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Scoring:
+    """The arguments of `study` that have the same names."""
+
+    metrics: Sequence[str]
+    tokenizer: str
+    word_vectors: str | Path | None
+    device: str | None
+
+    def check(self) -> None:
+        """What is misspelt should fail now, and not after the texts are written."""
+        if self.tokenizer not in TOKENIZERS:
+            raise InputError(f"there is no tokenizer {self.tokenizer!r}. Choose from {some_of(TOKENIZERS)}")
+        if self.word_vectors is not None:
+            WordVectorFile(self.word_vectors)
+
+
+def score_systems(material: Material, runs_of: Mapping[str, Sequence[str]], scoring: Scoring) -> dict[str, Any]:
     """The parts of the results that come from text metrics. `runs_of` names each system's runs in the material."""
-    examples = material.examples
+    examples, metrics, tokenizer = material.examples, scoring.metrics, scoring.tokenizer
     references, ids = [example.references for example in examples], [example.id for example in examples]
     if not references[0]:
         metrics = [name for name in metrics if name in WITHOUT_REFERENCES]
@@ -30,8 +49,10 @@ def score_systems(
 
     _log.info("Scoring %d texts", len(material.texts) * len(examples))
     contexts, images = [example.context for example in examples], [example.image for example in examples]
-    scorer = Scorer(references, metrics, ids=ids, contexts=contexts, images=images, device=device)
-    control = Scorer(references, ["cider"], ids=ids) if references[0] and len(examples) > 1 else None
+    scorer = Scorer(
+        references, metrics, tokenizer, ids, contexts, images, scoring.device, word_vectors=scoring.word_vectors
+    )
+    control = Scorer(references, ["cider"], tokenizer, ids) if references[0] and len(examples) > 1 else None
     averaged, systems = {}, {}
     with progress("Scoring", len(runs_of)) as advance:
         for name, runs in runs_of.items():

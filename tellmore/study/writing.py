@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_low
 
@@ -13,10 +13,12 @@ from tellmore.decoding.presets import Run
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.errors import InputError
 from tellmore.features import check_images, require_inputs
+from tellmore.pretrained import remembered_revisions
+from tellmore.processes import is_first_process
 from tellmore.records import Data, DataLike, Example, Prediction, read_examples
 from tellmore.study.material import Material, check_references, select, with_region_labels
-from tellmore.study.objects import ObjectFinder, guides
-from tellmore.study.output import Output
+from tellmore.study.objects import ObjectFinder, Source, guides
+from tellmore.study.output import PREDICTIONS, Output
 
 _SENTENCES_WITHOUT_REFERENCES = 5
 _log = logging.getLogger(__name__)
@@ -48,6 +50,7 @@ class Decoding:
         return plan_runs(self.decoders, self.seeds)
 
 
+@remembered_revisions()
 def generate(
     data: DataLike,
     out: str | Path,
@@ -59,7 +62,10 @@ def generate(
     decoding: Decoding | None = None,
     device: str | None = None,
 ) -> Path:
-    """Writes `out/predictions.jsonl` and returns its path. A study with these settings and `out` reuses the texts."""
+    """Writes `out/predictions.jsonl` and returns its path. A study with these settings and `out` reuses the texts.
+
+    Under a launcher the processes share the work, and the first writes the file.
+    """
     data = Data.of(data)
     output = Output(out, data.path)
     material = from_model(
@@ -74,7 +80,7 @@ def generate(
         output.work,
         judged=False,
     )
-    return output.write_predictions(material.predictions)
+    return output.write_predictions(material.predictions) if is_first_process() else output.folder / PREDICTIONS
 
 
 def from_model(
@@ -120,7 +126,10 @@ def from_model(
         raise InputError(
             f"{loaded.name} reads images, not {regions.file.path}. Give --model a checkpoint trained on such regions"
         )
-    objects = guides(finder.find(examples, pictures, loaded.record), inputs) if steered else None
+    sources = objects = None
+    if steered:
+        sources = finder.find(examples, pictures, loaded.record)
+        objects, runs = guides(sources, inputs), _with_threshold(runs, sources)
     predictions = generate_texts(loaded, inputs, runs, work, decoding.batch_size, objects)
 
     texts: dict[str, list[Prediction]] = defaultdict(list)
@@ -144,8 +153,29 @@ def from_model(
     writer = loaded.writer
     notes, attention = [*chosen.notes, *writer.notes], writer.attention if isinstance(writer, LSTMWriter) else None
     return Material(
-        examples, dict(texts), pictures, skipped, rows, settings, notes, paragraphs, writer.reads_context, attention
+        examples,
+        dict(texts),
+        pictures,
+        skipped,
+        rows,
+        settings,
+        notes,
+        paragraphs,
+        writer.reads_context,
+        attention,
+        sources,
     )
+
+
+def _with_threshold(runs: Sequence[Run], sources: Sequence[Source]) -> list[Run]:
+    """`gr` takes the study's threshold for objects in place of its own, so that it aims at what it is judged on."""
+    least = {"min_score": min(source.min_score for source in sources)}
+    return [
+        replace(run, decoder=replace(run.decoder, steering={**run.decoder.steering, **least}))
+        if run.decoder.needs_objects
+        else run
+        for run in runs
+    ]
 
 
 def _typical_sentences(examples: Sequence[Example]) -> int:

@@ -104,3 +104,14 @@ def test_the_command_fills_the_cache(cli, rooms, pooled):
     assert cli(*arguments, "regions.given_boxes=false").stdout.startswith("3 images with 27 regions are cached")
     assert cli(*arguments, "regions.given_boxes=false").returncode == 0
     assert pooled == [3]
+
+
+def test_an_image_is_decoded_to_check_it_only_until_it_has_opened_once(tmp_path, monkeypatch):
+    Image.new("RGB", (9, 9), "red").save(tmp_path / "a.png")
+    examples = [Example("1", tmp_path / "a.png")]
+    first = check_images(examples)
+    with monkeypatch.context() as patch:
+        patch.setattr("tellmore.features.images.open_image", lambda _: pytest.fail("it was decoded again"))
+        assert check_images(examples) == first
+    (tmp_path / "a.png").write_bytes((tmp_path / "a.png").read_bytes()[:45])
+    assert [row.reason for row in check_images(examples)[1]] == ["unreadable"]

@@ -5,6 +5,7 @@ import pytest
 from tellmore import InputError
 from tellmore.records import read_examples, read_predictions, write_examples
 from tellmore.study import Decoding, study
+from tellmore.study.objects import ObjectFinder
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +50,21 @@ def test_other_objects_give_other_grounded_texts_in_the_same_folder(done, traine
     assert [row.text for row in after] != [row.text for row in before if row.system == "gr"]
 
 
+def test_the_grounded_decoder_has_the_studys_threshold_and_its_objects_are_found_once(
+    done, trained, rooms, tmp_path, monkeypatch
+):
+    calls, find = [], ObjectFinder.find
+    monkeypatch.setattr(ObjectFinder, "find", lambda *arguments: calls.append(1) or find(*arguments))
+    examples = [one for one in read_examples(rooms) if one.split == "test"][:4]
+    faint = [replace(one, objects=tuple(replace(item, score=0.2) for item in one.objects)) for one in examples]
+    write_examples(tmp_path / "faint.jsonl", faint)
+    options = {"decoding": Decoding(decoders=["gr"]), "metrics": ["cider"], "out": tmp_path, "examples": 0}
+    again = study(tmp_path / "faint.jsonl", model=trained.checkpoint, min_object_score=0.1, **options)
+    assert (again.results["settings"]["decoders"]["gr"]["min_score"], len(calls)) == (0.1, 1)
+    sure = [row.text for row in read_predictions(done.report.with_name("predictions.jsonl")) if row.system == "gr"]
+    assert [row.text for row in read_predictions(tmp_path / "predictions.jsonl")] == sure[:4]
+
+
 def test_sentence_order_is_never_fitted_on_the_rows_that_it_judges(rooms, jsonl, tmp_path):
     rows = [{"id": one.id, "text": "A room. A bed."} for one in read_examples(rooms) if one.split == "train"]
     done = study(rooms, predictions=jsonl(rows[:10]), out=tmp_path / "out", metrics=["cider"], examples=0)
@@ -60,6 +76,8 @@ def test_sentence_order_is_never_fitted_on_the_rows_that_it_judges(rooms, jsonl,
     [
         ({"objects": "absent.json"}, "absent.json: no such file"),
         ({"vocabulary": [" "]}, "the vocabulary has no label"),
+        ({"tokenizer": "spaces"}, "there is no tokenizer 'spaces'"),
+        ({"word_vectors": "absent.vec"}, "absent.vec"),
         ({"min_object_score": 2}, "must lie in 0..1"),
         ({"order_corpus": ["A room. A bed."]}, "at least 50 paragraphs"),
     ],

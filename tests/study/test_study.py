@@ -171,3 +171,13 @@ def test_rows_without_a_split_are_reported(trained, rooms, tmp_path):
     write_examples(tmp_path / "data.jsonl", [first, replace(second, split=None)])
     done = study(tmp_path / "data.jsonl", model=trained.checkpoint, out=tmp_path, decoding=Decoding(decoders=["g"]))
     assert "1 rows have no split" in done.report.read_text()
+
+
+def test_a_study_scores_as_score_does_with_another_tokenizer_and_word_vectors(cli, jsonl, tmp_path):
+    (tmp_path / "words.txt").write_text("cat 1 0\nCat 1 1\ndog 0 1\n")
+    texts = jsonl([{"id": key, "text": "A Cat, a dog", "references": [f"a cat, a {key}"]} for key in ("dog", "cat")])
+    options = ("--metrics", "rouge_l,wmd", "--tokenizer", "none", "--word-vectors", tmp_path / "words.txt")
+    assert cli("study", "--predictions", texts, "--out", tmp_path / "out", *options).returncode == 0
+    scored, studied = json.loads(cli("score", texts, "--json", *options).stdout), results(tmp_path / "out")
+    assert studied["signatures"] == scored["signatures"]
+    assert studied["systems"]["default"]["scores"] == scored["systems"]["default"]["scores"]
