@@ -4,11 +4,16 @@ model:
   intermediate_size: 1024
   encoder_layers: 1
   decoder_layers: 3
-  feature_dropout: 0.3
+  dropout: 0.2
+  attention_dropout: 0.0
+  feature_dropout: 0.1
+  normalise_regions: true
 regions:
   detector: null
   grid: 4
+  backbone: facebook/dinov2-small
 min_word_count: 5
+suppress_unknown: true
 epochs: 8
 batch_size: 16
 schedule: cosine
@@ -16,3 +21,4 @@ learning_rate: 1.0e-3
 warmup_steps: 300
 weight_decay: 0.05
 max_grad_norm: 1.0
+ema_decay: 0.999
