@@ -180,6 +180,12 @@ def test_a_context_encoder_without_its_words_or_a_weight_is_refused(make_lstm, t
         read_with(path.parent)
 
 
+def test_the_path_of_an_unused_context_encoder_is_not_saved(make_lstm, tiny_encoders, tmp_path):
+    ContextLSTMProcessor(make_lstm()[1].tokenizer, tiny_encoders, reads_context=False).save_pretrained(tmp_path)
+    assert "context_encoder" not in (tmp_path / "processor_config.json").read_text()
+    assert set(AutoProcessor.from_pretrained(tmp_path)(IMAGES)) == {"image_features", "decoder_input_ids"}
+
+
 def test_a_saved_checkpoint_needs_nothing_else_and_runs_in_the_pipeline(make_lstm, tmp_path):
     model, original = make_lstm(copy=True)
     own = {

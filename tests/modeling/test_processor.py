@@ -83,3 +83,9 @@ def test_a_trained_checkpoint_continues_beginnings_and_runs_in_the_pipeline(trai
     assert write("The picture shows")[0].startswith("the picture shows a")
     (piped,) = pipeline("image-text-to-text", str(trained.checkpoint))(image, text="", max_new_tokens=100)
     assert [piped["generated_text"]] == write("")
+
+
+def test_a_context_with_a_byte_that_was_no_utf8_is_read(make_lstm, make_oscar):
+    image = Image.new("RGB", (8, 8))
+    for (_, processor), name in ((make_lstm(copy=True), "copy_ids"), (make_oscar(), "context_ids")):
+        assert processor(image, "a\udce9 dog")[name].tolist() == processor(image, "a? dog")[name].tolist()
