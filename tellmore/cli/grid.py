@@ -19,7 +19,7 @@ def grid(
     ] = "concadia",
     data_dir: options.DataDir = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check everything, and list the unfinished cells.")
+        bool, typer.Option("--dry-run", help="Check the recipe and the data, and list the unfinished cells.")
     ] = False,
     device: options.Device = None,
 ) -> None:

@@ -5,7 +5,9 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
+from tellmore.decoding import Decoder
 from tellmore.report.figures import svg
 from tellmore.report.page import render_page
 from tellmore.report.pictures import COLOURS
@@ -68,8 +70,10 @@ def _caveats(results: Results) -> list[str]:
     images, notes = results["images"]["train"], []
     if results["synthetic"]:
         notes.append("The data is synthetic.")
-    if images < _FEW_IMAGES:
+    if images < _FEW_IMAGES and any(column["recipe"] for column in results["settings"]["models"].values()):
         notes.append(f"{images:,} training images show that the experiment runs. They say nothing of quality.")
+    if limit := results["settings"]["limit"]:
+        notes.append(f"At most {limit:,} images of the test and the validation split are scored.")
     if len(set(results["settings"]["seeds"])) == 1:
         notes.append("There is one seed, and so no deviation.")
     if silent := [
@@ -78,7 +82,9 @@ def _caveats(results: Results) -> list[str]:
         for name, model in row["models"].items()
         if (share := model["test"]["mean"]["empty"]) >= _MANY_EMPTY
     ]:
-        notes.append(f"Many test texts are empty, as beam search makes them for a weak model: {'; '.join(silent)}.")
+        notes.append(f"Many test texts are empty: {'; '.join(silent)}.")
+        if Decoder.named(results["settings"]["test_decoder"]).settings.get("num_beams"):
+            notes[-1] += " Beam search does that to a weak model. test_decoder=g decodes again, with no new training."
     if results["settings"]["tokenizer"] != "none":
         notes.append("The paper's figures are not shown, since they were scored with the tokenizer none.")
     return notes
@@ -131,7 +137,8 @@ def _figure(results: Results, target: str) -> str:
                 colour, deviation = COLOURS[index % len(COLOURS)], test["deviation"]["cider"]
                 bars[name] = axes.barh(y, test["mean"]["cider"], height, xerr=deviation, color=colour)
                 if (paper := model["paper"]["test"]) is not None:
-                    marks["In the paper"] = axes.plot(paper, y, "D", ms=4, mfc="white", mec="black")[0]
+                    axes.plot(paper, y, "D", ms=5, mfc=colour, mec="black")
+                    marks["In the paper"] = Line2D([], [], ls="", marker="D", ms=5, mfc="white", mec="black")
             if copying := row["copy_the_context"]:
                 marks[_COPYING] = axes.vlines(copying["test"]["cider"], place - 0.45, place + 0.45, "black", "dashed")
         axes.set_yticks(range(len(rows)), [_label(row).partition(", ")[2] for row in rows])

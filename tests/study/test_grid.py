@@ -1,5 +1,7 @@
+import gc
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -10,13 +12,17 @@ import torch
 import yaml
 from PIL import Image
 
+from modeling_relation_transformer import OscarForConditionalGeneration
+from tellmore import InputError
 from tellmore.decoding.prompted_writer import PromptedWriter
 from tellmore.records import Data, read_examples, read_predictions
+from tellmore.report.grid import grid_summary
 from tellmore.scoring import Scorer
-from tellmore.study import grid
+from tellmore.study import grid, pending_runs
 from tellmore.study.context_grid.design import Cell, Condition, load_design
 from tellmore.study.context_grid.material import read_material
 from tellmore.study.context_grid.published import published_cider
+from tellmore.training.family import Recipe
 
 ANIMALS = ["dog", "cat", "owl", "fox", "elk", "bee", "ant", "eel", "yak", "hen", "ram", "cod", "emu", "jay"]
 
@@ -96,12 +102,41 @@ def test_controls_mix_up_the_training_split_only(corpus):
         ({"models": {"Chat": {"prompted": "x", "shuffled_images": True}}}, "not trained"),
         ({"test_decoder": "b1"}, "unknown decoder"),
         ({"seed": [1]}, "unknown key 'seed'"),
+        ({"epochs": 2}, "goes into overrides=[epochs=...]"),
+        ({"seeds": 3}, "seeds takes a list of whole numbers"),
+        ({"overrides": {"epochs": 2}}, "a list of KEY=VALUE"),
+        ({"contexts": []}, "contexts is empty"),
+        ({"contexts": ["None"]}, "not 'None'\n"),
+        ({"models": {2022: "own.yaml"}}, "a model's name is text"),
     ],
 )
 def test_an_invalid_cell_is_refused_before_any_training(cli, recipe, corpus, tmp_path, changes, cause):
     done = cli("grid", "--recipe", recipe(**changes), "--data", corpus, "--out", tmp_path / "out")
     assert done.returncode == 2
     assert cause in done.stderr
+    assert not (tmp_path / "out" / "cells").exists()
+
+
+def test_one_value_needs_no_list_and_a_prompted_folder_is_sought_beside_the_grid(recipe, tmp_path):
+    (tmp_path / "local").mkdir()
+    design = load_design(recipe(models={"Chat": {"prompted": "local"}}), ["targets=caption", "contexts=other"])
+    assert design.conditions() == [Condition("caption", "description")]
+    assert design.models["Chat"].prompted == str(tmp_path / "local")
+
+
+def test_a_context_column_that_is_the_target_is_refused(cli, recipe, corpus, tmp_path):
+    command = ["grid", "--recipe", recipe(contexts="paragraph"), "--data", corpus, "--out", tmp_path / "out"]
+    done = cli(*command, "--context-column", "description")
+    assert (done.returncode, "every paragraph equals its description" in done.stderr) == (2, True)
+
+
+def test_a_context_encoder_is_tried_though_the_first_row_has_no_context(recipe, corpus, tiny_encoders, tmp_path):
+    wordless = shutil.copytree(tiny_encoders["context_encoder"], tmp_path / "wordless")
+    (wordless / "tokenizer.json").unlink()
+    overrides = [f"encoders.backbone={tiny_encoders['backbone']}", f"encoders.context_encoder={wordless}"]
+    design = recipe(models={"LSTM": {"recipe": "resnet-lstm-tiny", "overrides": overrides}}, contexts="paragraph")
+    with pytest.raises(InputError, match="no words"):
+        grid(design, corpus, tmp_path / "out")
     assert not (tmp_path / "out" / "cells").exists()
 
 
@@ -131,10 +166,46 @@ def test_a_grid_reports_its_seeds_and_baselines_and_skips_finished_cells(cli, re
     for page in (done.stdout, (tmp_path / "out" / "report.html").read_text()):
         assert all(part in page for part in ("Table 2", "Table 4", f"{copying['cider']:.3f}", "nothing of quality"))
 
-    changed = cli(*command, "overrides=[batch_size=2]")
-    assert changed.returncode == 2
-    assert "other values of batch_size" in changed.stderr
+    results = json.loads((tmp_path / "out" / "results.json").read_text())
+    results["conditions"][0]["models"]["Mine"]["test"]["mean"]["empty"] = 0.5
+    assert "Mine (description, caption) 50%. Beam search" in grid_summary(results)
+    assert "Beam search" not in grid_summary(results | {"settings": results["settings"] | {"test_decoder": "g"}})
+
+    for checkpoint in ("best", "last"):
+        shutil.rmtree(first / checkpoint)
+    for change, cause in (("overrides=[batch_size=2]", "other values of batch_size"), ("limit=2", "another limit")):
+        for dry in ([], ["--dry-run"]):
+            changed = cli(*command, change, "seeds=[2, 0]", *dry)
+            assert (changed.returncode, cause in changed.stderr) == (2, True)
+    assert not first.with_name("seed-2").exists()
     assert (first / "test.jsonl").stat().st_mtime_ns == written
+
+    again = cli(*command, "seeds=[1]", "test_decoder=g")
+    assert (again.returncode, "Writing 4 texts" in again.stderr, "Epoch" in again.stderr) == (0, True, False)
+
+
+def test_a_cell_stays_finished_when_recipes_gain_a_key(recipe, corpus, tmp_path, monkeypatch):
+    design, record = recipe(seeds=[0]), Recipe.record
+    with monkeypatch.context() as earlier_version:
+        earlier_version.setattr(Recipe, "record", lambda self: _without(record(self), "drop_worst"))
+        grid(design, corpus, tmp_path / "out")
+    assert pending_runs(design, corpus, tmp_path / "out") == []
+
+
+def _without(values, key):
+    return {name: value for name, value in values.items() if name != key}
+
+
+def test_a_cells_model_is_freed_before_the_next_cell(recipe, corpus, tmp_path, request):
+    def models():
+        return sum(type(one) is OscarForConditionalGeneration for one in gc.get_objects())
+
+    gc.collect()
+    before = models()
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    grid(recipe(seeds=[0], overrides=["mixed_precision=bf16"]), corpus, tmp_path / "out")
+    assert models() == before
 
 
 def test_two_processes_under_accelerate_launch_give_the_results_of_one(recipe, corpus, tmp_path, request):
@@ -164,7 +235,9 @@ def test_a_prompted_model_is_asked_with_each_context_and_has_no_controls(recipe,
     monkeypatch.setattr(PromptedWriter, "_chat_inputs", watched)
     models = {"Chat": {"prompted": str(chat), "prompts": {"description": "Say it."}}}
     design = recipe(models=models, contexts=["none", "random_other", "other"], max_new_tokens=2, limit=2)
-    rows = grid(design, corpus, tmp_path / "out", overrides=["test_decoder=g"]).results["conditions"]
+    done = grid(design, corpus, tmp_path / "out", overrides=["test_decoder=g"])
+    assert ("training images" in done.summary, "At most 2 images" in done.summary) == (False, True)
+    rows = done.results["conditions"]
     assert [(row["context"], len(row["models"]["Chat"]["runs"])) for row in rows] == [("none", 1), ("caption", 1)]
     captions = ("Seen 10", "red cod here", "Seen 6", "red eel here")
     assert set(asked) == {"Say it.", *(f"Caption: {caption}\nSay it." for caption in captions)}

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import Field, StringConstraints, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
 
 from tellmore.decoding import Decoder
 from tellmore.errors import InputError
@@ -29,16 +29,24 @@ Published = Literal["resnet-lstm", "densenet-lstm", "oscar"]
 _RANDOM = "random_"
 _SHIPPED = files("tellmore.study.context_grid") / "recipes"
 _Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+ -]{0,60}$")]  # it names a folder
+_Item = TypeVar("_Item")
+_OneOrMore = Annotated[tuple[_Item, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+_TRAINING_KEYS = Recipe.model_fields.keys() - {"seed"}
+_FORMS = {
+    "models": "a name and a recipe on each line, as in `LSTM: resnet-lstm`",
+    "overrides": "a list of KEY=VALUE, as in [epochs=5]",
+    "seeds": "a list of whole numbers, as in [0, 1, 2]",
+}
 
 
 class Column(Settings):
     """A model that is trained by a `recipe`, or one that is only `prompted`."""
 
-    recipe: str | None = None
-    overrides: tuple[str, ...] = ()
-    regions: tuple[str, ...] = ()
+    recipe: str | None = Field(None, min_length=1)
+    overrides: _OneOrMore[str] = ()
+    regions: _OneOrMore[str] = ()
     shuffled_images: bool = False
-    prompted: str | None = None
+    prompted: str | None = Field(None, min_length=1)
     prompts: dict[Target, str] = Field(default_factory=dict)
     paper: Published | None = None
 
@@ -97,10 +105,10 @@ class Design(Settings):
     """docs/grid.md explains each key."""
 
     models: dict[_Name, Column] = Field(min_length=1)
-    targets: tuple[Target, ...] = Field(("description", "caption"), min_length=1)
-    contexts: tuple[Context, ...] = Field(("none", "random_paragraph", "paragraph", "other"), min_length=1)
+    targets: _OneOrMore[Target] = Field(("description", "caption"), min_length=1)
+    contexts: _OneOrMore[Context] = Field(("none", "random_paragraph", "paragraph", "other"), min_length=1)
     seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = Field((0, 1, 2), min_length=1)
-    overrides: tuple[str, ...] = ()
+    overrides: _OneOrMore[str] = ()
     test_decoder: str = "b5"
     validation_decoder: str = "g"
     max_new_tokens: int | None = Field(None, gt=0)
@@ -157,7 +165,8 @@ def load_design(recipe: str | Path, overrides: Sequence[str] = ()) -> Design:
     try:
         design = Design.model_validate(recipe_values(recipe, overrides, _SHIPPED))
     except ValidationError as error:
-        raise InputError(f"grid {recipe}: " + "; ".join(map(_explain, error.errors()))) from error
+        causes = dict.fromkeys(filter(None, map(_explain, error.errors())))
+        raise InputError(f"grid {recipe}: " + "; ".join(causes)) from error
     design = _with_paths_from(Path(recipe).parent, design)
     if cause := _fault(design):
         raise InputError(f"grid {recipe}: {cause}")
@@ -170,13 +179,11 @@ def _with_paths_from(folder: Path, design: Design) -> Design:
     def found(name: str) -> str:
         return str(folder / name) if name not in recipe_names() and (folder / name).exists() else name
 
-    models = {
-        name: column.model_copy(
-            update={"recipe": column.recipe and found(column.recipe), "regions": tuple(map(found, column.regions))}
-        )
-        for name, column in design.models.items()
-    }
-    return design.model_copy(update={"models": models})
+    def located(column: Column) -> Column:
+        model = {key: found(name) for key in ("recipe", "prompted") if (name := getattr(column, key))}
+        return column.model_copy(update={**model, "regions": tuple(map(found, column.regions))})
+
+    return design.model_copy(update={"models": {name: located(column) for name, column in design.models.items()}})
 
 
 def _fault(design: Design) -> str | None:
@@ -199,15 +206,21 @@ def _fault(design: Design) -> str | None:
     return None
 
 
-def _explain(fault: Any) -> str:
-    key = ".".join(str(part) for part in fault["loc"] if not isinstance(part, int))
-    if fault["type"] == "extra_forbidden":
+def _explain(fault: Any) -> str | None:
+    names = [part for part in fault["loc"] if not isinstance(part, int)]
+    key, kind, given = ".".join(names), fault["type"], fault["input"]
+    if kind == "extra_forbidden":
         known = (Design if len(fault["loc"]) == 1 else Column).model_fields
-        return f"unknown key {key!r} (the keys there are {', '.join(known)})"
-    if fault["type"] == "value_error":
+        advice = f". A key of the training recipe goes into overrides=[{names[-1]}=...]"
+        return f"unknown key {key!r} (the keys there are {', '.join(known)}){advice * (names[-1] in _TRAINING_KEYS)}"
+    if kind == "value_error":
         return f"{key}: {fault['ctx']['error']}"
-    if fault["type"] == "string_pattern_mismatch":
-        return f"a model's name has letters, digits, spaces and . + - only, not {fault['input']!r}"
-    return (
-        f"{key} is missing" if fault["type"] == "missing" else f"{key}: {fault['msg'].lower()}, not {fault['input']!r}"
-    )
+    if key.startswith("models.") and names[-1] == "[key]":
+        return f"a model's name is text, of letters, digits, spaces and . + - only, not {given!r}"
+    if kind == "too_short":  # also said of a list whose items are all wrong, which have their own message
+        return None if given else f"{key} is empty"
+    if kind == "missing":
+        return f"{key} is missing"
+    if names[-1] in _FORMS and kind.endswith(("_type", "_parsing")):
+        return f"{key} takes {_FORMS[names[-1]]}, not {given!r}"
+    return f"{key}: {fault['msg'].lower()}, not {given!r}"

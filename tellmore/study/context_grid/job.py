@@ -1,21 +1,20 @@
 """A whole grid, from its recipe to its report."""
 
+import gc
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from tellmore.errors import InputError
+from tellmore.pretrained import remembered_revisions
+from tellmore.processes import claim_each, is_first_process, training_alone
 from tellmore.records import Data, DataLike
 from tellmore.report.grid import grid_summary, render_grid
 from tellmore.storage import write_json, write_text
 from tellmore.study.context_grid.design import load_design
 from tellmore.study.context_grid.material import read_material
-from tellmore.study.context_grid.processes import Process, working_alone
 from tellmore.study.context_grid.prompting import load_prompted
 from tellmore.study.context_grid.results import grid_results
 from tellmore.study.context_grid.running import CellRun
@@ -36,6 +35,7 @@ class Grid:
         return grid_summary(self.results)
 
 
+@remembered_revisions()
 def grid(
     recipe: str | Path,
     data: DataLike,
@@ -51,19 +51,15 @@ def grid(
 
         grid("concadia-tiny", "concadia", "runs/grid", data_dir="DATA/concadia", overrides=["seeds=[0, 1]"])
     """
-    with working_alone(device) as process:
-        runs = _plan(recipe, data, out, data_dir, overrides)
-        output = Output(out, Data.of(data).path)
-        pending = [run for run in runs if run.record() is None]
-        _log.info("%d of %d cells are finished", len(runs) - len(pending), len(runs))
-        _try_models(pending, process.device)
-        for run in pending:
-            with suppress(Timeout):  # another process has it
-                _finish(run, runs, process, wait=False)
-        if process.number:
-            return None
-        for run in pending:
-            _finish(run, runs, process, wait=True)
+    runs = _plan(recipe, data, out, data_dir, overrides)
+    output = Output(out, Data.of(data).path)
+    pending = {run.folder / ".cell.lock": run for run in _unfinished(runs)}
+    _log.info("%d of %d cells are finished", len(runs) - len(pending), len(runs))
+    with training_alone():
+        _try_models(list(pending.values()), device)
+        claim_each(list(pending), lambda lock: _finish(pending[lock], runs, device), wait=is_first_process())
+    if not is_first_process():
+        return None
     results = grid_results(runs[0].design, runs[0].material, runs)
     output.write(RESULTS, lambda draft: write_json(draft, results))
     return Grid(results, output.write(REPORT, lambda draft: write_text(draft, render_grid(results))))
@@ -78,7 +74,7 @@ def pending_runs(
     overrides: Sequence[str] = (),
 ) -> list[Path]:
     """Checks a grid and its data, and gives the folders of the cells that `grid` would run. It writes none."""
-    return [run.folder for run in _plan(recipe, data, out, data_dir, overrides) if run.record() is None]
+    return [run.folder for run in _unfinished(_plan(recipe, data, out, data_dir, overrides))]
 
 
 def _plan(
@@ -89,11 +85,21 @@ def _plan(
     return [CellRun(design, material, cell, Path(out, "cells")) for cell in design.cells()]
 
 
+def _unfinished(runs: Sequence[CellRun]) -> list[CellRun]:
+    pending = [run for run in runs if not run.is_finished()]
+    if conflicts := [(run.folder, cause) for run in pending if (cause := run.conflict())]:
+        folder, cause = conflicts[0]
+        others = f", and {len(conflicts)} cells differ in all" * (len(conflicts) > 1)
+        raise InputError(f"{folder} was trained with {cause}{others}. Choose another --out, or remove what differs")
+    return pending
+
+
 def _try_models(pending: Sequence[CellRun], device: str | None) -> None:
     """A model that cannot be had, or cannot take a context, must not show only after days of training the others."""
     with_context_last = sorted(pending, key=lambda run: bool(run.cell.condition.context))
     for name, run in {run.cell.model: run for run in with_context_last}.items():
-        column, first = run.design.models[name], run.material.of_cell(run.cell)[:1]
+        column = run.design.models[name]
+        first = [max(run.material.of_cell(run.cell), key=lambda one: bool(one.example.context))]
         if column.prompted and first[0].example.regions:
             raise InputError(f"{name} needs images. Give precomputed regions only to the models that take them")
         if column.prompted:
@@ -102,10 +108,9 @@ def _try_models(pending: Sequence[CellRun], device: str | None) -> None:
             run.design.recipe_for(name, run.cell.seed).check(first, device)
 
 
-def _finish(run: CellRun, runs: Sequence[CellRun], process: Process, wait: bool) -> None:
-    run.folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(run.folder / ".cell.lock", timeout=-1 if wait else 0):
-        if run.record() is None:
-            number = next(place for place, one in enumerate(runs, 1) if one is run)
-            _log.info("Cell %d of %d: %s", number, len(runs), run.cell.path.as_posix())
-            run.run(process.device)
+def _finish(run: CellRun, runs: Sequence[CellRun], device: str | None) -> None:
+    if not run.is_finished():
+        number = next(place for place, one in enumerate(runs, 1) if one is run)
+        _log.info("Cell %d of %d: %s", number, len(runs), run.cell.path.as_posix())
+        run.run(device)
+        gc.collect()  # under mixed precision a model refers to itself, and would stay in the device's memory

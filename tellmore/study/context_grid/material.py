@@ -73,6 +73,9 @@ def read_material(design: Design, data: Data, data_dir: str | Path | None) -> Ma
         if not any(one.example.id in texts[kind] for one in pictures):
             advice = ". It is the column `context`, or --context-column" * (kind == "paragraph")
             raise InputError(f"{data}: no training row has a {kind} to use as its context{advice}")
+    for row in design.conditions():
+        if row.context and texts[row.context].items() <= texts[row.target].items():
+            raise InputError(f"{data}: every {row.context} equals its {row.target}, which cannot be its own context")
     for split in SCORED_SPLITS:
         if len(scored := require_inputs(in_split(examples, split, data), design.limit)[0]) < 2:
             raise InputError(f"{data}: CIDEr needs at least 2 images in the split {split!r}")

@@ -95,7 +95,7 @@ def _row(design: Design, material: Material, condition: Condition, runs: Sequenc
 
 
 def _seed(run: CellRun, judges: Mapping[str, _Judge]) -> dict[str, Any]:
-    record = run.record() or {}
+    record = run.record()
     return {
         "seed": run.cell.seed,
         "folder": run.folder.relative_to(run.root.parent).as_posix(),
