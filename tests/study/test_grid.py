@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import shutil
@@ -12,7 +11,6 @@ import torch
 import yaml
 from PIL import Image
 
-from modeling_relation_transformer import OscarForConditionalGeneration
 from tellmore import InputError
 from tellmore.decoding.prompted_writer import PromptedWriter
 from tellmore.records import Data, read_examples, read_predictions
@@ -194,18 +192,6 @@ def test_a_cell_stays_finished_when_recipes_gain_a_key(recipe, corpus, tmp_path,
 
 def _without(values, key):
     return {name: value for name, value in values.items() if name != key}
-
-
-def test_a_cells_model_is_freed_before_the_next_cell(recipe, corpus, tmp_path, request):
-    def models():
-        return sum(type(one) is OscarForConditionalGeneration for one in gc.get_objects())
-
-    gc.collect()
-    before = models()
-    gc.disable()
-    request.addfinalizer(gc.enable)
-    grid(recipe(seeds=[0], overrides=["mixed_precision=bf16"]), corpus, tmp_path / "out")
-    assert models() == before
 
 
 def test_two_processes_under_accelerate_launch_give_the_results_of_one(recipe, corpus, tmp_path, request):

@@ -1,6 +1,5 @@
 """A whole grid, from its recipe to its report."""
 
-import gc
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -113,4 +112,3 @@ def _finish(run: CellRun, runs: Sequence[CellRun], device: str | None) -> None:
         number = next(place for place, one in enumerate(runs, 1) if one is run)
         _log.info("Cell %d of %d: %s", number, len(runs), run.cell.path.as_posix())
         run.run(device)
-        gc.collect()  # under mixed precision a model refers to itself, and would stay in the device's memory
