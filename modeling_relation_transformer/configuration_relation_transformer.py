@@ -16,12 +16,10 @@ class RelationTransformerConfig(ImageTextConfig):
         attention_dropout: Dropout of the attention weights, or None for the rate of `dropout`.
         feature_dropout: Dropout after the projection of the region features.
         normalise_regions: Whether each region's features are scaled to mean 0 and variance 1 before their projection.
-        label_smoothing: Applies in training mode only.
         max_text_length: The most tokens in a training text, and the default limit of `generate()`.
         use_geometry: Whether the boxes shape the encoder's attention. False gives a plain transformer.
         box_size_offset: Added to each box's width and height. The published code adds 1 to boxes in 0..1, which
             flattens size ratios; only converted checkpoints need it.
-        tie_word_embeddings: Whether the output layer uses the weights of the word embeddings.
     """
 
     model_type = "relation_transformer"
@@ -38,7 +36,6 @@ class RelationTransformerConfig(ImageTextConfig):
     attention_dropout: float | None = None
     feature_dropout: float = 0.5
     normalise_regions: bool = False
-    label_smoothing: float = 0.0
     layer_norm_eps: float = 1e-6
     max_text_length: int = 100
     use_geometry: bool = True

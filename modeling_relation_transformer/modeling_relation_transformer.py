@@ -49,7 +49,9 @@ class Attention(nn.Module):
         queries = self._split_heads(packing.pad(self.query(states)))
         bias = None if bias is None else bias.to(queries.dtype)
         rate = self.dropout if self.training else 0.0
-        if need_weights or (rate and has_cheap_masks(states)):
+        # With a single key, the queries' gradient is exactly 0. A fused kernel gives noise, which Adam inflates.
+        single_key = keys.shape[2] == 1 and queries.requires_grad
+        if need_weights or single_key or (rate and has_cheap_masks(states)):
             scores = queries @ keys.transpose(-1, -2) * queries.shape[-1] ** -0.5
             weights = (scores if bias is None else scores + bias).softmax(-1)
             mixed = dropout(weights, rate) @ values
@@ -272,7 +274,6 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
     main_input_name = "region_features"
     input_modalities = ("image", "text")
     _no_split_modules = ["EncoderLayer", "DecoderLayer"]  # noqa: RUF012
-    _tied_weights_keys = {"lm_head.weight": "decoder.embedding.weight"}  # noqa: RUF012
     _supports_sdpa = True
     steps_class = RelationTransformerSteps
 
@@ -350,7 +351,7 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
             states, _, _ = self.decoder(
                 decoder_input_ids, decoder_attention_mask, regions, region_mask, image_index, None, False, packing
             )
-            loss = self._loss(self.lm_head(states[-1]), packing.pack(labels))
+            loss = F.cross_entropy(self.lm_head(states[-1]).float(), packing.pack(labels))
             return (loss,) if return_dict is False else Seq2SeqLMOutput(loss=loss)
         if use_cache is None:
             use_cache = self.config.use_cache and labels is None and not self.training
@@ -362,7 +363,7 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
         )
         logits = self.lm_head(states[-1])  # [R, T, vocabulary]
         output = Seq2SeqLMOutput(
-            loss=None if labels is None else self._loss(logits.flatten(0, 1), labels.flatten()),
+            loss=None if labels is None else F.cross_entropy(logits.flatten(0, 1).float(), labels.flatten()),
             logits=logits,
             cache=cache,
             decoder_hidden_states=states if output_hidden_states else None,
@@ -373,6 +374,3 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
             encoder_attentions=encoder_outputs.attentions,
         )
         return output.to_tuple() if return_dict is False else output
-
-    def _loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return F.cross_entropy(logits.float(), labels, label_smoothing=self.config.label_smoothing * self.training)

@@ -39,9 +39,7 @@ class RelationSettings(Settings):
     dropout: float = Field(0.1, ge=0, lt=1)
     attention_dropout: float | None = Field(None, ge=0, lt=1)
     feature_dropout: float = Field(0.5, ge=0, lt=1)
-    label_smoothing: float = Field(0.0, ge=0, lt=1)
     normalise_regions: bool = False
-    tie_word_embeddings: bool = False
     max_text_length: int = Field(100, gt=1)
     use_geometry: bool = True
 
@@ -55,7 +53,7 @@ class RelationSettings(Settings):
 
 
 class RelationRecipe(Recipe):
-    adjustable = frozenset(["dropout", "attention_dropout", "feature_dropout", "label_smoothing", "max_text_length"])
+    adjustable = frozenset(["dropout", "attention_dropout", "feature_dropout", "max_text_length"])
     inherited = frozenset(["regions", "min_word_count"])
 
     model: RelationSettings = RelationSettings.model_validate({})

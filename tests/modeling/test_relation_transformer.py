@@ -6,6 +6,7 @@ import torch
 from transformers import AutoModelForImageTextToText
 
 from modeling_relation_transformer import RelationTransformerConfig, RelationTransformerForConditionalGeneration
+from modeling_relation_transformer.dropout import dropout
 from modeling_relation_transformer.geometry import relative_geometry
 
 TEXT = torch.tensor([[1, 4, 5, 6], [1, 7, 8, 9], [1, 3, 3, 10]])
@@ -78,6 +79,44 @@ def test_the_loss_is_the_mean_over_labelled_tokens(make_model, regions):
     log_probs = logits(model, regions, torch.tensor([[1, 4, 5, 6], [1, 7, 2, 0], [1, 3, 3, 2]])).log_softmax(-1)
     picked = [log_probs[row, step, labels[row, step]] for row, step in (labels != -100).nonzero()]
     torch.testing.assert_close(model(**regions, labels=labels).loss, -sum(picked) / 9)
+
+
+@pytest.mark.parametrize("index", [None, torch.tensor([2, 0, 2])])
+def test_skipping_the_padding_gives_the_same_loss_and_gradients(make_model, regions, index):
+    model = make_model(dropout=0, feature_dropout=0).train()
+    labels = torch.tensor([[4, -100, 6, 2], [7, 2, -100, -100], [3, 3, 2, -100]])
+    losses = [model(**regions, labels=labels, image_index=index, loss_only=only).loss for only in (False, True)]
+    torch.testing.assert_close(*losses)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, model.parameters()) for loss in losses), atol=1e-4, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.1, 0.5])
+def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    values = torch.ones(401, 499, requires_grad=True)
+    kept = dropout(values, rate)
+    gone = (kept == 0).flatten().float()
+    assert (gone.mean(), (gone[1:] * gone[:-1]).mean()) == pytest.approx((rate, rate**2), abs=0.004)
+    assert kept.max().item() == pytest.approx(1 / (1 - rate), rel=1e-4)
+    assert torch.equal(torch.autograd.grad(kept.sum(), values)[0], kept)
+
+
+def test_attention_has_a_dropout_of_its_own(make_model, regions):
+    model = make_model(dropout=0, feature_dropout=0, attention_dropout=0.5)
+    assert not torch.allclose(logits(model, regions), logits(model.train(), regions))
+
+
+def test_normalised_regions_have_no_scale(make_model, regions):
+    model, larger = make_model(normalise_regions=True), regions | {"region_features": 7 * regions["region_features"]}
+    torch.testing.assert_close(logits(model, larger), logits(model, regions))
+
+
+def test_a_single_region_gives_the_queries_no_gradient_at_all(make_model, regions):
+    model = make_model()
+    model(**{name: values[:, :1] for name, values in regions.items()}, labels=TEXT).loss.backward()
+    assert not model.decoder.layers[0].cross_attention.query.weight.grad.any()
 
 
 def test_texts_can_share_an_image(make_model, regions):
