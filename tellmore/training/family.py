@@ -11,7 +11,7 @@ from accelerate import Accelerator
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from torch import Tensor
 
-from modeling_relation_transformer.modeling_relation_transformer import IGNORED_LABEL
+from modeling_relation_transformer.generation import IGNORED_LABEL
 from tellmore.decoding.writer import Writer
 from tellmore.features import Picture, Regions
 from tellmore.training.checkpoint import Checkpoint
@@ -178,6 +178,8 @@ class Recipe(Settings):
 
     def check(self, pictures: Sequence[Picture], device: str | None) -> None:
         """Fails now as a run would later, if a pretrained model cannot be had or does not suit the pictures."""
+        if self.start:
+            self.start.model()
         if not (pictures[0].example.regions and "regions" in type(self).model_fields):
             self.extract(pictures, device)
 

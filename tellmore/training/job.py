@@ -12,8 +12,9 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 from accelerate.utils import DistributedType, set_seed
 
+from modeling_relation_transformer.kernels import has_bf16
 from tellmore.errors import InputError
-from tellmore.pretrained import find_device, has_bf16
+from tellmore.pretrained import find_device
 from tellmore.records import Data, DataLike, Example, read_examples, seeded_splits
 from tellmore.records.splits import has_splits, sizes_of
 from tellmore.training.data import Splits, choose_splits

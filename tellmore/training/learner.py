@@ -38,6 +38,9 @@ class Learner:
             fused=True,
         )
         self.wrapped, self.optimizer = accelerator.prepare(model, optimizer)
+        # Only the step is in mixed precision. Texts are written as the saved model will write them, on its fast path.
+        for wrapper in ("forward", "_original_forward"):
+            vars(model).pop(wrapper, None)
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.average = WeightAverage(model, recipe.ema_decay) if recipe.ema_decay else None
         if self.average:
@@ -67,6 +70,10 @@ class Learner:
             self.average.update(step.number + 1)
         return outcome if finite else None
 
+    def _forward(self, **arguments: Any) -> Any:
+        with self.accelerator.autocast():
+            return self.wrapped(**arguments)
+
     def _accumulate(self, step: Step, count: int) -> list[float]:
         """Leaves the gradient of the step's mean loss, and returns the objective's sums over all processes."""
         accelerator = self.accelerator
@@ -76,7 +83,7 @@ class Learner:
         parts, sums = min(self.recipe.accumulation_steps, len(images)), torch.zeros(2, device=accelerator.device)
         for part in range(parts):
             with accelerator.no_sync(self.wrapped) if part + 1 < parts else nullcontext():
-                loss, figure = self.objective.sums(self.wrapped, images[part::parts], step)
+                loss, figure = self.objective.sums(self._forward, images[part::parts], step)
                 accelerator.backward(loss * (weight * accelerator.num_processes / count))  # processes are averaged
             sums += torch.stack([loss.detach(), figure]) * weight
         return accelerator.reduce(sums, "sum").tolist()

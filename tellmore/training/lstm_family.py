@@ -77,6 +77,15 @@ class LSTMRecipe(Recipe):
     def reads_context(self) -> bool:
         return self.start.processor().reads_context if self.start else self.use_context
 
+    def check(self, pictures: Sequence[Picture], device: str | None) -> None:
+        if not self.start_from:
+            self._context_size()
+        super().check(pictures, device)
+
+    def _context_size(self) -> int:
+        with loading(self.encoders.context_encoder, "context encoder"):
+            return context_size(self.encoders.context_encoder)
+
     def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:
         refuse_regions(pictures)
         if self.start:
@@ -89,8 +98,7 @@ class LSTMRecipe(Recipe):
     def build(self, splits: Splits, accelerator: Accelerator) -> Setup:
         refuse_regions(splits.train)
         encoders, device, copies = self.encoders, str(accelerator.device), self.model.copy_context
-        with loading(encoders.context_encoder, "context encoder"):
-            width = context_size(encoders.context_encoder)
+        width = self._context_size()
         reads_context = self.use_context and splits.has_contexts
         origins = encoder_origins(encoders, reads_context)
         encoded = encode_pictures(splits.train, encoders, origins, device)

@@ -1,7 +1,7 @@
 """What a step minimises."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -9,6 +9,8 @@ from accelerate.utils import send_to_device
 from torch import Tensor
 
 from tellmore.training.family import Batches, Step
+
+Forward = Callable[..., Any]
 
 
 class Objective(ABC):
@@ -22,7 +24,7 @@ class Objective(ABC):
         """How many terms the mean has."""
 
     @abstractmethod
-    def sums(self, model: Any, images: Sequence[int], step: Step) -> tuple[Tensor, Tensor]:
+    def sums(self, forward: Forward, images: Sequence[int], step: Step) -> tuple[Tensor, Tensor]:
         """The loss and the reported `figure`, each summed over some of the step's images."""
 
 
@@ -37,7 +39,7 @@ class CrossEntropy(Objective):
     def count(self, step: Step) -> int:
         return self.batches.predicted(self.batches.labels(step.images))
 
-    def sums(self, model: Any, images: Sequence[int], step: Step) -> tuple[Tensor, Tensor]:
+    def sums(self, forward: Forward, images: Sequence[int], step: Step) -> tuple[Tensor, Tensor]:
         arguments = self.batches.arguments(images, step)
-        loss = model(**send_to_device(arguments, self.device)).loss * self.batches.predicted(arguments["labels"])
+        loss = forward(**send_to_device(arguments, self.device)).loss * self.batches.predicted(arguments["labels"])
         return loss, loss.detach()

@@ -1,6 +1,5 @@
 """Training OSCAR."""
 
-import logging
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -11,7 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 from modeling_relation_transformer import OscarProcessor, RegionSettings
-from modeling_relation_transformer.modeling_oscar import IGNORED_LABEL
+from modeling_relation_transformer.generation import IGNORED_LABEL
 from tellmore.decoding.oscar_writer import OscarWriter, oscar_inputs, oscar_notes
 from tellmore.errors import InputError
 from tellmore.features import Picture, Regions, StoredRegions, extract_regions
@@ -24,7 +23,6 @@ from tellmore.training.oscar_start import Start, load_start
 from tellmore.training.relation_family import checkpoint_regions, region_settings, training_regions
 from tellmore.training.spelled_vocabulary import spelled_vocabulary
 
-_log = logging.getLogger(__name__)
 _REGION_NORM_EPS = 1e-12
 
 
@@ -108,8 +106,6 @@ class OscarRecipe(Recipe):
         values = asked.config_values(start)
         settings, regions = training_regions(splits, self.regions, accelerator)
         tags = object_tags(splits.train, None if isinstance(settings, str) else settings, str(accelerator.device))
-        if splits.extractor and asked.max_tag_length and not any(tags):
-            _log.warning("the regions have no labels, nor is there a file of labels beside them, so OSCAR gets no tags")
         reads_context = self.use_context and splits.has_contexts
         if asked.vocabulary == "spelled":
             contexts = (picture.example.context for picture in splits.train if reads_context)

@@ -1,6 +1,6 @@
 """Self-critical training (Rennie et al. 2017): the model's own texts are rewarded for their CIDEr-D.
 
-Shapes: B images, K samples of each, R = B x K texts, T tokens, V words.
+Shapes: B images, K samples of each, R = B x K texts, T tokens.
 """
 
 from collections.abc import Sequence
@@ -13,13 +13,13 @@ from accelerate.utils import send_to_device
 from torch import Tensor
 from transformers import LogitsProcessor, LogitsProcessorList, SuppressTokensLogitsProcessor
 
+from modeling_relation_transformer.generation import IGNORED_LABEL
 from modeling_relation_transformer.grounded import TrigramBlockingLogitsProcessor
-from modeling_relation_transformer.modeling_relation_transformer import IGNORED_LABEL
 from tellmore.decoding.sampling import SeededDraw
 from tellmore.scoring import DocumentFrequencies, Scorer
 from tellmore.scoring.texts import TOKENIZERS
 from tellmore.training.family import Batches, SelfCriticalSettings, Step
-from tellmore.training.objective import Objective
+from tellmore.training.objective import Forward, Objective
 
 _END = "</end-of-text>"
 
@@ -60,7 +60,7 @@ class SelfCritical(Objective):
     def count(self, step: Step) -> int:
         return len(step.images) * self.settings.samples
 
-    def sums(self, model: Any, images: Sequence[int], step: Step) -> tuple[Tensor, Tensor]:
+    def sums(self, forward: Forward, images: Sequence[int], step: Step) -> tuple[Tensor, Tensor]:
         inputs, samples = send_to_device(self.batches.inputs(images), self.model.device), self.settings.samples
         keys = [[self.batches.seed, step.number, image, sample] for image in images for sample in range(samples)]
         # Asking for samples lets `generate()` encode an image once for all of them. The draw leaves it no choice.
@@ -70,7 +70,7 @@ class SelfCritical(Objective):
             baseline = self._rewards(images, self._write(inputs, [], do_sample=False))
         else:
             baseline = (rewards.sum(1, keepdim=True) - rewards) / (samples - 1)
-        return -((rewards - baseline).flatten() * self._log_likelihoods(model, inputs, labels)).sum(), rewards.sum()
+        return -((rewards - baseline).flatten() * self._log_likelihoods(forward, inputs, labels)).sum(), rewards.sum()
 
     def _write(self, inputs: dict[str, Tensor], draws: list[LogitsProcessor], **settings: Any) -> Tensor:
         """Texts as labels: up to and with their end token."""
@@ -87,11 +87,11 @@ class SelfCritical(Objective):
         rewards = self.reward(np.repeat(images, len(rows) // len(images)).tolist(), texts, ended)
         return torch.tensor(rewards, dtype=torch.float32, device=labels.device).view(len(images), -1)
 
-    def _log_likelihoods(self, model: Any, inputs: dict[str, Tensor], labels: Tensor) -> Tensor:
+    def _log_likelihoods(self, forward: Forward, inputs: dict[str, Tensor], labels: Tensor) -> Tensor:
         """[R], under the rules that the texts were drawn with."""
         before = self.model.prepare_decoder_input_ids_from_labels(labels)
         index = torch.arange(len(labels), device=labels.device) // self.settings.samples
-        logits = model(**inputs, decoder_input_ids=before, image_index=index, use_cache=False).logits  # [R, T, V]
+        logits = forward(**inputs, decoder_input_ids=before, image_index=index, use_cache=False).logits.float()
         rules = LogitsProcessorList(self._blocking())
         if suppressed := self.model.generation_config.suppress_tokens:
             rules.append(SuppressTokensLogitsProcessor(suppressed, labels.device))

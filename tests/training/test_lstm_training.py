@@ -22,6 +22,7 @@ from tellmore.training.family import Step
 from tellmore.training.loop import Loop
 from tellmore.training.lstm_family import LSTMBatches
 from tellmore.training.recipe import load_recipe
+from tests.training.runs import weights
 
 RECIPE = "resnet-lstm-tiny"
 
@@ -56,10 +57,6 @@ def copier(signs, quick, tmp_path_factory):
 
 def pictures_of(signs, **changes):
     return require_images([replace(one, **changes) for one in read_examples(signs / "all.jsonl")[-4:]])[0]
-
-
-def weights(run):
-    return load_file(run / "last" / "model.safetensors")
 
 
 def test_names_that_training_never_saw_are_copied_under_every_decoder(signs, copier, tmp_path):
@@ -103,16 +100,16 @@ def test_a_checkpoint_whose_encoder_was_changed_does_not_share_the_originals_cac
 
 def test_an_interrupted_run_resumes_to_the_same_weights_unless_a_context_changed(signs, quick, tmp_path, monkeypatch):
     overrides, step = [*quick, "batch_size=3", "save_every=2", "group_by_length=true", "min_word_count=2"], Loop._step
-    train(RECIPE, signs / "few.jsonl", tmp_path / "whole", overrides=overrides)
+    train(RECIPE, signs / "few.jsonl", tmp_path / "whole", overrides=overrides, device="cpu")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Loop, "_step", lambda loop, images, at: 1 / (2 - at.step) and step(loop, images, at))
-        train(RECIPE, signs / "few.jsonl", tmp_path / "broken", overrides=overrides)
+        train(RECIPE, signs / "few.jsonl", tmp_path / "broken", overrides=overrides, device="cpu")
     write_examples(
         tmp_path / "other.jsonl", [replace(one, context="dog") for one in read_examples(signs / "few.jsonl")]
     )
     with pytest.raises(InputError, match="trained on other data"):
-        train(RECIPE, tmp_path / "other.jsonl", tmp_path / "broken", overrides=overrides)
-    train(RECIPE, signs / "few.jsonl", tmp_path / "broken", overrides=overrides, resume=True)
+        train(RECIPE, tmp_path / "other.jsonl", tmp_path / "broken", overrides=overrides, device="cpu")
+    train(RECIPE, signs / "few.jsonl", tmp_path / "broken", overrides=overrides, device="cpu", resume=True)
     torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
 
 

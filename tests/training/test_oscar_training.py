@@ -14,6 +14,7 @@ from tellmore.features import require_inputs
 from tellmore.features.tags import object_tags
 from tellmore.records import Data, read_examples
 from tellmore.training import convert, train
+from tellmore.training.objective import CrossEntropy
 from tellmore.training.oscar_start import WORDS
 from tellmore.training.spelled_vocabulary import spelled_vocabulary
 
@@ -98,6 +99,20 @@ def test_a_context_may_be_missing_or_too_long(quick, vinvl, tmp_path):
         inputs = processor(**regions, text=["", None, "dog " * 900, "[SEP]"], tags=[["dog"], [], ["a"], []])
     assert inputs["context_mask"].sum(1).tolist() == [2, 1, 54, 6]
     assert (inputs["context_ids"] == processor.tokenizer.sep_token_id).sum(1).tolist() == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("objective", ["masked", "next_token"])
+def test_a_part_of_a_batch_weighs_as_many_tokens_as_the_model_predicts(quick, few, tmp_path, monkeypatch, objective):
+    counts, sums = [], CrossEntropy.sums
+
+    def counted(own, forward, images, step):
+        counts.append((len(forward(**own.batches.arguments(images, step)).logits), own.count(step)))
+        return sums(own, forward, images, step)
+
+    monkeypatch.setattr(CrossEntropy, "sums", counted)
+    train("oscar-tiny", few, tmp_path, overrides=[*quick, f"model.objective={objective}"], device="cpu")
+    assert len(counts) == 2
+    assert all(predicted == weight for predicted, weight in counts)
 
 
 def test_tags_come_from_the_labels_beside_vinvls_features_best_first(vinvl):

@@ -37,6 +37,10 @@ def test_overrides_change_a_shipped_recipe(name):
         ("adam_betas=[1.5, 0.9]", "adam_betas"),
         ("epochs.x=1", "has no keys"),
         ("epochs", "KEY=VALUE"),
+        ("self_critical.samples=4", "needs a trained model: add start_from"),
+        ("self_critical.samples=1", "at least 2 samples"),
+        ("self_critical.sample=2", r"unknown key 'self_critical.sample' \(the keys there are samples"),
+        ("model={dropout: 0, dropout: 0.1}", "the key 'dropout' is there twice"),
     ],
 )
 def test_a_bad_override_is_named(override, message):
