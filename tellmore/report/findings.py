@@ -121,10 +121,11 @@ def _use_of_the_image(results: Results) -> Finding | None:
     if "shuffled_images" not in system:
         return None
     shuffled, follows = system["shuffled_images"]["cider"], system["shuffled_images"]["really_lower"]
+    what = "images or contexts" if results.get("read_contexts") else "images"  # the control moves both
     return Finding(
-        "The texts depend on their images."
+        f"The texts depend on their {what}."
         if follows
-        else "The scores do not show that the texts depend on their images.",
+        else f"The scores do not show that the texts depend on their {what}.",
         f"With the images shuffled, the CIDEr of {best} is {shuffled:.3f}, against {system['scores']['cider']:.3f}.",
     )
 

@@ -43,6 +43,7 @@ def assemble(
     return {
         "format": FORMAT,
         "synthetic": any(example.synthetic for example in material.examples),
+        "read_contexts": material.read_contexts,
         "settings": {
             **material.settings,
             "detector": next((dict(source.detector) for source in grounding.sources if source.detector), None),

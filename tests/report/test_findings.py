@@ -38,6 +38,11 @@ def test_only_a_real_loss_on_shuffled_images_shows_that_texts_depend_on_them(res
     assert depend not in [finding.headline for finding in findings(results_of(ANIMALS[:3]))]
 
 
+def test_a_model_that_reads_contexts_may_owe_its_lead_to_them(results_of):
+    found = findings(results_of(ANIMALS) | {"read_contexts": True})
+    assert "The texts depend on their images or contexts." in [finding.headline for finding in found]
+
+
 @pytest.mark.parametrize(("images", "headline"), [(12, "Search beats sampling."), (3, "Neither search nor sampling")])
 def test_search_beats_sampling_only_if_the_lead_is_real(results_of, images, headline):
     results = results_of(ANIMALS[:images])
