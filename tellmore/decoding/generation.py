@@ -47,14 +47,13 @@ def generate_texts(
     def write(names: Sequence[str]) -> None:
         journal.refresh()
         for name in names:
-            batch, inputs = batches[name], None
+            batch = batches[name]
             advance(at_first[name] - sum(lacking(run, batch) for run in runs))  # another process wrote those
-            for run in runs:
-                if count := lacking(run, batch):
-                    inputs = inputs or writer.encode(pictures[batch])
-                    texts = writer.write(inputs, run, ids[batch], objects and objects[batch])
+            if wanted := [run for run in runs if lacking(run, batch)]:
+                inputs = writer.encode(pictures[batch])
+                for run, texts in writer.write_all(inputs, wanted, ids[batch], objects and objects[batch]):
+                    advance(lacking(run, batch))
                     journal.add(dict(zip(keys[run.system][batch], texts, strict=True)))
-                    advance(count)
 
     with progress("Writing texts", new) as advance:
         share_out(list(batches), write, journal.folder)

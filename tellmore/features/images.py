@@ -49,8 +49,7 @@ def check_images(examples: Sequence[Example], limit: int | None = None) -> tuple
     pictures: list[Picture] = []
     skipped: list[Skipped] = []
     while len(pictures) != limit and (start := len(pictures) + len(skipped)) < len(examples):
-        wanted = len(examples) if limit is None else max(limit - len(pictures), 1)
-        for result in _check(examples[start : start + wanted]):
+        for result in _check(examples[start:], limit and limit - len(pictures)):
             if isinstance(result, Picture):
                 pictures.append(result)
             else:
@@ -85,13 +84,15 @@ def require_inputs(examples: Sequence[Example], limit: int | None = None) -> tup
     return pictures, skipped
 
 
-def _check(examples: Sequence[Example]) -> list[Picture | Skipped]:
-    """The cache knows the contents that opened before, and those are not decoded again."""
-    found = []
+def _check(examples: Sequence[Example], most: int | None) -> list[Picture | Skipped]:
+    """Stops after `most` files. The cache knows the contents that opened before, and those are not decoded again."""
+    found, files = [], 0
     with progress("Reading images", len(examples)) as advance:
         for example in examples:
             found.append(_identify(example))
             advance(1)
+            if (files := files + isinstance(found[-1], Picture)) == most:
+                break
     paths = {one.digest: one.path for one in found if isinstance(one, Picture)}
     cache = Cache("readable-images", {"pillow": PIL.__version__, "most_pixels": MOST_PIXELS})
     faults: dict[str, str] = {}

@@ -1,14 +1,18 @@
 """Object tags: the names of an image's regions, best first."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from modeling_relation_transformer.regions import RegionSettings
+from tellmore.errors import some_of
 from tellmore.features.detections import detect_objects
 from tellmore.features.images import Picture
 from tellmore.records import Example, ImageObject
 from tellmore.records.objects import detected_objects
 from tellmore.records.region_rows import RegionRow, by_key, is_region_file, region_rows
+
+_log = logging.getLogger(__name__)
 
 
 def object_tags(
@@ -21,6 +25,11 @@ def object_tags(
     examples = [picture.example for picture in pictures]
     if settings is None:
         stored = _stored_objects(examples)
+        if lacking := [one.id for one in examples if one.id not in stored and one.objects is None]:
+            _log.warning(
+                "%d of %d images have no labels, in the files of regions or beside them, and so no tags: ids %s",
+                *(len(lacking), len(examples), some_of(lacking, 3)),
+            )
         return [_names(stored.get(example.id, example.objects or ())) for example in examples]
     unboxed = [picture for picture in pictures if settings.needs_detector(picture.example.objects)]
     detected = dict(zip((one.example.id for one in unboxed), detect_objects(unboxed, settings, device), strict=True))

@@ -34,7 +34,7 @@ class Decoding:
         prompt: What a pretrained model is asked.
         sentences: How many a chat model must write, or 0 for any number. By default, as many as a typical reference.
         max_new_tokens: Where a text is cut off.
-        precision: `auto`, `fp32` or `bf16`.
+        precision: `auto`, `fp32`, `bf16` or `int8`.
         batch_size: Images decoded at once.
     """
 

@@ -25,9 +25,15 @@ def model(trained):
 
 @pytest.fixture
 def written(monkeypatch):
-    """The ids of each batch that a model writes about."""
-    batches, original = [], Writer.write
-    monkeypatch.setattr(Writer, "write", lambda *arguments: batches.append(arguments[-1]) or original(*arguments))
+    """The run of each batch of texts that a model writes."""
+    batches, original = [], Writer.write_all
+
+    def counting(*arguments):
+        for run, texts in original(*arguments):
+            batches.append(run)
+            yield run, texts
+
+    monkeypatch.setattr(Writer, "write_all", counting)
     return batches
 
 
@@ -54,15 +60,16 @@ def test_a_text_depends_on_its_seed_but_not_on_its_batch(model, pictures, tmp_pa
 def test_an_interrupted_job_keeps_its_texts_and_ends_with_the_same_ones(
     model, pictures, tmp_path, written, monkeypatch
 ):
-    counting = Writer.write
+    counting = Writer.write_all
 
     def interrupted(*arguments):
-        if len(written) == 7:
-            raise KeyboardInterrupt
-        return counting(*arguments)
+        for texts in counting(*arguments):
+            yield texts
+            if len(written) == 7:
+                raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Writer, "write", interrupted)
+        patch.setattr(Writer, "write_all", interrupted)
         generate_texts(model, pictures, RUNS, tmp_path / "broken", batch_size=3)
     resumed = generate_texts(model, pictures, RUNS, tmp_path / "broken", batch_size=3)
     assert len(written) == 2 * len(RUNS)
