@@ -2,19 +2,16 @@
 
     python benchmarks/concadia_pairs.py DATA/concadia/runs/description_caption_none_resnet-lstm_bert.csv pairs
 
-`pairs` gets Concadia's layout, split 80/10/10, for `tellmore grid`. For `tellmore train` it also gets `caption.jsonl`,
-and for `tellmore generate` `mismatched.jsonl`, the test rows with each other's captions.
+`pairs` gets Concadia's layout, split 80/10/10, for `tellmore grid`.
 """
 
 import argparse
 import csv
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from tellmore.records import Example, Text, write_examples
 from tellmore.records.concadia import IMAGE_FOLDER, RECORDS_FILE
 from tellmore.storage import write_json
 
@@ -26,27 +23,20 @@ def main() -> None:
     arguments = parser.parse_args()
     with arguments.run.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
-    random = np.random.default_rng(0)
-    tenths = random.permutation(len(rows)) * 10 // len(rows)
+    tenths = np.random.default_rng(0).permutation(len(rows)) * 10 // len(rows)
     splits = [{8: "validation", 9: "test"}.get(tenth, "train") for tenth in tenths.tolist()]
 
     images = arguments.out / IMAGE_FOLDER
     images.mkdir(parents=True)
     Image.new("RGB", (32, 32), "gray").save(images / "blank.png")
-    examples, records = [], []
+    records = []
     for row, split in zip(rows, splits, strict=True):
         image = images / Path(row["img"]).with_suffix(".png").name  # a record's file name is also its id
         image.hardlink_to(images / "blank.png")
         description, caption = row["label_true"].strip(), row["context_true"].strip()
-        examples.append(Example(image.stem, image, split, caption, (Text(description),)))
         texts = {"description": description, "caption": caption, "context": ""}
         records.append({"filename": image.name, "split": split, **texts})
     write_json(arguments.out / RECORDS_FILE, {"images": records})
-    write_examples(arguments.out / "caption.jsonl", examples)
-    test = [example for example in examples if example.split == "test"]
-    test = [test[row] for row in random.permutation(len(test))]
-    mismatched = [replace(one, context=test[row - 1].context) for row, one in enumerate(test)]
-    write_examples(arguments.out / "mismatched.jsonl", mismatched)
 
 
 if __name__ == "__main__":
