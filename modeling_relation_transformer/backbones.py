@@ -57,7 +57,8 @@ class TransformersMap(nn.Module):
             raise ValueError("it hides and shuffles an image's patches, so they make no map")
         processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
         normalizes = getattr(processor, "do_normalize", False)
-        self.mean, self.std = (processor.image_mean, processor.image_std) if normalizes else (0, 1)
+        self.mean: Any = processor.image_mean if normalizes else 0
+        self.std: Any = processor.image_std if normalizes else 1
         stretches = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters
         self.options = {"interpolate_pos_encoding": True} if stretches else {}
         self.side: int = side if self._takes(side) else config.image_size
