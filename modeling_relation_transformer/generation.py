@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList, StoppingCriteriaList, TopPLogitsWarper
 
 from .diverse_beam import check_diverse_beam_settings, diverse_beam_search
-from .kernels import plain
-from .packed_weights import PRECISIONS, PackedWeights, real_precision
+from .packed_weights import PRECISIONS, PackedWeights, real_precision, unpacked
 from .search import Search
 from .shortlists import NucleusWarper
 from .steps import Steps
@@ -22,14 +21,15 @@ _KNOWN_MODULES = ("torch.nn.modules.", "transformers.", f"{__package__}.")
 
 
 class ImageTextGenerationMixin(GenerationMixin):
-    steps_class: ClassVar[type[Steps] | None] = None
+    steps_class: ClassVar[type[Steps]]
     _packed: PackedWeights | None = None
     _original: nn.Module | None = None  # of a twin
 
     def for_inference(self, precision: str = "auto") -> Self:
         """Puts `generate()` on the fastest path that the hardware has, and returns this model, in eval mode.
 
-        The weights, `forward` and training stay as they are, and `generate()` follows any later change to them.
+        The weights, `forward` and training stay as they are, and `generate()` follows later changes to them. Only after
+        writing single values through `.data` must this be called again.
 
         ```python
         model = AutoModelForImageTextToText.from_pretrained(checkpoint).for_inference("int8")
@@ -133,8 +133,7 @@ class ImageTextGenerationMixin(GenerationMixin):
         """The fast path, unless the search needs something that only `forward` does."""
         mask, encoded = inputs.get("decoder_attention_mask"), inputs.get("encoder_outputs")
         fast = (
-            self.steps_class is not None
-            and inputs.get("use_cache")
+            inputs.get("use_cache")
             and _is_as_built(self._original or self)
             and not (settings.output_attentions or settings.output_hidden_states)
             and not (settings.return_dict_in_generate and self._packed is None)  # which returns the cache
@@ -145,9 +144,9 @@ class ImageTextGenerationMixin(GenerationMixin):
             and len(encoded.last_hidden_state) == len(prompts)
             and all(one.device == self.device for one in (prompts, *inputs.values()) if isinstance(one, Tensor))
         )
-        if not fast or self.steps_class is None:
+        if not fast:
             return None
-        products = self._packed.product if self._packed else lambda _, weight, bias: plain(weight, bias)
+        products = self._packed.product if self._packed else unpacked
         return Search(self.config, self.steps_class(self, inputs, settings.num_beams, products), prompts, settings)
 
     # The rest is what the library's `generate()` calls.

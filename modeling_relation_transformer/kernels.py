@@ -60,11 +60,13 @@ def _int8(weight: Tensor, bias: Tensor | None) -> Product:
         warnings.filterwarnings("ignore", ".*quantized tensor creation")
         integers = torch.quantize_per_channel(weight, scales, torch.zeros_like(scales).long(), 0, torch.qint8)
         packed = torch.ops.quantized.linear_prepack(integers, None)
-    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+    # The operator's wrapper searches its arguments at every call, which costs a tenth of a small product.
+    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default._op
 
     def product(inputs: Tensor) -> Tensor:
-        sizes = inputs.abs().amax(-1, keepdim=True).float().clamp_(min=1e-30)
-        outputs = multiply(inputs / sizes, 1 / 127, 128, packed)
+        scaled = (inputs := inputs.float()).abs()
+        sizes = scaled.amax(-1, keepdim=True)  # a row of zeros becomes any integers, and then zeros again
+        outputs = multiply(torch.div(inputs, sizes, out=scaled), 1 / 127, 128, packed)
         return outputs.mul_(sizes) if bias is None else torch.addcmul(bias, outputs, sizes, out=outputs)
 
     return product

@@ -1,10 +1,11 @@
 """The copies of a model's weights that `for_inference` computes with. The model itself is never changed."""
 
+import math
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .kernels import Product, has_bf16, packer, plain
@@ -12,6 +13,8 @@ from .kernels import Product, has_bf16, packer, plain
 PRECISIONS = ("auto", "fp32", "bf16", "int8")
 _NAMES = {torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32", torch.float64: "fp64"}
 _NARROWEST = 32  # a layer with fewer outputs costs nothing, and gives scores that rounding would harm
+Weights = tuple[Tensor, Tensor | None]  # a linear layer's, and its bias
+_Mark = tuple[int, int, bytes]
 _Module = TypeVar("_Module", bound=nn.Module)
 
 
@@ -29,24 +32,23 @@ class PackedWeights:
 
     def __init__(self, asked: str) -> None:
         self.asked = asked
-        self._kept: dict[str, tuple[Tensor, Product]] = {}
+        self._kept: dict[str, tuple[list[_Mark], Product]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PackedWeights, (self.asked,)
 
     @torch.no_grad()
-    def product(self, name: str, weight: Tensor, bias: Tensor | None) -> Product:
+    def product(self, name: str, *layers: Weights) -> Product:
+        """Of one linear layer, or of several side by side."""
+        weight = layers[0][0]
         pack = packer(real_precision(self.asked, weight), weight.device) if weight.dtype == torch.float32 else None
         if pack is None or len(weight) < _NARROWEST:
-            return plain(weight, bias)
-        if weight.device.type != "cpu":
-            return pack(weight, bias)
-        # A write through `.data` leaves no trace but the values, so they are what is checked. It costs one pass.
-        with torch.autocast("cpu", enabled=False):
-            mark = F.linear(torch.arange(weight.shape[1], dtype=weight.dtype, device="cpu").cos(), weight, bias)
-        kept = self._kept.get(name)
-        if kept is None or not torch.equal(kept[0], mark):
-            kept = self._kept[name] = mark, pack(weight.detach(), None if bias is None else bias.detach().clone())
+            return unpacked(name, *layers)
+        if weight.device.type != "cpu":  # where a cast is too quick to be worth keeping
+            return pack(*_joined(layers))
+        mark, kept = [_mark(one) for layer in layers for one in layer if one is not None], self._kept.get(name)
+        if kept is None or kept[0] != mark:
+            kept = self._kept[name] = mark, pack(*_joined(layers))
         return kept[1]
 
     def twin(self, module: _Module, name: str = "") -> _Module:
@@ -57,6 +59,26 @@ class PackedWeights:
             key: None if child is None else self.twin(child, f"{name}.{key}") for key, child in module._modules.items()
         }
         if type(module) is nn.Linear and "forward" not in vars(module):
-            product = cache(lambda: self.product(name, module.weight, module.bias))
+            product = cache(lambda: self.product(name, (module.weight, module.bias)))
             vars(twin)["forward"] = lambda inputs: product()(inputs)
         return twin
+
+
+def unpacked(_: str, *layers: Weights) -> Product:
+    """What `PackedWeights.product` gives, from the weights themselves."""
+    return plain(*_joined(layers))
+
+
+def _joined(layers: Sequence[Weights]) -> Weights:
+    if len(layers) == 1:
+        return layers[0]
+    weights, biases = zip(*layers, strict=True)
+    return torch.cat(weights), torch.cat(biases)
+
+
+def _mark(values: Tensor) -> _Mark:
+    """A write through `.data` changes neither the address nor the version, so each row and column gives a value too."""
+    rows, columns = values.shape if values.ndim == 2 else (1, 1)
+    step = next(step for step in range(min(rows, columns), 0, -1) if math.gcd(step, columns) == 1)
+    version = 0 if values.is_inference() else values._version
+    return values.data_ptr(), version, values.detach().flatten()[::step].numpy().tobytes()

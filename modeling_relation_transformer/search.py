@@ -53,6 +53,7 @@ class Search(GenerationMixin):
         self.shortlists = self.prompts.device.type == "cpu" and not (diverse or self.settings.do_sample)
         return self._beam_search(self.prompts, processors, criteria, self.settings, **options | {"cache": None})
 
+    @torch.inference_mode()  # the loops copy the logits, so processors get ordinary tensors
     def __call__(self, texts: Tensor, return_dict: bool = True) -> Seq2SeqLMOutput:
         if not (self.skips and self.finished.any()):
             return Seq2SeqLMOutput(logits=self.steps.logits(texts, None)[:, None])
@@ -76,7 +77,7 @@ class Search(GenerationMixin):
 
     def _prefill(self, prompts: Tensor, *_: Any, **__: Any) -> Seq2SeqLMOutput:
         for length in range(1, prompts.shape[1]):
-            self.steps.logits(prompts[:, :length], None)
+            self(prompts[:, :length])
         return self(prompts)
 
     def prepare_inputs_for_generation(self, texts: Tensor, **_: Any) -> dict[str, Tensor]:

@@ -4,14 +4,17 @@ Shapes: R rows, L tokens so far, V words.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 from torch import Tensor
 
 from .kernels import Product
+from .packed_weights import Weights
 
-Products = Callable[[str, Tensor, Tensor | None], Product]
+
+class Products(Protocol):
+    def __call__(self, name: str, /, *layers: Weights) -> Product: ...
 
 
 class Steps(ABC):
@@ -19,7 +22,7 @@ class Steps(ABC):
 
     Args:
         inputs: The arguments for `forward`, with `encoder_outputs`, repeated for each row as `generate()` does.
-        products: Gives the product for a name, a weight and a bias that are no linear layer of the model.
+        products: Gives the product of weights that are not one linear layer of the model, under a name of their own.
     """
 
     seats: int

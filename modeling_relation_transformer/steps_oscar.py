@@ -17,7 +17,7 @@ class OscarSteps(Steps):
         self.model, self.source, self.cache = model, encoded.checked_source(), DynamicCache()
         self.seats = len(encoded.last_hidden_state) // len(self.source.ids)
         self.transform = head.transform
-        self.words = products("words", head.word_vectors(model.get_input_embeddings()), head.bias)
+        self.words = products("words", (head.word_vectors(model.get_input_embeddings()), head.bias))
 
     def logits(self, texts: Tensor, live: Tensor | None) -> Tensor:
         needed = torch.ones_like(texts[:, :1], dtype=torch.bool)

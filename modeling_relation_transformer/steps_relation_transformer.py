@@ -1,13 +1,16 @@
 """The relation transformer's decoder, one token at a time.
 
-The rows of an image share its keys and values. Beams never copy their pasts either: those of one search lie in one
-memory, and a mask tells each beam which entries are its ancestors'.
+With one query a row, both halves of an attention are weighted sums of a table's rows, which is `embedding_bag`. On a
+CPU it is twice as fast here as the attention routine. It also reads any rows, so no key or value is ever copied: texts
+share their image's, beams list their ancestors', and finished rows ask for nothing.
 
-Shapes: R rows, K beams, T tokens so far, N regions, D width, H heads.
+Shapes: B images, R rows, n of them live, K beams, T tokens so far, N regions, D width, H heads.
 """
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,87 +19,142 @@ from torch import Tensor
 
 from .steps import Products, Steps
 
-_HIDDEN = -1e4
-_ROOM = 32  # tokens, by which the memory of the past grows
+_ROOM = 16  # tokens, by which the tables of the past grow
+
+
+class _Sums:
+    """Weighted sums of a table's rows, for [sums, terms] row numbers."""
+
+    def __init__(self, rows: Tensor) -> None:
+        self.rows, self.starts = rows.flatten(), torch.arange(0, rows.numel(), rows.shape[1], device=rows.device)
+
+    def __call__(self, table: Tensor, weights: Tensor) -> Tensor:
+        return torch.embedding_bag(table, self.rows, self.starts, per_sample_weights=weights.flatten())[0]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """Where the live rows find their keys and values, in every layer."""
+
+    keys: _Sums  # [n * H, D / H] rows of a table that has a column for each place
+    values: _Sums  # [n * H, places]
+    columns: Tensor | None = None  # [n * H, places] of the keys' table, if not all
+    hidden: Tensor | None = None  # [n * H, places]
+
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        scores = self.keys(keys, queries.to(keys.dtype))
+        if self.columns is not None:
+            scores = scores.gather(1, self.columns)
+        if self.hidden is not None:
+            scores.masked_fill_(self.hidden, torch.finfo(scores.dtype).min)
+        return self.values(values, scores.softmax(-1, dtype=values.dtype)).view_as(queries).to(queries.dtype)
+
+
+class _Past:
+    """One layer's keys, [R / K * D, room * K], and values, [room * R * H, D / H]. `shape` is R / K, K and D."""
+
+    def __init__(self, shape: tuple[int, int, int], like_values: Tensor) -> None:
+        self.shape, self.keys, self.values = shape, like_values.new_empty(shape[0] * shape[2], 0), like_values[:0]
+        self.places: list[tuple[Tensor, Tensor]] = []  # of each token's keys and values, in `shape`
+
+    def add(self, token: int, keys: Tensor, values: Tensor, rows: tuple[Tensor, Tensor] | None) -> None:
+        """`rows` are the search and the beam of each live row, or None if all are live."""
+        if token == len(self.places):
+            searches, beams, width = self.shape
+            self.keys = F.pad(self.keys, (0, _ROOM * beams))
+            self.values = F.pad(self.values, (0, 0, 0, _ROOM * math.prod(self.shape) // self.values.shape[1]))
+            by_token = self.keys.view(searches, width, -1, beams).permute(2, 0, 3, 1), self.values.view(-1, *self.shape)
+            self.places = list(zip(*by_token, strict=True))
+        for place, new in zip(self.places[token], (keys, values), strict=True):
+            if rows is None:
+                place.copy_(new.view(self.shape))
+            else:
+                place[rows] = new.to(place.dtype)
+
+
+class _Layer:
+    """A decoder layer as plain functions. At one token a row, calling modules would cost a tenth of the time."""
+
+    def __init__(self, layer: Any, name: str, regions: Tensor, dtype: torch.dtype, products: Products) -> None:
+        own, cross, feed = layer.self_attention, layer.cross_attention, layer.feed_forward
+        size = regions.shape[-1] // own.heads
+        self.scale = size**-0.5
+        self.fused = products(name, *((one.weight, one.bias) for one in (own.query, own.key, own.value)))
+        self.from_text, self.query, self.from_regions, self.widen, self.narrow = (
+            linear.forward for linear in (own.output, cross.query, cross.output, feed.widen, feed.narrow)
+        )
+        self.norms = [
+            partial(
+                torch.layer_norm, normalized_shape=one.normalized_shape, weight=one.weight, bias=one.bias, eps=one.eps
+            )
+            for one in (layer.self_attention_norm, layer.cross_attention_norm, layer.feed_forward_norm)
+        ]
+        self.keys = cross.key(regions).mul_(self.scale).to(dtype).mT.flatten(0, 1).contiguous()  # [B * D, N]
+        self.values = cross.value(regions).to(dtype).reshape(-1, size)  # [B * N * H, D / H]
 
 
 class RelationTransformerSteps(Steps):
     def __init__(self, model: Any, inputs: Mapping[str, Any], beams: int, products: Products) -> None:
         self.decoder, self.head, self.beams = model.decoder, model.lm_head, beams
-        self.heads = model.config.num_attention_heads
         regions, mask = inputs["encoder_outputs"].last_hidden_state, inputs.get("region_mask")
         self.seats = beams * math.gcd(*(_repeats(one[::beams]) for one in (regions, mask) if one is not None))
+        self.padding = None if mask is None or mask.all() else mask[:: self.seats] == 0
+        # A CPU waits for memory here, and half precision rounds far less than the linear layers then do.
+        halved = regions.device.type == "cpu" and model.inference_precision in ("bf16", "int8")
+        dtype, images = torch.float16 if halved else regions.dtype, regions[:: self.seats].contiguous()
         self.layers = [
-            _Layer(layer, f"layer {index}", regions[:: self.seats].contiguous(), self.heads, products)
-            for index, layer in enumerate(self.decoder.layers)
+            _Layer(layer, f"layer {index}", images, dtype, products) for index, layer in enumerate(self.decoder.layers)
         ]
-        self.padding = None  # [images, 1, 1, N]
-        if mask is not None and not mask.all():
-            self.padding = ((mask[:: self.seats, None, None] == 0) * _HIDDEN).to(regions.dtype)
-        self.ancestry = regions.new_empty(len(regions), 0)  # [R, T * K]
-        own = torch.eye(beams, dtype=regions.dtype, device=regions.device).repeat(len(regions) // beams, 1)
-        self.newest = (1 - own) * _HIDDEN
+        self.pasts = [_Past((len(regions) // beams, beams, regions.shape[2]), layer.values) for layer in self.layers]
+        self.shape, self.heads = regions.shape, model.config.num_attention_heads
+        self.rows = torch.arange(len(regions), device=regions.device)  # by their first numbers, as the tables know them
+        self.ancestors = self.rows.new_empty(len(regions), 0)  # the row that wrote each token, [R, T]
+        self.of_regions = self._of_regions(self.rows)
 
     def logits(self, texts: Tensor, live: Tensor | None) -> Tensor:
-        rows, past = len(texts), texts.shape[1] - 1
-        ancestry = None
-        if self.beams > 1:
-            self.ancestry = torch.cat([self.ancestry, self.newest[:rows]], 1)
-            ancestry = self.ancestry.view(-1, 1, self.beams, self.ancestry.shape[1])
+        token = texts.shape[1] - 1
+        self.ancestors = torch.cat([self.ancestors, self.rows[:, None]], 1)
+        tokens, ancestors = (one if live is None else one[live] for one in (texts[:, -1:], self.ancestors))
+        rows, of_text = ancestors[:, -1], self._of_text(ancestors)
+        if len(rows) * self.heads != len(self.of_regions.keys.starts):  # rows only ever leave
+            self.of_regions = self._of_regions(rows)
+        some = None if len(rows) == self.shape[0] else (rows // self.beams, rows % self.beams)
 
-        def seated(values: Tensor, seats: int, parts: int) -> Tensor:
-            """[parts, R / seats, H, seats, D / H], with zeros for the rows that are left out."""
-            if live is not None:
-                values = values.new_zeros(rows, values.shape[1]).index_copy_(0, live, values)
-            return values.view(rows // seats, seats, parts, self.heads, -1).permute(2, 0, 3, 1, 4)
-
-        def attend(queries: Tensor, memory: Tensor, bias: Tensor | None) -> Tensor:
-            mixed = F.scaled_dot_product_attention(queries, *memory, bias).transpose(1, 2).reshape(rows, -1)
-            return mixed if live is None else mixed.index_select(0, live)
-
-        tokens = texts[:, -1:] if live is None else texts[live, -1:]
-        states = self.decoder.embed(tokens, torch.full_like(tokens[:1], past))[:, 0]
-        for layer in self.layers:
-            own = layer.own
-            projected = seated(layer.fused(own.self_attention_norm(states)), self.beams, 3)
-            memory = layer.remember(projected[1:], past)
-            states = states + own.self_attention.output(attend(projected[0], memory, ancestry))
-            queries = seated(own.cross_attention.query(own.cross_attention_norm(states)), self.seats, 1)[0]
-            states = states + own.cross_attention.output(attend(queries, layer.regions, self.padding))
-            states = states + own.feed_forward.narrow(own.feed_forward.widen(own.feed_forward_norm(states)).relu_())
+        states = self.decoder.embed(tokens, torch.full_like(tokens[:1], token))[:, 0]
+        for layer, past in zip(self.layers, self.pasts, strict=True):
+            queries, keys, values = layer.fused(layer.norms[0](states)).chunk(3, -1)
+            past.add(token, keys.mul_(layer.scale), values, some)
+            states += layer.from_text(of_text.attend(queries, past.keys, past.values))
+            queries = layer.query(layer.norms[1](states))
+            states += layer.from_regions(self.of_regions.attend(queries, layer.keys, layer.values))
+            states += layer.narrow(layer.widen(layer.norms[2](states)).relu_())
         return self.head(self.decoder.norm(states))
 
     def reorder(self, parents: Tensor) -> None:
-        self.ancestry = self.ancestry.index_select(0, parents)
+        self.ancestors = self.ancestors[parents]
 
     def keep(self, images: Tensor, rows: Tensor) -> None:
-        self.ancestry, self.padding = self.ancestry[rows], None if self.padding is None else self.padding[images]
-        searches = rows[:: self.beams] // self.beams
-        for layer in self.layers:
-            layer.regions, layer.past = layer.regions.index_select(1, images), layer.past.index_select(1, searches)
+        self.rows, self.ancestors = self.rows[rows], self.ancestors[rows]
 
+    def _of_regions(self, rows: Tensor) -> _Reading:
+        images, count = rows // self.seats, self.shape[1]
+        hidden = None if self.padding is None else self.padding[images].repeat_interleave(self.heads, 0)
+        places = images[:, None] * count + torch.arange(count, device=rows.device)
+        return _Reading(self._key_rows(images), self._value_rows(places), hidden=hidden)
 
-class _Layer:
-    past: Tensor  # keys and values, [2, R / K, H, room * K, D / H]
+    def _of_text(self, ancestors: Tensor) -> _Reading:
+        tokens = torch.arange(ancestors.shape[1], device=ancestors.device)
+        columns = (tokens * self.beams + ancestors % self.beams).repeat_interleave(self.heads, 0)
+        keys = self._key_rows(ancestors[:, -1] // self.beams)
+        return _Reading(keys, self._value_rows(tokens * self.shape[0] + ancestors), columns)
 
-    def __init__(self, own: Any, name: str, regions: Tensor, heads: int, products: Products) -> None:
-        parts = own.self_attention.query, own.self_attention.key, own.self_attention.value
-        self.own = own
-        self.fused = products(name, torch.cat([one.weight for one in parts]), torch.cat([one.bias for one in parts]))
-        projected = (one(regions) for one in (own.cross_attention.key, own.cross_attention.value))
-        self.regions = torch.stack([one.unflatten(-1, (heads, -1)).transpose(1, 2) for one in projected])
+    def _key_rows(self, owners: Tensor) -> _Sums:
+        own = torch.arange(self.shape[2], device=owners.device)
+        return _Sums((owners[:, None] * len(own) + own).view(len(owners) * self.heads, -1))
 
-    def remember(self, new: Tensor, tokens: int) -> Tensor:
-        """All keys and values so far, once the `new` ones have joined those of the earlier `tokens`."""
-        beams = new.shape[3]
-        start = tokens * beams
-        if tokens % _ROOM == 0:
-            larger = new.new_empty(*new.shape[:3], start + _ROOM * beams, new.shape[4])
-            if tokens:
-                larger[:, :, :, :start] = self.past
-            self.past = larger
-        self.past[:, :, :, start : start + beams] = new
-        return self.past[:, :, :, : start + beams]
+    def _value_rows(self, places: Tensor) -> _Sums:
+        heads = torch.arange(self.heads, device=places.device)[:, None]
+        return _Sums((places[:, None] * self.heads + heads).flatten(0, 1))
 
 
 def _repeats(rows: Tensor) -> int:

@@ -3,6 +3,7 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,6 +11,8 @@ from transformers import AutoModelForImageTextToText, LogitsProcessor, StoppingC
 
 import modeling_relation_transformer as ours
 from modeling_relation_transformer import kernels, packed_weights
+from tellmore.decoding import plan_runs
+from tellmore.decoding.region_writer import RegionWriter
 
 IMAGES, WORDS, END = 6, 40, 2
 KINDS = ("relation transformer", "LSTM", "LSTM with copying", "OSCAR", "OSCAR with copying")
@@ -150,6 +153,9 @@ def test_generate_follows_any_change_to_the_weights(precision):
         after = first_logits(model, inputs)
         assert not torch.allclose(after, before)
         assert torch.equal(before := after, first_logits(copy.deepcopy(model), inputs))
+    with torch.no_grad():
+        model.lm_head.weight[4, 1] += 1
+    assert not torch.allclose(first_logits(model, inputs), before)
 
 
 def test_the_model_saves_copies_and_trains_as_before(tmp_path):
@@ -192,6 +198,20 @@ def test_encoded_images_serve_several_calls():
     encoded = {"encoder_outputs": model.for_inference("int8").encode(**inputs)}
     for beams in (3, 2):
         assert texts(model, encoded, num_beams=beams) == texts(model, inputs, num_beams=beams)
+
+
+@pytest.mark.parametrize("kind", KINDS[::2])
+def test_decoders_that_share_a_search_write_what_they_would_alone(kind):
+    model, inputs = build(kind)
+    tokenizer = SimpleNamespace(all_special_ids=[0], decode=lambda tokens, **_: str([one for one in tokens if one]))
+    model.generation_config.suppress_tokens = [0]
+    writer = RegionWriter(model.for_inference("fp32"), SimpleNamespace(tokenizer=tokenizer, regions="external"), 8)
+    writer.rows_at_once = 3 * IMAGES
+    runs, ids = plan_runs(["g", "b2", "tb", "n50", "pure"], [0]), list("abcdef")
+    encoded = {"encoder_outputs": model.encode(**inputs)} | {name: inputs[name] for name in {"region_mask"} & {*inputs}}
+    together = {run.system: found for run, found in writer.write_all(encoded, runs, ids)}
+    assert together == {run.system: writer.write(encoded, run, ids) for run in runs}
+    assert together["n50"] != together["pure"]
 
 
 def test_a_torch_without_the_routines_falls_back_and_says_so(monkeypatch):
