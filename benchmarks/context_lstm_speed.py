@@ -1,26 +1,27 @@
 """The context LSTM at the paper's size, beside plain loops over the same weights.
 
-    python benchmarks/context_lstm_speed.py [decoding] [training] [--bf16]
+    python benchmarks/context_lstm_speed.py [decoding] [training] [--device cuda] [--threads 2]
 
-The weights and inputs are random. Times are CPU seconds on one thread.
+The weights and inputs are random. Times are processor time on one thread of a CPU, and wall time otherwise.
 """
 
 import argparse
-import copy
-import time
 from collections.abc import Callable
 from functools import partial
+from operator import eq, itemgetter
 from typing import Any
 
 import timm
 import torch
 import torch.nn.functional as F
+from timing import Clock, add_hardware_options
 from torch import Tensor, nn
 from transformers import BertConfig, BertModel
 
 from modeling_relation_transformer import ContextLSTMConfig, ContextLSTMForConditionalGeneration
+from modeling_relation_transformer.kernels import has_bf16, packer
 
-WORDS, CONTEXT, BEAMS, STEPS, IMAGES, PLAIN_IMAGES, BATCH = 60_000, 52, 5, 15, 24, 2, 32
+WORDS, CONTEXT, BEAMS, STEPS, IMAGES, PLAIN, BATCH = 60_000, 52, 5, 15, 24, 4, 32
 
 
 class Plain:
@@ -71,27 +72,28 @@ class Plain:
         return total / (labels >= 0).sum() + (1 - attended).square().mean()
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.process_time()
-    result = work()
-    return time.process_time() - start, result
-
-
 @torch.no_grad()
-def decoding(model: Any, precisions: list[str]) -> None:
+def decoding(model: Any, clock: Clock) -> None:
     maps, context = torch.randn(IMAGES, 64, 2048).relu(), torch.randn(IMAGES, CONTEXT, 768) / 2
-    seconds, texts = timed(lambda: [Plain(model).beam_search(maps[[i]], context[[i]]) for i in range(PLAIN_IMAGES)])
-    plain = seconds / PLAIN_IMAGES
-    print(f"Beam {BEAMS}, {STEPS} words. Plain fp32, one image at a time: {plain:.3f} s an image")
-    for name in precisions:
-        options = {"context_features": context, "num_beams": BEAMS, "max_new_tokens": STEPS}
-        fast = copy.deepcopy(model).bfloat16() if name == "bf16" else model
-        seconds, found = timed(partial(fast.generate, maps, **options))
-        same = found[:PLAIN_IMAGES].tolist() == texts
-        print(f"  generate(), {name}: {seconds / IMAGES:.3f} s, {plain * IMAGES / seconds:.1f}x; same texts: {same}")
+    search = partial(model.generate, maps, context_features=context, num_beams=BEAMS)
+    Plain(model).beam_search(maps[:1], context[:1])  # warms the caches
+    seconds, texts = clock.timed(lambda: [Plain(model).beam_search(maps[[i]], context[[i]]) for i in range(PLAIN)])
+    plain = seconds / PLAIN
+    print(f"Beam {BEAMS}, {STEPS} words. Plain fp32, one image at a time: {plain:.4f} s an image")
+    for name in ("fp32", "bf16", "int8"):
+        if not (has_bf16(clock.device) if name == "bf16" else packer(name, clock.device)):
+            print(f"  {name} is skipped: this hardware has no routine for it")
+            continue
+        model.for_inference(name)
+        search(max_new_tokens=2)  # packs the weights
+        seconds, found = min((clock.timed(partial(search, max_new_tokens=STEPS)) for _ in range(2)), key=itemgetter(0))
+        same = sum(map(eq, found.tolist(), texts))
+        print(
+            f"  {name}: {seconds / IMAGES:.4f} s, {plain * IMAGES / seconds:.1f}x; the same text for {same} of {PLAIN}"
+        )
 
 
-def training(model: Any, precisions: list[str]) -> None:
+def training(model: Any, clock: Clock) -> None:
     backbone, bert = timm.create_model("resnet101").eval(), BertModel(BertConfig()).eval()
     pixels, ids = torch.randn(BATCH, 3, 256, 256), torch.randint(1000, 30_000, (BATCH, CONTEXT))
     # Skewed like Concadia's descriptions: 15 tokens on average, and a few long ones.
@@ -107,7 +109,7 @@ def training(model: Any, precisions: list[str]) -> None:
         return Plain(model).loss(cached[0], cached[1], labels)
 
     def fast_loss(half: bool) -> Tensor:
-        with torch.autocast("cpu", torch.bfloat16, enabled=half):
+        with torch.autocast(clock.device.type, torch.bfloat16, enabled=half):
             return model(*cached, labels=labels, loss_only=True).loss
 
     def step(loss_of: Callable[[], Tensor]) -> float:
@@ -119,25 +121,29 @@ def training(model: Any, precisions: list[str]) -> None:
 
     optimizer = torch.optim.AdamW(model.parameters(), lr=0, fused=True)  # so that every step starts from one model
     step(lambda: torch.stack([weight.sum() for weight in model.parameters()]).sum())  # makes Adam's state
-    plain, loss = timed(lambda: step(plain_loss))
-    print(f"A step on {BATCH} texts of {lengths.float().mean():.1f} tokens. Plain fp32: {plain:.1f} s, loss {loss:.5f}")
-    for name in precisions:
-        seconds, loss = timed(partial(step, partial(fast_loss, name == "bf16")))
-        print(f"  tellmore, {name}: {seconds:.1f} s, {plain / seconds:.1f}x, loss {loss:.5f}")
+    if clock.device.type != "cpu":  # where the first steps choose their routines
+        for loss_of in (plain_loss, partial(fast_loss, False), partial(fast_loss, has_bf16(clock.device))):
+            step(loss_of)
+    plain, loss = clock.timed(lambda: step(plain_loss))
+    print(f"A step on {BATCH} texts of {lengths.float().mean():.1f} tokens. Plain fp32: {plain:.2f} s, loss {loss:.5f}")
+    for name in ("fp32", "bf16") if has_bf16(clock.device) else ("fp32",):
+        seconds, loss = clock.timed(partial(step, partial(fast_loss, name == "bf16")))
+        print(f"  tellmore, {name}: {seconds:.2f} s, {plain / seconds:.1f}x, loss {loss:.5f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="decoding, training, or by default both")
-    parser.add_argument("--bf16", action="store_true", help="Also time bfloat16, which needs hardware support.")
+    add_hardware_options(parser)
     arguments = parser.parse_args()
-    torch.set_num_threads(1)
+    print(clock := Clock(arguments.device, arguments.threads))
+    torch.set_default_device(clock.device)
     torch.manual_seed(0)
     model = ContextLSTMForConditionalGeneration(ContextLSTMConfig(vocab_size=WORDS)).eval()  # no dropout, to compare
     for part in (decoding, training):
         if not arguments.parts or part.__name__ in arguments.parts:
             torch.manual_seed(0)
-            part(model, ["fp32", "bf16"] if arguments.bf16 else ["fp32"])
+            part(model, clock)
 
 
 if __name__ == "__main__":

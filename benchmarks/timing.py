@@ -1,0 +1,43 @@
+"""How the decoding benchmarks take times, on any device."""
+
+import argparse
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+
+def add_hardware_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--threads", type=int, default=1)
+
+
+class Clock:
+    """Processor time on one thread of a CPU, which other programs disturb less. Otherwise wall time."""
+
+    def __init__(self, device: str, threads: int) -> None:
+        torch.set_num_threads(threads)
+        self.device, self.threads = torch.device(device), threads
+
+    def __str__(self) -> str:
+        if self.device.type == "cuda":
+            return f"{torch.cuda.get_device_name(self.device)}, torch {torch.__version__}"
+        features = torch.backends.cpu.get_cpu_capability()
+        return f"{self.device}, {features}, threads: {self.threads}, torch {torch.__version__}"
+
+    def timed(self, work: Callable[[], Any]) -> tuple[float, Any]:
+        start = self._now()
+        result = work()
+        return self._now() - start, result
+
+    def race(self, works: Mapping[str, Callable[[], Any]], rounds: int) -> tuple[dict[str, float], dict[str, Any]]:
+        """The best time of each, when they take turns, and its result."""
+        turns = [{name: self.timed(work) for name, work in works.items()} for _ in range(rounds)]
+        best = {name: min(turn[name][0] for turn in turns) for name in works}
+        return best, {name: result for name, (_, result) in turns[-1].items()}
+
+    def _now(self) -> float:
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize(self.device)
+        return time.process_time() if self.device.type == "cpu" and self.threads == 1 else time.perf_counter()
