@@ -43,15 +43,6 @@ def find_device(name: str | None = None) -> "torch.device":
         raise InputError(f"the device {name!r} cannot be used: {_first_line(error)}") from error
 
 
-def has_bf16(device: "torch.device") -> bool:
-    """Whether the hardware computes in bfloat16 itself. Emulating it is slower than fp32."""
-    import torch
-
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
-
-
 def revision(name: str) -> str:
     """The commit of a Hub model, or a digest of the files of a model's folder."""
     folder = Path(name)
