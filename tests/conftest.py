@@ -1,13 +1,16 @@
 import atexit
 import json
 import os
+import pickle
 import shutil
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
+from filelock import FileLock
 
 ROOT = Path(__file__).resolve().parents[1]
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
@@ -16,6 +19,36 @@ _NO_SERVER = socket.socket()  # bound but not listening, so that no test can dow
 _NO_SERVER.bind(("127.0.0.1", 0))
 atexit.register(_NO_SERVER.close)
 os.environ["TELLMORE_DATA_MIRROR"] = f"http://127.0.0.1:{_NO_SERVER.getsockname()[1]}"
+_IS_WORKER = "PYTEST_XDIST_WORKER" in os.environ
+if _IS_WORKER:  # each has one core, and so have the processes that it starts
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
+_MOST_WORKERS = 4  # more would gain little, since each imports the libraries and loads the models anew
+_BYTES_A_WORKER = 3 << 30
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite runs on several cores, and a part of it in this process. `-n` overrides this."""
+    named = {(config.invocation_params.dir / argument).resolve() for argument in config.args}
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = min(cores, psutil.virtual_memory().available // _BYTES_A_WORKER, _MOST_WORKERS)
+    return workers if workers > 1 and named & {ROOT, ROOT / "tests"} else 0
+
+
+def pytest_collection_modifyitems(items):
+    """Files that launch processes take longest. They go first, so that no worker is left with one at the end."""
+    slow = {item.path for item in items if "launch" in item.fixturenames}
+    items.sort(key=lambda item: item.path not in slow)
+
+
+def _made_once(name, tmp_path_factory, make):
+    """`make(folder)`, from whichever worker asks first. All share the folder, so no test may change it."""
+    base = tmp_path_factory.getbasetemp()
+    kept = (base.parent if _IS_WORKER else base) / f"{name}.pickle"
+    with FileLock(kept.with_suffix(".lock")):
+        if not kept.exists():
+            kept.write_bytes(pickle.dumps(make(tmp_path_factory.mktemp(name))))
+        return pickle.loads(kept.read_bytes())
 
 
 @pytest.fixture(scope="session")
@@ -51,7 +84,8 @@ def rooms(tmp_path_factory):
     """The examples file of a small synthetic sample."""
     from tellmore.sample import write_sample
 
-    return write_sample(tmp_path_factory.mktemp("rooms"), {"train": 160, "validation": 9, "test": 24})
+    sizes = {"train": 160, "validation": 9, "test": 24}
+    return _made_once("rooms", tmp_path_factory, lambda folder: write_sample(folder, sizes))
 
 
 @pytest.fixture(scope="session")
@@ -59,7 +93,8 @@ def trained(rooms, tmp_path_factory):
     """A tiny relation transformer, trained on those rooms."""
     from tellmore.training import train
 
-    return train("relation-transformer-tiny", rooms, tmp_path_factory.mktemp("run"), overrides=["epochs=10"])
+    recipe = "relation-transformer-tiny"
+    return _made_once("run", tmp_path_factory, lambda folder: train(recipe, rooms, folder, overrides=["epochs=10"]))
 
 
 @pytest.fixture
