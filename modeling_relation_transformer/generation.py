@@ -119,13 +119,13 @@ class ImageTextGenerationMixin(GenerationMixin):
             kwargs.update(defaults)
         if isinstance(encoded := kwargs.get("encoder_outputs"), dict):  # the library repeats its tensors in place
             kwargs["encoder_outputs"] = type(encoded)(**encoded)
-        library = super(ImageTextGenerationMixin, self._for_one_call())
+        library: Any = super(ImageTextGenerationMixin, self._for_one_call())
         return library.generate(inputs, generation_config, logits_processor, stopping_criteria, *args, **kwargs)
 
     def _for_one_call(self) -> Any:
         if self._packed is None or self.training or self._original is not None:
             return self
-        twin = self._packed.twin(self)
+        twin: Any = self._packed.twin(self)
         vars(twin)["_original"] = self
         return twin
 
