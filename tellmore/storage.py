@@ -1,16 +1,20 @@
 """Writing that survives an interruption, and the names under which work is kept."""
 
-import glob
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from tellmore.errors import InputError
+
+_DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{8}\.tmp", re.DOTALL)
 
 
 def cache_root() -> Path:
@@ -48,10 +52,41 @@ def new_file(path: Path, *, durable: bool = False) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def remove_drafts(path: Path) -> None:
-    """Those that `new_file` left when its process was killed. For a file that has one writer at a time."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
-        draft.unlink()
+def remove_drafts(*paths: Path) -> None:
+    """Those that `new_file` left when its process was killed. For files that have one writer at a time."""
+    wanted = set(paths)
+    for folder in {path.parent for path in paths}:
+        for draft, target in drafts_in(folder).items():
+            if target in wanted:
+                draft.unlink()
+
+
+def drafts_in(folder: Path) -> dict[Path, Path]:
+    """Each unfinished file of `new_file`, with the path that it was to get."""
+    return {path: folder / match[1] for path in folder.glob(".*.tmp") if (match := _DRAFT.fullmatch(path.name))}
+
+
+@contextmanager
+def only_writer(path: Path, name: str = "") -> Iterator[None]:
+    """Refuses a second job on one output, which would leave a mix of both. The message may give it a `name`.
+
+    The lock lies in the cache, so that none is left among results. Where that cannot be written, there is no lock.
+    """
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(cache_root() / "locks" / digest(str(path.resolve())), blocking=False))
+        except Timeout as error:
+            raise InputError(f"{name or path}: another command is writing there. Wait until it has ended") from error
+        except OSError:
+            pass
+        yield
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with new_file(path) as draft:
+        draft.write_bytes(content)
 
 
 def write_text(path: Path, text: str, *, durable: bool = False) -> None:
