@@ -21,7 +21,18 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"{purpose} needs {error.name}, which is not installed. "
-            f'In a clone of tellmore, run: pip install ".[{extra}]"'
-        ) from error
+        advice = f'In a clone of tellmore, run: pip install ".[{extra}]"'
+        if packages := _packages_of(extra):
+            advice += f"\nWithout a clone, run: pip install {packages}"
+        raise InputError(f"{purpose} needs {error.name}, which is not installed. {advice}") from error
+
+
+def _packages_of(extra: str) -> str:
+    """Each by its own name, since `tellmore[extra]` would ask a package index for whatever has the name tellmore."""
+    from importlib.metadata import PackageNotFoundError, requires
+
+    try:
+        rows = [row.partition(";") for row in requires("tellmore") or ()]
+    except PackageNotFoundError:  # run from a checkout that is not installed
+        return ""
+    return " ".join(f'"{package.strip()}"' for package, _, marker in rows if marker.strip(" '\"").endswith(extra))
