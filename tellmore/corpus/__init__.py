@@ -3,36 +3,43 @@
 Each name is imported when it is first used, so that checking alt text loads no model library.
 """
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-_HOMES = {
-    "AltTextReport": "alt_text",
-    "Finding": "alt_text",
-    "check_alt_text": "alt_text",
-    "draft_alt_text": "alt_text",
-    "BuiltCorpus": "building",
-    "build_corpus": "building",
-    "Candidate": "describing",
-    "Described": "describing",
-    "Descriptions": "describing",
-    "ImageInContext": "describing",
-    "describe": "describing",
-    "Fetching": "fetching",
-    "Page": "pages",
-    "PageImage": "pages",
-    "find_pages": "pages",
-    "read_page": "pages",
-    "corpus_statistics": "statistics",
-}
-__all__ = list(_HOMES)
+from tellmore.lazy_names import lazy_names
 
+if TYPE_CHECKING:
+    from tellmore.corpus.alt_text import AltTextReport, Finding, check_alt_text, draft_alt_text
+    from tellmore.corpus.building import BuiltCorpus, build_corpus
+    from tellmore.corpus.describing import Candidate, Described, Descriptions, ImageInContext, describe
+    from tellmore.corpus.fetching import Fetching
+    from tellmore.corpus.pages import Page, PageImage, find_pages, read_page
+    from tellmore.corpus.statistics import corpus_statistics
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+__all__ = [
+    "AltTextReport",
+    "BuiltCorpus",
+    "Candidate",
+    "Described",
+    "Descriptions",
+    "Fetching",
+    "Finding",
+    "ImageInContext",
+    "Page",
+    "PageImage",
+    "build_corpus",
+    "check_alt_text",
+    "corpus_statistics",
+    "describe",
+    "draft_alt_text",
+    "find_pages",
+    "read_page",
+]
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    alt_text=["AltTextReport", "Finding", "check_alt_text", "draft_alt_text"],
+    building=["BuiltCorpus", "build_corpus"],
+    describing=["Candidate", "Described", "Descriptions", "ImageInContext", "describe"],
+    fetching=["Fetching"],
+    pages=["Page", "PageImage", "find_pages", "read_page"],
+    statistics=["corpus_statistics"],
+)

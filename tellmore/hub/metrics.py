@@ -1,6 +1,5 @@
 """A metric's files for the Hub: a Space with a script that has the repository's name, which `evaluate` looks for."""
 
-import html
 import re
 import shutil
 from pathlib import Path
@@ -11,6 +10,7 @@ from tellmore import __version__
 from tellmore.errors import InputError
 from tellmore.metric_modules import metric_scripts
 from tellmore.records.text_files import open_text
+from tellmore.report.page import render_page
 
 _OUR_IMPORT = re.compile(r"^((?:from|import) tellmore\b[^#\n]*)$", re.MULTILINE)
 _NEEDS = (
@@ -48,7 +48,8 @@ def stage_metric(script: Path, repo: str, folder: Path) -> Staged:
         raise InputError(f"{card}: {error}") from error
     text = re.sub(rf"""evaluate\.load\(["']{re.escape(script.stem)}["']""", f'evaluate.load("{REPO}"', text).strip()
     text += f'\n\nLoad it with `evaluate.load("{REPO}")`. {_NEEDS if uses_tellmore else ""}'
-    (folder / "index.html").write_text(_page(name, text.replace(REPO, repo)), encoding="utf-8", newline="\n")
+    page = render_page("card.html", title=name, card=text.replace(REPO, repo))  # what a static Space shows
+    (folder / "index.html").write_text(page, encoding="utf-8", newline="\n")
     defaults = metadata | {"title": name, "sdk": "static"}
     return Staged(folder, Card({"metric": text}, defaults=defaults, tags=("evaluate", "metric")), "space")
 
@@ -65,11 +66,3 @@ def _siblings(script: Path, code: str) -> list[Path]:
 def _text(path: Path) -> str:
     with open_text(path) as file:
         return file.read()
-
-
-def _page(title: str, card: str) -> str:
-    """What a static Space shows to its visitors."""
-    return (
-        f'<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>{html.escape(title)}</title>\n'
-        f'<pre style="white-space: pre-wrap; margin: 2em">{html.escape(card)}</pre>\n</html>\n'
-    )

@@ -179,10 +179,8 @@ def _mean(system: str, criterion: str, rated: Sequence[tuple[Trial, float]], res
     )
     fixed = [0] * len(values)
     rows = range(len(values)) if resample == "ratings" else fixed if resample == "images" else people
-    low, high = bootstrap_interval(values, rows, images if resample in ("both", "images") else fixed, seed) or (
-        None,
-        None,
-    )
+    columns = images if resample in ("both", "images") else fixed
+    low, high = bootstrap_interval(values, rows, columns, seed) or (None, None)
     return Mean(system, criterion, len(values), fmean(values), low, high)
 
 

@@ -3,17 +3,14 @@
 from pathlib import Path
 
 from tellmore.ratings.analysis import Analysis, Mean
-from tellmore.ratings.summary import overview, sections
-from tellmore.storage import new_file, write_json, write_text
+from tellmore.ratings.summary import analysis_tables, overview
+from tellmore.storage import only_writer, remove_drafts, write_bytes, write_json, write_text
 
 
 def write_analysis(analysis: Analysis, out: str | Path) -> Path:
     """Writes `ratings-analysis.json`, `.html`, and the figure as `.svg` and `.png` into `out`. Returns the page."""
-    from tellmore.report.ratings import Bar, Panel, draw_bars, render_ratings
-    from tellmore.report.tables import Cell, Table
-
-    stem = Path(out, "ratings-analysis")
-    write_json(stem.with_suffix(".json"), analysis.to_json())
+    from tellmore.figures import figure_bytes
+    from tellmore.report.ratings import Bar, Panel, bar_figure, render_ratings
 
     def bars(means: list[Mean], criterion: str) -> list[Bar]:
         return [Bar(one.system, one.mean, one.low, one.high) for one in means if one.criterion == criterion]
@@ -24,16 +21,15 @@ def write_analysis(analysis: Analysis, out: str | Path) -> Path:
     ]
     panels.append(Panel("rejected", "Image and text seem unrelated", bars(analysis.rejection_rates, "unrelated"), None))
     panels = [panel for panel in panels if panel.bars]
-    for kind in ("svg", "png"):
-        if not panels:
-            stem.with_suffix(f".{kind}").unlink(missing_ok=True)  # it would pass for this analysis's
-            continue
-        with new_file(stem.with_suffix(f".{kind}")) as draft:
-            draft.write_bytes(draw_bars(panels, kind))
-    tables = [
-        Table(one.title, one.explanation, one.columns, [(label, [*map(Cell, cells)]) for label, *cells in one.rows])
-        for one in sections(analysis)
-    ]
-    page = render_ratings(Path(analysis.source).name, overview(analysis), analysis.notes, panels, tables)
-    write_text(stem.with_suffix(".html"), page)
-    return stem.with_suffix(".html")
+    paths = {kind: Path(out, f"ratings-analysis.{kind}") for kind in ("json", "svg", "png", "html")}
+    with only_writer(paths["html"]):
+        remove_drafts(*paths.values())
+        write_json(paths["json"], analysis.to_json())
+        for kind in ("svg", "png"):
+            if panels:
+                write_bytes(paths[kind], figure_bytes(bar_figure(panels), kind))
+            else:
+                paths[kind].unlink(missing_ok=True)  # it would pass for this analysis's
+        subject, tables = Path(analysis.source).name, list(analysis_tables(analysis))
+        write_text(paths["html"], render_ratings(subject, overview(analysis), analysis.notes, panels, tables))
+    return paths["html"]

@@ -2,48 +2,34 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-
-from rich.cells import cell_len
 
 from tellmore.ratings.analysis import RESAMPLED, Analysis, Counts, Mean
 from tellmore.ratings.correlation import Correlation, Correlations
 from tellmore.ratings.exclusions import RULES, Exclusion
 from tellmore.ratings.regression import Regression
 from tellmore.ratings.statistics import SAMPLES
-from tellmore.scoring.tables import metric_title, visible
+from tellmore.report.tables import Cell, Table
+from tellmore.scoring.tables import metric_title
+from tellmore.terminal import aligned, visible
 
 _UNDEFINED = "undefined"
-
-
-@dataclass(frozen=True)
-class Section:
-    """The first of `columns` heads the rows' labels."""
-
-    title: str
-    explanation: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
 
 
 def render(result: Analysis | Correlations) -> str:
     """What the commands print."""
     if isinstance(result, Analysis):
-        return "\n\n".join([visible(overview(result)), *map(_as_text, sections(result))])
-    return "\n\n".join(map(_as_text, _correlation_sections(result)))
+        return "\n\n".join([visible(overview(result)), *map(_as_text, analysis_tables(result))])
+    return "\n\n".join(map(_as_text, _correlation_tables(result)))
 
 
-def _as_text(section: Section) -> str:
-    rows = [[visible(cell) for cell in row] for row in (section.columns, *section.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        for row in rows
-    )
+def _table(title: str, explanation: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    return Table(title, explanation, header[1:], [(label, [*map(Cell, cells)]) for label, *cells in rows], header[0])
+
+
+def _as_text(table: Table) -> str:
+    rows = [[table.corner, *table.columns], *([label, *(cell.text for cell in cells)] for label, cells in table.rows)]
     return "\n".join(
-        filter(
-            None, [visible(section.title), *map(str.rstrip, lines), textwrap.fill(visible(section.explanation), 120)]
-        )
+        filter(None, [visible(table.title), *aligned(rows), textwrap.fill(visible(table.explanation), 120)])
     )
 
 
@@ -60,20 +46,20 @@ def _counted(counts: Counts) -> str:
     return f"{counts.trials:,} trials of {counts.items:,} texts about {counts.images:,} images{people}"
 
 
-def sections(analysis: Analysis) -> Iterator[Section]:
+def analysis_tables(analysis: Analysis) -> Iterator[Table]:
     yield from _exclusions(analysis.exclusions)
     brackets = f"Brackets hold 95% intervals from {SAMPLES:,} bootstrap samples of {RESAMPLED[analysis.resample]}."
     if analysis.means:
         rows = [[one.criterion, one.system, f"{one.n:,}", _estimate(one, ".3f")] for one in analysis.means]
-        yield Section("Means", brackets, ["Criterion", "System", "Ratings", "Mean"], rows)
+        yield _table("Means", brackets, ["Criterion", "System", "Ratings", "Mean"], rows)
     if analysis.rejection_rates:
-        yield Section(
+        yield _table(
             "Rejection rates",
             "How often the participants who stay ticked “unrelated”, attention checks apart.",
             ["System", "Trials", "Rejected"],
             [[one.system, f"{one.n:,}", _estimate(one, ".1%")] for one in analysis.rejection_rates],
         )
-    yield Section(
+    yield _table(
         "Agreement: Krippendorff's alpha",
         "1 is perfect agreement and 0 is chance. It needs texts with two ratings or more, and ratings that vary.",
         ["Criterion", "Texts", "Interval", "Ordinal", "Nominal"],
@@ -84,7 +70,7 @@ def sections(analysis: Analysis) -> Iterator[Section]:
     )
     if analysis.regressions:
         formulas = "; ".join(dict.fromkeys(one.formula for one in analysis.regressions if one.formula))
-        yield Section(
+        yield _table(
             "Bayesian mixed-effects regression",
             "The effect is the difference in ratings, with its 95% posterior interval, which must lie above 0 to "
             "support a hypothesis. Converged means R-hat at most 1.01, an effective sample size (ESS) of 400 or more "
@@ -94,7 +80,7 @@ def sections(analysis: Analysis) -> Iterator[Section]:
         )
 
 
-def _exclusions(exclusions: Sequence[Exclusion]) -> Iterator[Section]:
+def _exclusions(exclusions: Sequence[Exclusion]) -> Iterator[Table]:
     rows = [
         [RULES[one.rule], *(f"{count:,}" for count in (len(one.participants), one.items, one.trials))]
         for one in exclusions
@@ -104,7 +90,7 @@ def _exclusions(exclusions: Sequence[Exclusion]) -> Iterator[Section]:
         idle = ", ".join(one.rule.replace("_", " ") for one in exclusions if not one.applied)
         explanation = "Each rule counts what it removes from what the rules above it left."
         explanation += f" Not applied: {idle}." if idle else ""
-        yield Section("Exclusions", explanation, ["Removed", "Participants", "Texts", "Trials"], rows)
+        yield _table("Exclusions", explanation, ["Removed", "Participants", "Texts", "Trials"], rows)
 
 
 def _number(value: float | None) -> str:
@@ -131,14 +117,14 @@ def _regression(one: Regression) -> list[str]:
     ]
 
 
-def _correlation_sections(result: Correlations) -> Iterator[Section]:
+def _correlation_tables(result: Correlations) -> Iterator[Table]:
     yield from _exclusions(result.exclusions)
     everything = [*result.correlations, *result.pooled]
     pairs = "each rating" if result.per_rating else "each text's mean rating"
     legend = f"A pair is a text's score and {pairs}. * marks p < 0.05, two-sided and not corrected for the many tests."
     systems = list(dict.fromkeys(one.system for one in everything))
     for system in systems:
-        yield Section(
+        yield _table(
             "All systems together" if system is None else f"System: {system}",
             legend if system == systems[-1] else "",
             ["Criterion", "Metric", "Pairs", "Pearson", "p", "Spearman", "p", "Tau-b", "Tau-c", "p", ""],

@@ -1,11 +1,14 @@
 """Where a model looked for each word: a veil over the photograph, and shades over the context's words."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from modeling_relation_transformer import WordAttention
 from tellmore.report import pictures
+
+if TYPE_CHECKING:
+    from modeling_relation_transformer import WordAttention
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class AttendedWord:
     shares: list[float]
 
 
-def attended_words(attention: WordAttention) -> list[AttendedWord]:
+def attended_words(attention: "WordAttention") -> list[AttendedWord]:
     return [
         AttendedWord(word, pictures.veil(cells), _place(cells), shares.tolist())
         for word, cells, shares in zip(attention.words, attention.image, attention.context, strict=True)

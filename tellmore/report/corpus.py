@@ -6,7 +6,7 @@ from tellmore.report import corpus_figures as figures
 from tellmore.report.corpus_figures import KINDS
 from tellmore.report.page import render_page
 from tellmore.report.tables import UNDEFINED, Cell, Results, Table
-from tellmore.scoring.tables import visible
+from tellmore.terminal import aligned, visible
 
 MARK = "written by tellmore corpus stats"
 _CONTRASTS = {
@@ -69,9 +69,7 @@ def corpus_summary(results: Results) -> str:
     table = _headline(results)
     rows = [["", "", "95% interval", table.columns[1]]]
     rows += [[label, ours.text, ours.detail, paper.text] for label, (ours, paper) in table.rows]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([label.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for label, *cells in rows]
-    return "\n".join(map(visible, [*lines, *(f"Note: {note}" for note in results["notes"])]))
+    return "\n".join([*aligned(rows, numbers=True), *(visible(f"Note: {note}") for note in results["notes"])])
 
 
 def _estimate(value: Results, form: str) -> Cell:

@@ -4,32 +4,25 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from tellmore.report.figures import svg
+from tellmore.figures import BLUE, GREEN, ORANGE, VIOLET, new_figure, short_label
+from tellmore.report.pictures import svg
 
-KINDS = {"description": "#0072b2", "caption": "#d55e00"}
+KINDS = {"description": BLUE, "caption": ORANGE}
 _LONGEST_LABEL = 32
 _NAMED_WORDS = 30
 
 
-def _figure(height: float, columns: int = 1) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(6.2, height), layout="constrained")
-    panels = figure.subplots(ncols=columns)
-    for axes in figure.axes:
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure, panels
-
-
 def distributions(named: Mapping[str, Mapping[str, Any]], label: str, unit: str) -> str:
     """Two histograms, and above each its mean with the interval."""
-    figure, axes = _figure(3.2)
-    for (name, one), colour, height in zip(named.items(), ("#009e73", "#7a4fb3"), (1.02, 1.06), strict=True):
+    figure = new_figure(3.2)
+    axes = figure.subplots()
+    for (name, one), colour, height in zip(named.items(), (GREEN, VIOLET), (1.02, 1.06), strict=True):
         shares = 100 * np.array(one["histogram"]) / sum(one["histogram"])
         low, high = one["range"]
         edges, legend = np.linspace(low, high, len(shares) + 1), f"{name}: mean {one['mean']:.2f}"
         axes.stairs(shares, edges, fill=True, color=colour, alpha=0.45, label=legend)
-        above = {"color": colour, "transform": axes.get_xaxis_transform(), "clip_on": False}
+        above: dict[str, Any] = {"color": colour, "transform": axes.get_xaxis_transform(), "clip_on": False}
         axes.plot(one["interval"], [height, height], lw=1.5, **above)
         axes.plot(one["mean"], height, "o", ms=5, **above)
     axes.set(xlabel=label, ylabel=f"Percent of {unit}")
@@ -43,7 +36,8 @@ def paired_bars(
     intervals: Mapping[str, Sequence[Sequence[float]]] | None = None,
 ) -> str:
     """A bar for the descriptions and one for the captions under each label."""
-    figure, axes = _figure(max(3.2, 0.9 + 0.24 * len(labels)))
+    figure = new_figure(max(3.2, 0.9 + 0.24 * len(labels)))
+    axes = figure.subplots()
     for offset, (kind, colour) in zip((-0.2, 0.2), KINDS.items(), strict=True):
         places = np.arange(len(labels)) + offset
         axes.barh(places, 100 * np.array(shares[kind]), 0.4, color=colour, label=f"{kind}s")
@@ -56,12 +50,13 @@ def paired_bars(
 
 
 def ngram_bars(ngrams: Mapping[str, Sequence[Mapping[str, Any]]]) -> str:
-    figure, panels = _figure(4.6, columns=2)
+    figure = new_figure(4.6)
     most = max((row["count"] for rows in ngrams.values() for row in rows), default=1)
-    for axes, (kind, colour) in zip(panels, KINDS.items(), strict=True):
+    for axes, (kind, colour) in zip(figure.subplots(ncols=2), KINDS.items(), strict=True):
         rows = ngrams[kind]
         axes.barh(range(len(rows)), [row["count"] for row in rows], color=colour)
-        axes.set_yticks(range(len(rows)), [_short(row["text"]) for row in rows], fontsize=9, parse_math=False)
+        labels = [short_label(row["text"], _LONGEST_LABEL) for row in rows]
+        axes.set_yticks(range(len(rows)), labels, fontsize=9, parse_math=False)
         axes.set(xlabel=f"Count in {kind}s", xlim=(0, 1.05 * most), ylim=(max(len(rows), 1) - 0.4, -0.6))
         axes.locator_params(axis="x", integer=True, nbins=4)
     return svg(figure)
@@ -69,7 +64,8 @@ def ngram_bars(ngrams: Mapping[str, Sequence[Mapping[str, Any]]]) -> str:
 
 def word_scatter(frequencies: Mapping[str, Any]) -> str:
     """Each word's share of the descriptions against that of the captions. Those that lean most are named."""
-    figure, axes = _figure(6.0)
+    figure = new_figure(6.0)
+    axes = figure.subplots()
     words = sorted(frequencies["words"], key=lambda word: -abs(word["leaning"]))
     x, y = (np.array([word[kind] + 0.5 for word in words]) / (frequencies[f"{kind}_total"] or 1) for kind in KINDS)
     limits = (min(x.min(), y.min()) / 1.5, max(x.max(), y.max()) * 3)
@@ -82,7 +78,7 @@ def word_scatter(frequencies: Mapping[str, Any]) -> str:
     for kind, sign in zip(KINDS, (1, -1), strict=True):
         leaning = [at for at, word in enumerate(words) if sign * word["leaning"] > 0]
         for at in leaning[:_NAMED_WORDS]:
-            text = _short(words[at]["word"])
+            text = short_label(words[at]["word"], _LONGEST_LABEL)
             half = 0.008 * len(text) + 0.008
             centre = places[at] + (half, 0)
             if all(
@@ -90,10 +86,6 @@ def word_scatter(frequencies: Mapping[str, Any]) -> str:
             ):
                 taken.append((centre, half))
                 axes.plot(x[at], y[at], "o", ms=3, color=KINDS[kind])
-                style = {"color": KINDS[kind], "fontsize": 8.5, "va": "center", "parse_math": False}
+                style: dict[str, Any] = {"color": KINDS[kind], "fontsize": 8.5, "va": "center", "parse_math": False}
                 axes.annotate(text, (x[at], y[at]), (3, 0), textcoords="offset points", **style)
     return svg(figure)
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"

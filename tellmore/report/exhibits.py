@@ -3,12 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from modeling_relation_transformer import WordAttention
 from tellmore.discourse import LinkedText
 from tellmore.discourse.boxes import area
 from tellmore.discourse.links import UNSUPPORTED
 from tellmore.records import ImageObject
+
+if TYPE_CHECKING:
+    from modeling_relation_transformer import WordAttention
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Exhibit:
     texts: Mapping[str, LinkedText]
     cut_off: frozenset[str] = frozenset()
     context: str | None = None
-    attention: WordAttention | None = None
+    attention: "WordAttention | None" = None
 
     @property
     def objects(self) -> dict[int, ImageObject]:

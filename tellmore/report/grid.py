@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import matplotlib
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from tellmore.decoding import Decoder
-from tellmore.report.figures import svg
+from tellmore.figures import COLOURS, new_figure
 from tellmore.report.page import render_page
-from tellmore.report.pictures import COLOURS
+from tellmore.report.pictures import svg
 from tellmore.report.tables import UNDEFINED, Cell, Results, Table, number
+from tellmore.terminal import aligned
 
 _COPYING = "Copy the context"
 _FEW_IMAGES = 1000
@@ -98,9 +98,7 @@ def grid_summary(results: Results) -> str:
         lines += [
             [label, *(f"{one.text} [{one.detail}]".removesuffix(" []") for one in row)] for label, row in table.rows
         ]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        padded = ("   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-        blocks.append("\n".join([table.title, *padded]))
+        blocks.append("\n".join([table.title, *aligned(lines)]))
     return "\n\n".join([*blocks, *filter(None, ["\n".join(_caveats(results))])])
 
 
@@ -126,7 +124,7 @@ def _figure(results: Results, target: str) -> str:
     """Test CIDEr: a bar for each model, a diamond for the paper's figure, and a dashed line for copying."""
     rows, names = [row for row in results["conditions"] if row["target"] == target], list(results["settings"]["models"])
     with matplotlib.rc_context({"text.parse_math": False}):  # names are the user's text
-        figure = Figure(figsize=(6.2, 1.6 + len(rows) * (0.25 + 0.16 * len(names))), layout="constrained")
+        figure = new_figure(1.6 + len(rows) * (0.25 + 0.16 * len(names)))
         axes, height = figure.subplots(), 0.8 / len(names)
         bars: dict[str, Any] = {}
         marks: dict[str, Any] = {}
@@ -144,7 +142,6 @@ def _figure(results: Results, target: str) -> str:
         axes.set_yticks(range(len(rows)), [_label(row).partition(", ")[2] for row in rows])
         axes.set(xlabel="Test CIDEr", xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
         axes.set_title(f"Writing the {target}", loc="left", fontsize=11, fontweight="bold")
-        axes.spines[["top", "right"]].set_visible(False)
         shown = bars | marks
         figure.legend(list(shown.values()), list(shown), loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     return svg(figure)

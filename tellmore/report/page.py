@@ -8,19 +8,22 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("tellmore.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+
+def templates_of(package: str) -> Environment:
+    """Those in the package's folder `templates`. They escape every value, and refuse a name that they are not given."""
+    loader = PackageLoader(package)
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+def inline(package: str, name: str) -> tuple[Markup, str]:
+    """A style sheet or script of that folder, and the hash by which a content security policy allows it."""
+    source = (files(package) / "templates" / name).read_text(encoding="utf-8")
+    return Markup(source), f"sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}"
+
+
+_TEMPLATES = templates_of("tellmore.report")
 
 
 def render_page(template: str, **values: Any) -> str:
-    folder = files("tellmore.report") / "templates"
-    style, script = ((folder / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
-    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return _TEMPLATES.get_template(template).render(
-        style=Markup(style), script=Markup(script), script_hash=script_hash, **values
-    )
+    (style, _), (script, script_hash) = (inline("tellmore.report", name) for name in ("report.css", "report.js"))
+    return _TEMPLATES.get_template(template).render(style=style, script=script, script_hash=script_hash, **values)

@@ -1,4 +1,4 @@
-"""Photographs, heatmaps and curves, as `data:` addresses that a page can hold."""
+"""Figures, photographs and heatmaps, as `data:` addresses that a page can hold."""
 
 import base64
 import io
@@ -10,22 +10,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from modeling_relation_transformer.images import open_image
-from tellmore.report.figures import svg
+from tellmore.figures import COLOURS, GRID, figure_bytes, new_figure, short_label
+from tellmore.images import open_image, plain_jpeg
 
-_LONGEST_SIDE = 640
 _THIRDS = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
 _THICKEST_VEIL = 225
 _SHADES = "YlGnBu"
-COLOURS = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#7a4fb3",
-)  # safe for colour-blind readers
 _MARKERS, _DASHES = "osD^vPX", ("-", "--", ":")
 
 
@@ -33,12 +23,14 @@ def _address(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def photograph(path: Path) -> tuple[str, float]:
+def svg(figure: Figure) -> str:
+    return _address(figure_bytes(figure, "svg"), "svg+xml")
+
+
+def photograph(path: Path, longest_side: int = 640) -> tuple[str, float]:
     """The address, and the ratio of width to height."""
-    image, stream = open_image(path), io.BytesIO()
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    Image.fromarray(np.asarray(image)).save(stream, "JPEG", quality=82)  # pixels only: a report is passed around
-    return _address(stream.getvalue(), "jpeg"), image.width / image.height
+    image = open_image(path)
+    return _address(plain_jpeg(image, longest_side, quality=82), "jpeg"), image.width / image.height
 
 
 def shaded(values: np.ndarray, darkest: float) -> str:
@@ -68,20 +60,19 @@ def curves(
     people: Sequence[float | None] | None,
 ) -> str:
     """One line a system over the sentence positions, and the references in black."""
-    figure = Figure(figsize=(6.2, 3.7), layout="constrained")
+    figure = new_figure(3.7)
     axes, places = figure.subplots(), [position + 1 for position in positions]
     drawn, names = [], []
     for index, (name, values) in enumerate(lines.items()):
         colour, marker = COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)]
         dashes = _DASHES[index // len(COLOURS) % len(_DASHES)]
         drawn += axes.plot(places, _at(values, positions), color=colour, marker=marker, ls=dashes, ms=4, lw=1.2)
-        names.append(name if len(name) <= 24 else name[:23] + "…")
+        names.append(short_label(name, 24))
     if people is not None:
         drawn += axes.plot(places, _at(people, positions), color="black", marker="o", ms=5, lw=2.4)
         names.append("references")
     axes.set(xticks=places, xlabel="Sentence", ylabel=label)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(axis="y", color="#e4e7eb")
+    axes.grid(axis="y", color=GRID)
     legend = figure.legend(
         drawn, names, loc="outside right upper", frameon=False, fontsize=9, ncols=1 + len(names) // 17
     )

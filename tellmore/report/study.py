@@ -13,7 +13,8 @@ from tellmore.report.findings import caveats, findings, score_notes
 from tellmore.report.grounding import grounding_tables
 from tellmore.report.page import render_page
 from tellmore.report.tables import Results, number, score_table, sentence_tables, shown_positions
-from tellmore.scoring.tables import metric_title, visible
+from tellmore.scoring.tables import metric_title
+from tellmore.terminal import aligned, visible
 
 _CURVES = (
     ("heatmap_r", "Figure 2. Correlation with the references' heatmap", "Pearson's r"),
@@ -98,8 +99,6 @@ def summary(results: Results) -> str:
         rates = [system["grounding"][key] for key in ("grounding_rate", "hallucination_rate", "object_recall")]
         scores = [number(system["scores"][key], 3) for key in metrics]
         rows.append([name, *scores, *(number(rate and 100 * rate, 1) for rate in rates)])
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
-    lines += ["", *(f"Note: {note}" for note in caveats(results))]
+    lines = ["", *(f"Note: {note}" for note in caveats(results))]
     lines += [f"- {finding.headline} {finding.detail}" for finding in findings(results)]
-    return "\n".join(map(visible, lines))
+    return "\n".join([*aligned(rows, numbers=True), *map(visible, lines)])

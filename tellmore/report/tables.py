@@ -32,10 +32,13 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
+    """`corner` heads the rows' labels."""
+
     title: str
     explanation: str
     columns: Sequence[str]
     rows: Sequence[tuple[str, Sequence[Cell]]]
+    corner: str = ""
 
 
 def sources_of(results: Results) -> dict[str, Results]:

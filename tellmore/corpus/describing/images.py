@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from modeling_relation_transformer.images import UnreadableImageError, open_image
 from tellmore.errors import InputError
 from tellmore.features import Picture, require_images
+from tellmore.images import UnreadableImageError, open_image
 from tellmore.records import Example
 from tellmore.records.image_files import files_below, is_image_name
 from tellmore.storage import file_digest

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tellmore.records import ImageObject
-from tellmore.scoring.tables import visible
+from tellmore.terminal import visible
 
 if TYPE_CHECKING:
     from tellmore.discourse import LinkedText
