@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Collect human ratings, and analyse them.")
 
+_DATABASE = Path("ratings.sqlite")
 _ROLES = (
     "participant, id, image, system, text, context, criterion, rating, unrelated, attention_check, trial_type, passed, "
     "languages, understood, finished or status"
@@ -89,7 +90,7 @@ def serve(
 
 @app.command()
 def export(
-    database: Annotated[Path, typer.Argument(metavar="DATABASE")] = Path("ratings.sqlite"),
+    database: Annotated[Path, typer.Argument(metavar="DATABASE", help="What `ratings serve` wrote.")] = _DATABASE,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A .csv or .jsonl file. Default: print.")] = None,
     format: Annotated[Literal["csv", "jsonl"] | None, typer.Option(help="Default: by the suffix, or csv.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
@@ -104,7 +105,7 @@ def export(
 
 @app.command()
 def analyze(
-    source: _Source = Path("ratings.sqlite"),
+    source: _Source = _DATABASE,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the page, the figure and the numbers.")] = Path(
         "tellmore-ratings"
     ),

@@ -1,15 +1,14 @@
 """Which texts a participant gets, and in what order."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from random import Random
+from typing import NamedTuple
 
 from tellmore.ratings.design import Design
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     """An item, and how many participants have rated it or are about to."""
 
     item: int
@@ -30,23 +29,26 @@ def assign(slots: Sequence[Slot], checks: Sequence[int], design: Design, random:
     """
     left = open_slots(slots, design)
     random.shuffle(left)
+    queues: dict[str, dict[Slot, int]] = defaultdict(dict)  # each system's items, the least rated first, and their lots
+    for lot, slot in sorted(enumerate(left), key=lambda entry: entry[1].load):
+        queues[slot.system][slot] = lot
     images: Counter[str] = Counter()
     systems: Counter[str] = Counter()
+
+    def rank(slot: Slot) -> tuple[int, ...]:
+        seen = systems[slot.system]
+        return design.balanced * seen, slot.load, images[slot.image], seen, queues[slot.system][slot]
+
     trials: list[tuple[int, str]] = []
-    while left and len(trials) < design.trials - len(checks):
-        chosen = min(
-            left,
-            key=lambda slot: (
-                design.balanced * systems[slot.system],
-                slot.load,
-                images[slot.image],
-                systems[slot.system],
-            ),
-        )
+    while len(trials) < design.trials - len(checks):
+        rivals = [slot for queue in queues.values() for slot in _contenders(queue, images, design)]
+        if not rivals:
+            break
+        chosen = min(rivals, key=rank)
+        del queues[chosen.system][chosen]
         trials.append((chosen.item, chosen.image))
         images[chosen.image] += 1
         systems[chosen.system] += 1
-        left = [slot for slot in left if slot is not chosen and (design.repeat_images or slot.image != chosen.image)]
     if not trials:
         return []
     spare = sorted({slot.image for slot in slots})
@@ -55,3 +57,12 @@ def assign(slots: Sequence[Slot], checks: Sequence[int], design: Design, random:
     trials += [(check, spare[place % len(spare)]) for place, check in enumerate(checks)]
     random.shuffle(trials)
     return trials
+
+
+def _contenders(queue: Iterable[Slot], shown: Counter[str], design: Design) -> Iterator[Slot]:
+    """No item behind the first one with a new image can beat that one, so the rest of a long queue is never read."""
+    for slot in queue:
+        if design.repeat_images or not shown[slot.image]:
+            yield slot
+        if not shown[slot.image]:
+            break

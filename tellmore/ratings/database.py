@@ -3,14 +3,15 @@
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tellmore.errors import InputError
 from tellmore.ratings.design import Design
 from tellmore.ratings.selection import Stimulus, as_shown
-from tellmore.storage import new_file
+from tellmore.records import Prediction
+from tellmore.storage import new_file, remove_drafts
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"tlmr")
@@ -92,21 +93,27 @@ class Database:
         self._connection.close()
 
 
-def create_database(path: Path, design: Design, texts_digest: str, stimuli: Sequence[Stimulus]) -> None:
-    texts = [row for stimulus in stimuli for row in stimulus.candidate.texts]
-    items = [(row.id, row.system, row.text.to_json(), [text.to_json() for text in row.references]) for row in texts]
-    checks = [(None, None, text, ()) for text in design.attention_checks]
-    with new_file(path) as draft:
+def create_database(path: Path, design: Design, texts_digest: str, stimuli: Iterable[Stimulus]) -> None:
+    """For one writer at a time. No more than one image is in memory."""
+    remove_drafts(path)
+    with new_file(path, durable=True) as draft:
         draft.touch(0o600)  # it will hold participants' ids; this also names a folder that cannot be written
         with closing(sqlite3.connect(draft)) as connection, connection:
+            connection.execute("PRAGMA journal_mode = MEMORY")  # a draft is never recovered, so it needs no such file
             connection.executescript(_SCHEMA)
             connection.execute("INSERT INTO study VALUES (?, ?)", [design.model_dump_json(), texts_digest])
-            connection.executemany("INSERT INTO images VALUES (?, ?, ?, ?, ?)", map(_image_row, stimuli))
-            for (image, system, text, references), shown in zip(
-                [*items, *checks], as_shown(texts, design), strict=True
-            ):
-                values = [image, system, json.dumps(text), shown, json.dumps(references)]
-                connection.execute("INSERT INTO items VALUES (NULL, ?, ?, ?, ?, ?)", values)
+            texts: list[Prediction] = []
+            for stimulus in stimuli:
+                connection.execute("INSERT INTO images VALUES (?, ?, ?, ?, ?)", _image_row(stimulus))
+                texts += stimulus.candidate.texts
+            connection.executemany("INSERT INTO items VALUES (NULL, ?, ?, ?, ?, ?)", _item_rows(texts, design))
+
+
+def _item_rows(texts: list[Prediction], design: Design) -> Iterator[tuple[object, ...]]:
+    items = [(row.id, row.system, row.text.to_json(), [text.to_json() for text in row.references]) for row in texts]
+    checks = [(None, None, text, ()) for text in design.attention_checks]
+    for (image, system, text, references), shown in zip([*items, *checks], as_shown(texts, design), strict=True):
+        yield image, system, json.dumps(text), shown, json.dumps(references)
 
 
 def _image_row(stimulus: Stimulus) -> tuple[object, ...]:

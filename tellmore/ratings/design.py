@@ -3,13 +3,13 @@
 from collections import Counter
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from tellmore.errors import InputError, some_of
 from tellmore.records.text_files import open_text
+from tellmore.records.yaml_text import parse_yaml
 
 DESIGNS = ("paragraphs", "concadia")
 MAY_CHANGE = frozenset(["title", "consent", "completion_code", "ratings_per_item", "hold_minutes"])
@@ -129,15 +129,6 @@ class Design(_Part):
         return self
 
 
-class _Loader(yaml.SafeLoader):
-    """Leaves every value but null as text, so that the choice `No` and the code `0123` stay as they were written."""
-
-    yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
-        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-
 def load_design(design: str | Path | Design = "paragraphs", **changes: object) -> Design:
     """`paragraphs`, `concadia` or a YAML file, with `changes` in place of its keys.
 
@@ -163,12 +154,7 @@ def _read(design: str) -> dict[str, Any]:
             text = file.read()
     else:
         raise InputError(f"{design}: no such file, and not one of the designs {', '.join(DESIGNS)}")
-    try:
-        values = yaml.load(text, _Loader)
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{design}, line {mark.line + 1}" if mark else design
-        raise InputError(f"{place}: not valid YAML: {getattr(error, 'problem', error)}") from error
+    values = parse_yaml(text, design, as_text=True)
     if not isinstance(values, dict):
         raise InputError(f"{design}: a design holds lines of the form `key: value`")
     return values

@@ -15,8 +15,9 @@ from tellmore.errors import InputError, some_of
 from tellmore.ratings.columns import is_reserved
 from tellmore.ratings.database import Database
 from tellmore.ratings.design import Design
-from tellmore.storage import new_file
+from tellmore.storage import only_writer, remove_drafts, write_text
 
+FORMAT = 1
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _FIRST = ("participant", "trial", "id", "system", "text", "attention_check")
 _LAST = ("seconds", "answered_at", "question_order", "platform", "finished", "completion_code", "image", "references")
@@ -51,7 +52,7 @@ def _row(trial: sqlite3.Row, design: Design) -> dict[str, Any]:
     answers, closed = json.loads(trial["answers"]), json.loads(trial["closing"] or "{}")
     finished = bool(trial["all_answered"]) and (trial["closing"] is not None or not design.closing)
     return {
-        "format": 1,
+        "format": FORMAT,
         "participant": trial["rater"],
         "trial": trial["position"],
         "id": trial["image"],
@@ -95,8 +96,9 @@ def export_ratings(
             )
         if path.exists() and not force:
             raise InputError(f"{path} exists. Choose another --out, or replace it with --force")
-        with new_file(path) as draft:
-            draft.write_text(text, encoding="utf-8", newline="")
+        with only_writer(path):
+            remove_drafts(path)
+            write_text(path, text)
     return text
 
 

@@ -1,6 +1,5 @@
 """Which texts are rated: the best systems and people's own texts, for a seeded sample of the images."""
 
-import io
 import logging
 import re
 from collections import Counter
@@ -10,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from tellmore.errors import InputError, some_of
+from tellmore.images import UnreadableImageError, open_image, plain_jpeg
 from tellmore.progress import progress
 from tellmore.ratings.design import Design
 from tellmore.ratings.material import PURPOSES, Material
@@ -36,7 +36,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Stimulus:
-    """A candidate that is in the sample. `jpeg` has its pixels alone, since metadata can hold a caption."""
+    """A candidate that is in the sample. `digest` is that of its image's file."""
 
     candidate: Candidate
     jpeg: bytes
@@ -131,26 +131,24 @@ def _with_originals(systems: _Systems, rows: dict[str, Prediction], folder: Path
     return result
 
 
-def sample(found: Sequence[Candidate], design: Design) -> list[Stimulus]:
-    """The first candidates whose image opens. Of those that share one picture, only the first counts."""
+def sample(found: Sequence[Candidate], design: Design) -> Iterator[Stimulus]:
+    """The first candidates whose image opens, one at a time. Of those that share one picture, only the first counts."""
+    count = 0
     with progress("Preparing images", min(design.images or len(found), len(found))) as advance:
-        stimuli = []
         for stimulus in islice(_opened(found), design.images):
-            stimuli.append(stimulus)
+            yield stimulus
+            count += 1
             advance(1)
-    if not stimuli:
+    if not count:
         raise InputError(f"{found[0].texts[0].origin}: neither this image nor any other can be read")
-    if not design.repeat_images and len(stimuli) < design.trials:
+    if not design.repeat_images and count < design.trials:
         raise InputError(
             f"{design.trials} trials with no image twice need {design.trials} images, and the sample has "
-            f"{len(stimuli)}. Add images, or give --trials {len(stimuli)}"
+            f"{count}. Add images, or give --trials {count}"
         )
-    return stimuli
 
 
 def _opened(found: Sequence[Candidate]) -> Iterator[Stimulus]:
-    from modeling_relation_transformer.images import UnreadableImageError, open_image
-
     seen = set()
     for candidate in found:
         try:
@@ -162,10 +160,7 @@ def _opened(found: Sequence[Candidate]) -> Iterator[Stimulus]:
             _log.warning("the id %r is left out, since another id in the sample has the same image", candidate.id)
             continue
         seen.add(content)
-        image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-        image.info.clear()
-        image.save(stream := io.BytesIO(), "JPEG", quality=90)
-        yield Stimulus(candidate, stream.getvalue(), content)
+        yield Stimulus(candidate, plain_jpeg(image, _LONGEST_SIDE, quality=90), content)
 
 
 def as_shown(texts: Sequence[Prediction], design: Design) -> list[str]:

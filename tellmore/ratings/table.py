@@ -23,7 +23,7 @@ from tellmore.ratings.columns import (
 )
 from tellmore.ratings.database import Database, is_sqlite
 from tellmore.ratings.design import Design
-from tellmore.ratings.export import answered_trials
+from tellmore.ratings.export import FORMAT, answered_trials
 from tellmore.records import fields
 from tellmore.records.predictions import DEFAULT_SYSTEM
 from tellmore.records.text_files import Row
@@ -114,6 +114,10 @@ def _read_file(path: Path, layout: Layout) -> TextRows:
     file = TextRows.read(
         path, [*named, "participant", "item", "image", "system", "rating", *usual, "rater1", "rater_1"]
     )
+    if file.names.keys() >= {"format", "participant", "trial", "ratings"}:  # as `ratings export` writes them
+        for row in file.rows:
+            if isinstance(version := row.values.get("format"), int) and version > FORMAT:
+                raise row.error(f"its format is {version}, and this version reads {FORMAT}")
     return mturk.as_trials(file) if mturk.is_batch(file) else file
 
 
