@@ -4,6 +4,7 @@ import base64
 import io
 import os
 import re
+import struct
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +18,8 @@ from PIL import Image
 from tellmore.corpus.fetching import Fetcher, FetchError
 from tellmore.corpus.pages import Page, PageFile
 from tellmore.corpus.pages.addresses import absolute, parts_of
+from tellmore.images import as_viewed
+from tellmore.storage import digest, file_digest
 
 _WEB_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "ICO", "TIFF")  # not EPS, for which Pillow runs a program
 _SVG_SIDE = 512
@@ -62,6 +65,16 @@ class Pictures:
             if path := self._path(address):
                 return path
         return absolute(address, absolute(self.page.base or "", self.page.url))
+
+    def key(self, addresses: Sequence[str]) -> str:
+        """A name for what `open` would find, which changes when a local file does."""
+        parts = []
+        for place in map(self.place, addresses):
+            try:
+                parts.append(file_digest(place) if isinstance(place, Path) else place)
+            except OSError:  # `open` says why
+                parts.append("")
+        return digest(parts)
 
     def url(self, address: str) -> str | None:
         """Where the image is on the web, unless it is a file of the site's folder."""
@@ -134,8 +147,6 @@ def _embedded(address: str) -> bytes:
 
 
 def _decode(content: bytes) -> Image.Image:
-    from modeling_relation_transformer.images import as_viewed
-
     try:
         if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
             content = _draw_svg(content)
@@ -149,7 +160,7 @@ def _decode(content: bytes) -> Image.Image:
         raise NoPicture("the file is not an image in a known format") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise NoPicture("the image has too many pixels") from error
-    except (OSError, ValueError, SyntaxError, EOFError, LookupError, RecursionError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, LookupError, RecursionError, struct.error) as error:
         raise NoPicture(f"the image is damaged: {error}") from error
 
 

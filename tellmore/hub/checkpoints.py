@@ -49,6 +49,8 @@ def _own_readme(checkpoint: Path) -> str | None:
 def _study_scores(path: Path, checkpoint: Path) -> str:
     results = read_json(path)
     try:
+        if results["format"] != 1:
+            raise InputError(f"{path}: its format is {results['format']!r}, and this version reads 1")
         settings, images = results["settings"], int(results["images"]["studied"])
         if settings["model"]["revision"] != revision(str(checkpoint)):
             raise InputError(f"{path}: this study was not made with the checkpoint {checkpoint} as it is now")

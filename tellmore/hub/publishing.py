@@ -1,12 +1,12 @@
 """Finding out what is to be published, and sending it to the Hub or to a folder."""
 
 import logging
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import httpx2
 from huggingface_hub import HfApi
@@ -22,7 +22,7 @@ from tellmore.hub.data_sets import stage_dataset
 from tellmore.hub.metrics import metric_script, stage_metric
 from tellmore.metric_modules import metric_scripts
 from tellmore.records.data import Data, DataLike
-from tellmore.storage import cache_root, new_folder
+from tellmore.storage import cache_root, digest, new_folder, only_writer
 
 _log = logging.getLogger(__name__)
 _LOG_IN = "Run `hf auth login` with a token that may write there, or set HF_TOKEN"
@@ -64,7 +64,7 @@ def publish(
     """
     _check_name(repo)
     kind, stage = _choose(Data.of(source), repo, data_dir, images, results)
-    with _staging_folder(dry_run) as folder:
+    with _staging_folder(repo, dry_run) as folder:
         staged = stage(folder)
         staged = replace(staged, card=staged.card | Card({}, facts={"license": license} if license else {}))
         if dry_run is None:
@@ -118,17 +118,24 @@ def _choose(
 
 
 @contextmanager
-def _staging_folder(dry_run: str | Path | None) -> Iterator[Path]:
+def _staging_folder(repo: str, dry_run: str | Path | None) -> Iterator[Path]:
+    """What a killed run left there is removed by the next."""
     if dry_run is None:
-        cache_root().mkdir(parents=True, exist_ok=True)  # the usual temporary folder may be too small for a data set
-        with TemporaryDirectory(prefix="upload-", dir=cache_root()) as folder:
-            yield Path(folder)
+        folder = cache_root() / "uploads" / digest(repo)  # the usual temporary folder may be too small for a data set
+        with only_writer(folder, repo):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
         return
     out = Path(dry_run)
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} is there already and is not an empty folder. Choose another --dry-run")
-    with new_folder(out.resolve()) as draft:
-        yield draft
+    with only_writer(out):
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise InputError(f"{out} is there already and is not an empty folder. Choose another --dry-run")
+        with new_folder(out.resolve()) as draft:
+            yield draft
 
 
 def _upload(staged: Staged, repo: str, kind: str, private: bool, token: str | None) -> str:

@@ -1,23 +1,23 @@
-"""The folder of a corpus: the published layout, the counts, and what a stopped build has already fetched."""
+"""The folder of a corpus: the published layout, the counts, and what a stopped build has already done."""
 
-import io
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
 
-from tellmore.corpus.building.results import FORMAT, BuiltCorpus, Entry
+from tellmore.corpus.building.results import COUNTS_FILE, FORMAT, BuiltCorpus, Entry
 from tellmore.corpus.page_pictures import Pictures
 from tellmore.errors import InputError, some_of
+from tellmore.images import plain_jpeg
 from tellmore.records.concadia import IMAGE_FOLDER, RECORDS_FILE
 from tellmore.records.text_files import read_json
-from tellmore.storage import digest, file_digest, new_file, write_json
+from tellmore.storage import digest, drafts_in, file_digest, new_file, only_writer, remove_drafts, write_bytes
 
 _log = logging.getLogger(__name__)
-COUNTS_FILE = "articles.json"
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,25 @@ class CorpusFolder:
     def downloads(self) -> Path:
         return self.path / ".downloads"
 
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps a second build out, and removes the files that a killed one left unfinished."""
+        with only_writer(self.path):
+            remove_drafts(self.path / RECORDS_FILE, self.path / COUNTS_FILE)
+            for draft in (*drafts_in(self.path / IMAGE_FOLDER), *drafts_in(self.downloads)):
+                draft.unlink()
+            yield
+
     def check_replaceable(self) -> None:
         """Only a corpus that a build wrote, and that nobody has edited since, is replaced without being asked for."""
         records, counts = self.path / RECORDS_FILE, self.path / COUNTS_FILE
-        written = self._earlier().get("records_digest")
+        earlier = self._earlier()
+        if earlier.get("format", FORMAT) != FORMAT:
+            raise InputError(
+                f"{counts}: its format is {earlier['format']!r}, and this version writes {FORMAT}. "
+                "Give another --out, or --overwrite"
+            )
+        written = earlier.get("records_digest")
         if records.exists() and file_digest(records) != written:
             raise InputError(f"{records} was edited, or not written by a build. Give another --out, or --overwrite")
         if counts.exists() and written is None:
@@ -39,20 +54,14 @@ class CorpusFolder:
 
     def store_image(self, filename: str, addresses: Sequence[str], pictures: Pictures, size: int) -> str:
         """Writes the image, squashed to a square as Concadia's are, and returns a digest of it."""
-        url = pictures.url(addresses[0]) if addresses else None
-        kept = self.downloads / f"{digest([FORMAT, url, size])}.image" if url else None
-        if kept and kept.is_file():
-            content = kept.read_bytes()
-        else:
-            image, stream = pictures.open(addresses).resize((size, size), Image.Resampling.LANCZOS), io.BytesIO()
-            image.info.clear()
-            image.save(stream, "JPEG", quality=90)
-            content = stream.getvalue()
-            if kept:
-                _write(kept, content)
-        target = self.path / IMAGE_FOLDER / filename
+        source = (pictures.url(addresses[0]) if addresses else None) or pictures.key(addresses)
+        kept, target = self.downloads / f"{digest([FORMAT, source, size])}.image", self.path / IMAGE_FOLDER / filename
+        if not kept.is_file():
+            square = pictures.open(addresses).resize((size, size), Image.Resampling.LANCZOS)
+            write_bytes(kept, plain_jpeg(square, size, quality=90))
+        content = kept.read_bytes()
         if not target.is_file() or target.read_bytes() != content:  # an untouched file keeps its cached features
-            _write(target, content)
+            write_bytes(target, content)
         return file_digest(target)
 
     def write(self, entries: Sequence[Entry], splits: Mapping[str, str], corpus: BuiltCorpus) -> None:
@@ -60,12 +69,15 @@ class CorpusFolder:
         if gone := earlier - {article.article_id for article in corpus.articles}:
             _log.warning("this replaces the corpus in %s, which also had %s", self.path, some_of(sorted(gone), 3))
         rows = (json.dumps(entry.to_json(splits[entry.article_id]), ensure_ascii=False) for entry in entries)
-        with new_file(self.path / RECORDS_FILE) as draft:
+        with new_file(self.path / RECORDS_FILE) as draft, new_file(self.path / COUNTS_FILE) as counts:
             with draft.open("w", encoding="utf-8", newline="\n") as file:
                 file.write(f'{{"format": {FORMAT}, "images": [')
                 file.writelines(f"{',' if index else ''}\n{row}" for index, row in enumerate(rows))
                 file.write("\n]}\n")
-            write_json(self.path / COUNTS_FILE, {**corpus.to_json(), "records_digest": file_digest(draft)})
+            text = json.dumps({**corpus.to_json(), "records_digest": file_digest(draft)}, indent=1, ensure_ascii=False)
+            counts.write_text(text + "\n", encoding="utf-8", newline="\n")
+            # After a kill between the two renames, old records beside new counts would pass for edited ones.
+            (self.path / RECORDS_FILE).unlink(missing_ok=True)
 
     def _earlier(self) -> dict:
         try:
@@ -73,8 +85,3 @@ class CorpusFolder:
         except InputError:
             return {}
         return counts if isinstance(counts, dict) and "records_digest" in counts else {}
-
-
-def _write(path: Path, content: bytes) -> None:
-    with new_file(path) as draft:
-        draft.write_bytes(content)

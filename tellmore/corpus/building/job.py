@@ -67,38 +67,40 @@ def build_corpus(
         raise InputError("give saved pages, or Wikipedia's articles with --title or --titles")
     if folder.path.is_file():
         raise InputError(f"{out}: this is a file, and --out must be a folder")
-    if not overwrite:
-        folder.check_replaceable()
     if wanted and api is None and not fetching.contact:
         _log.warning("Wikimedia asks for a way to reach you, and may refuse requests without one: give --contact")
 
     skipped: list[str] = []
     entries: list[Entry] = []
     counts = []
-    with Fetcher(fetching) as fetcher, progress("Reading articles", len(files) + len(wanted)) as advance:
-        wikipedia = Wikipedia(address, fetcher, folder.downloads)
-        curator = _Curator(folder, fetcher, size if images else None, commons_only)
-        for article in each_once(chain(saved_articles(files, skipped), fetched_articles(wanted, wikipedia, skipped))):
-            kept = list(curator.entries(article))
-            if article.file is None or (api and article.page.from_wikipedia):
-                kept = _licensed(kept, wikipedia)
-            entries += kept
-            counts.append(_count(article, len(kept)))
-            advance(1)
-    if not counts:
-        raise InputError(f"there is no article to read. {skipped[0]}")
+    with folder.claimed():
+        if not overwrite:
+            folder.check_replaceable()
+        with Fetcher(fetching) as fetcher, progress("Reading articles", len(files) + len(wanted)) as advance:
+            wikipedia = Wikipedia(address, fetcher, folder.downloads)
+            curator = _Curator(folder, fetcher, size if images else None, commons_only)
+            articles = chain(saved_articles(files, skipped), fetched_articles(wanted, wikipedia, skipped))
+            for article in each_once(articles):
+                kept = list(curator.entries(article))
+                if article.file is None or (api and article.page.from_wikipedia):
+                    kept = _licensed(kept, wikipedia)
+                entries += kept
+                counts.append(_count(article, len(kept)))
+                advance(1)
+        if not counts:
+            raise InputError(f"there is no article to read. {skipped[0]}")
 
-    splits, bound = assign_splits(entries, seed), bound_to_train(entries)
-    sizes = Counter(splits[entry.article_id] for entry in entries)
-    corpus = BuiltCorpus(
-        folder=folder.path,
-        articles=tuple(counts),
-        splits={split: sizes[split] for split in SPLITS},
-        dropped={rule: curator.dropped[rule] for rule in Rule},
-        bound_to_train=sum(entry.article_id in bound for entry in entries),
-        skipped=tuple(skipped),
-    )
-    folder.write(entries, splits, corpus)
+        splits, bound = assign_splits(entries, seed), bound_to_train(entries)
+        sizes = Counter(splits[entry.article_id] for entry in entries)
+        corpus = BuiltCorpus(
+            folder=folder.path,
+            articles=tuple(counts),
+            splits={split: sizes[split] for split in SPLITS},
+            dropped={rule: curator.dropped[rule] for rule in Rule},
+            bound_to_train=sum(entry.article_id in bound for entry in entries),
+            skipped=tuple(skipped),
+        )
+        folder.write(entries, splits, corpus)
     _warn_about(corpus)
     return corpus
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tellmore.corpus.building.rules import Rule, Texts, tokens
 from tellmore.corpus.pages.types import Credit
 
-FORMAT = 1
+FORMAT, COUNTS_FILE = 1, "articles.json"
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tellmore.corpus.building.results import COUNTS_FILE, FORMAT
 from tellmore.corpus.statistics.estimates import Distribution
 from tellmore.errors import InputError
 from tellmore.records import fields
 from tellmore.records.text_files import Row, read_json
-
-COUNTS_FILE, _COUNTS_FORMAT = "articles.json", 1
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ def read_coverage(folder: Path | None, seed: int) -> Coverage | None:
     counts = read_json(path)
     if not isinstance(counts, dict) or not isinstance(counts.get("articles"), list):
         raise InputError(f"{path}: expected the counts of `tellmore corpus build`, with a list of 'articles'")
-    if counts.get("format") != _COUNTS_FORMAT:
-        raise InputError(f"{path}: its format is {counts.get('format')!r}, and this version reads {_COUNTS_FORMAT}")
+    if counts.get("format") != FORMAT:
+        raise InputError(f"{path}: its format is {counts.get('format')!r}, and this version reads {FORMAT}")
     rows = [
         Row(row if isinstance(row, dict) else {}, f"{path}, article {n}") for n, row in enumerate(counts["articles"], 1)
     ]

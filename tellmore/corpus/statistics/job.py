@@ -2,6 +2,7 @@
 
 import json
 import logging
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from tellmore.errors import InputError
 from tellmore.report.corpus import MARK, render_corpus
 from tellmore.scoring import text_purpose
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
-from tellmore.storage import write_json, write_text
+from tellmore.storage import only_writer, remove_drafts, write_json, write_text
 
 FORMAT, KIND = 1, "tellmore-corpus-statistics"
 RESULTS, REPORT, CLASSIFIER = "results.json", "report.html", "text_purpose"
@@ -54,9 +55,20 @@ def corpus_statistics(
     if seed < 0:
         raise InputError(f"the seed must not be below 0, and is {seed}")
     folder = None if out is None else Path(out)
-    if folder:
-        _check_replaceable(folder)
-    data, encoder = read_corpus(corpus, description_column, caption_column), SentenceEncoder(sentence_model, device)
+    with only_writer(folder) if folder else nullcontext():
+        if folder:
+            _check_replaceable(folder)
+        data = read_corpus(corpus, description_column, caption_column)
+        columns = {"description_column": description_column, "caption_column": caption_column}
+        results, classifier = _analyse(data, columns, SentenceEncoder(sentence_model, device), seed)
+        if folder:
+            _write(folder, results, classifier)
+    return results
+
+
+def _analyse(
+    data: Corpus, columns: dict[str, str | None], encoder: SentenceEncoder, seed: int
+) -> tuple[dict[str, Any], text_purpose.PurposeClassifier | None]:
     coverage = read_coverage(data.folder, seed)
     texts = {"description": [pair.description for pair in data.pairs], "caption": [pair.caption for pair in data.pairs]}
     descriptions, captions = texts.values()
@@ -67,8 +79,7 @@ def corpus_statistics(
         "kind": KIND,
         "settings": {
             "corpus": data.name,
-            "description_column": description_column,
-            "caption_column": caption_column,
+            **columns,
             "sentence_model": {"name": encoder.name, "revision": encoder.revision},
             "seed": seed,
             "tellmore": __version__,
@@ -87,16 +98,18 @@ def corpus_statistics(
         "coverage": coverage,
         "paper": PAPER,
     }
-    results = json.loads(json.dumps(found, default=asdict))
-    if folder:
-        page = render_corpus(results)
-        write_json(folder / RESULTS, results)
-        write_text(folder / REPORT, page)
-        if classifier:
-            classifier.save(folder / CLASSIFIER)
-        elif (folder / CLASSIFIER).exists():
-            _log.warning("%s is left from an earlier run, and was not trained on this corpus", folder / CLASSIFIER)
-    return results
+    return json.loads(json.dumps(found, default=asdict)), classifier
+
+
+def _write(folder: Path, results: dict[str, Any], classifier: text_purpose.PurposeClassifier | None) -> None:
+    page, model = render_corpus(results), folder / CLASSIFIER
+    remove_drafts(folder / RESULTS, folder / REPORT, model / text_purpose.CONFIG, model / text_purpose.WEIGHTS)
+    write_json(folder / RESULTS, results)
+    write_text(folder / REPORT, page)
+    if classifier:
+        classifier.save(model)
+    elif model.exists():
+        _log.warning("%s is left from an earlier run, and was not trained on this corpus", model)
 
 
 def _check_replaceable(folder: Path) -> None:
