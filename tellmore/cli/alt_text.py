@@ -45,13 +45,16 @@ def alt_text(
     batch_size: options.BatchSize = None,
     device: options.Device = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace edited or foreign files in --out.")] = False,
+    for_rating: Annotated[
+        bool, typer.Option("--for-rating", help="Also write review.jsonl and its images, for `ratings serve`.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
 ) -> None:
     """Find poor alt text in pages, and draft better."""
     from tellmore import corpus
 
-    if check and (out or in_place):
-        typer.echo("warning: --check writes nothing, whatever --out or --in-place say", err=True)
+    if check and (out or in_place or for_rating):
+        typer.echo("warning: --check writes nothing, whatever --out, --in-place or --for-rating say", err=True)
     if check:
         report = corpus.check_alt_text(pages, decorative=decorative, unreviewed=unreviewed, root=root)
     else:
@@ -69,6 +72,7 @@ def alt_text(
             device=device,
             batch_size=batch_size,
             overwrite=overwrite,
+            for_rating=for_rating,
         )
     print(json.dumps(report.to_json(), indent=1) if as_json else report.summary())
     if check and (report.skipped or report.findings):

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tellmore.corpus.alt_text.findings import DRAFT_MARK, AltTextReport, Finding, Problem
 from tellmore.corpus.pages import Page, PageFile, PageImage, faults, find_pages, read_pages
@@ -58,7 +58,7 @@ def check_pages(
             )
             findings += found
             if keep:
-                checked.append(CheckedPage(file, source, page, found))
+                checked.append(CheckedPage(file, replace(source), page, found))  # without its decoded text
             advance(1)
     report = AltTextReport(
         findings=tuple(findings),

@@ -13,7 +13,9 @@ from tellmore.corpus.fetching import Fetcher, Fetching
 from tellmore.corpus.page_pictures import NoPicture, Pictures
 from tellmore.corpus.pages import PageImage
 from tellmore.corpus.pages.text import tidy
+from tellmore.images import plain_jpeg
 from tellmore.progress import progress
+from tellmore.storage import write_bytes, write_text
 
 _LONGEST_SIDE = 1024
 _LARGEST_SPACER = 2
@@ -23,7 +25,10 @@ _SPACER = 'it looks like a spacer or a counter, which should have alt=""'
 def gather_pictures(
     pages: Sequence[CheckedPage], fetching: Fetching | None, scratch: Path
 ) -> dict[Finding, Path | NoPicture]:
-    """For each finding in turn, a file in `scratch` or the reason why there is none. No image is opened twice."""
+    """For each finding in turn, a file in `scratch` or the reason why there is none.
+
+    No image is opened twice, even by a run that finds the `scratch` of a stopped one.
+    """
     found: dict[Finding, Path | NoPicture] = {}
     opened: dict[object, Path | NoPicture] = {}
     total = sum(len(page.findings) for page in pages)
@@ -56,16 +61,19 @@ def _obstacle(image: PageImage) -> str | None:
 
 
 def _store(pictures: Pictures, addresses: Sequence[str], scratch: Path) -> Path | NoPicture:
+    pointer = scratch / pictures.key(addresses)
+    if pointer.is_file() and (path := scratch / pointer.read_text(encoding="utf-8")).is_file():
+        return path
     try:
         image = pictures.open(addresses)
     except NoPicture as error:
         return NoPicture(str(error))  # without the traceback, which holds the file's content
     if max(image.size) <= _LARGEST_SPACER:
         return NoPicture(_SPACER)
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    image.info.clear()
-    path = scratch / f"{hashlib.sha256(image.tobytes()).hexdigest()[:32]}-{image.width}.jpg"
-    image.save(path, quality=95)
+    content = plain_jpeg(image, _LONGEST_SIDE, quality=95)
+    path = scratch / f"{hashlib.sha256(content).hexdigest()[:32]}.jpg"
+    write_bytes(path, content)
+    write_text(pointer, path.name)
     return path
 
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from tellmore.corpus.pages import PageFile, PageImage
+from tellmore.terminal import visible
 
 FORMAT = 1
 DRAFT_MARK = "(automatic draft, needs review)"
@@ -131,7 +132,7 @@ class AltTextReport:
         if self.patched:
             others = f" and {_some(len(self.patched) - 1, 'other page')}" if len(self.patched) > 1 else ""
             lines.append(f"Patched: {self.patched[0]}{others}")
-        return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in lines)
+        return "\n".join(map(visible, lines))
 
 
 def _some(count: int, noun: str) -> str:

@@ -2,8 +2,8 @@
 
 import json
 import os
-import tempfile
-from collections.abc import Sequence
+import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from tellmore.corpus.alt_text.patching import NotPatchable, patch
 from tellmore.corpus.fetching import Fetching
 from tellmore.corpus.pages import PageFile, find_pages
 from tellmore.corpus.pages.finding import Paths
+from tellmore.progress import progress
+from tellmore.storage import cache_root, digest, only_writer
 
 
 def draft_alt_text(
@@ -29,6 +31,7 @@ def draft_alt_text(
     device: str | None = None,
     batch_size: int | None = None,
     overwrite: bool = False,
+    for_rating: bool = False,
 ) -> AltTextReport:
     """Drafts a text for each finding of `check_alt_text`, and writes patched pages and a page for reviewing them.
 
@@ -43,44 +46,57 @@ def draft_alt_text(
         fetching: The limits under which remote images are fetched. Without them, none is.
         model: As for `describe`.
         overwrite: Replace files in `out` that were edited, or that this function did not write.
+        for_rating: Also write the drafts as predictions, with their images, for `tellmore ratings serve`.
     """
     from tellmore.corpus.alt_text import drafting, review
     from tellmore.corpus.alt_text.output import Output, replace_pages
 
     files = find_pages(pages, root)
-    output = Output.plan(files, Path(out), in_place=in_place, overwrite=overwrite)
-    report, checked = check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=True)
-    with tempfile.TemporaryDirectory(prefix="tellmore-") as scratch:
-        pictures = drafting.gather_pictures(checked, fetching, Path(scratch))
+    scratch = cache_root() / "page-pictures" / digest(str(Path(out).resolve()))  # it stays until the job is done
+    with only_writer(Path(out)):
+        output = Output.plan(files, Path(out), in_place=in_place, overwrite=overwrite, for_rating=for_rating)
+        report, checked = check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=True)
+        pictures = drafting.gather_pictures(checked, fetching, scratch)
         drafted, model_name = drafting.draft(pictures, model=model, device=device, batch_size=batch_size)
-        findings: list[Finding] = []
-        contents: dict[PageFile, bytes] = {}
-        for page in checked:
-            contents[page.file], done = _patch(page, [drafted[finding] for finding in page.findings], mark=mark)
-            findings += done
+        contents, findings = _patch_all(checked, drafted, mark=mark)
         changed = list(dict.fromkeys(finding.file for finding in findings if finding.new_alt))
         patched = tuple(output.copies.get(file, file.path) for file in changed)
         report = replace(report, findings=tuple(findings), model=model_name, review=output.review, patched=patched)
-        html = review.render(report, list(pictures.values()), output.copies)
+        html = review.render(report, list(pictures.values()), output.copies).encode(errors="replace")
+        rated = review.for_rating(findings, list(pictures.values()), output.predictions) if for_rating else None
 
-    # The review goes first, because it records the alt texts that are about to be replaced.
-    output.write(
-        {
-            output.review: html.encode(errors="replace"),
-            output.findings: json.dumps(report.to_json(), indent=1).encode() + b"\n",
-            **{copy: contents[file] for file, copy in output.copies.items()},
-        }
-    )
-    if in_place:
-        replace_pages([(page.file.path, page.source.content, contents[page.file]) for page in checked])
+        # The review goes first, because it records the alt texts that are about to be replaced.
+        output.write(
+            {
+                output.review: html,
+                output.findings: json.dumps(report.to_json(), indent=1).encode() + b"\n",
+                **({} if rated is None else {output.predictions: rated}),
+                **{copy: contents[file] for file, copy in output.copies.items()},
+            }
+        )
+        if in_place:
+            replace_pages([(page.file.path, page.source.content, contents[page.file]) for page in checked])
+        shutil.rmtree(scratch, ignore_errors=True)
     return report
+
+
+def _patch_all(
+    pages: Sequence[CheckedPage], drafted: Mapping[Finding, Finding], *, mark: bool
+) -> tuple[dict[PageFile, bytes], list[Finding]]:
+    contents, findings = {}, []
+    with progress("Patching pages", len(pages)) as advance:
+        for page in pages:
+            contents[page.file], done = _patch(page, [drafted[finding] for finding in page.findings], mark=mark)
+            findings += done
+            advance(1)
+    return contents, findings
 
 
 def _patch(page: CheckedPage, findings: Sequence[Finding], *, mark: bool) -> tuple[bytes, list[Finding]]:
     suffix = f" {DRAFT_MARK}" if mark else ""
     texts = {finding.image: finding.draft + suffix for finding in findings if finding.draft}
     try:
-        content = patch(page.file, page.source, page.page, texts)
+        content = patch(page.file, replace(page.source), page.page, texts)  # a copy, as it keeps what it decodes
     except NotPatchable:
         note = "Not written into the page, because more than its alt text would have changed"
         return page.source.content, [replace(finding, note=note) if finding.draft else finding for finding in findings]

@@ -12,7 +12,7 @@ from tellmore.corpus.pages import PageFile
 from tellmore.corpus.pages.finding import OUTPUT_MARK, PAGE_SUFFIXES, REVIEW_SUFFIX
 from tellmore.errors import InputError
 from tellmore.records.text_files import read_json
-from tellmore.storage import new_file, write_json
+from tellmore.storage import new_file, remove_drafts, write_bytes, write_json
 
 
 @dataclass(frozen=True)
@@ -23,20 +23,23 @@ class Output:
     review: Path
     record: Path
     overwrite: bool
+    for_rating: bool
 
     @classmethod
-    def plan(cls, files: Sequence[PageFile], out: Path, *, in_place: bool, overwrite: bool) -> "Output":
+    def plan(
+        cls, files: Sequence[PageFile], out: Path, *, in_place: bool, overwrite: bool, for_rating: bool
+    ) -> "Output":
         """`out` is a folder, or for a single page it may be the name of the copy."""
         suffixes = PAGE_SUFFIXES | {file.path.suffix.lower() for file in files if file.path.suffix}
         if out.suffix.lower() in suffixes and not out.is_dir():
             if in_place or len(files) > 1:
                 raise InputError(f"{out}: with --in-place or several pages, --out must be a folder")
             review = out.with_name(out.stem + REVIEW_SUFFIX)
-            output = cls({files[0]: out}, review, out.with_name(f".{out.stem}{OUTPUT_MARK}"), overwrite)
+            output = cls({files[0]: out}, review, out.with_name(f".{out.stem}{OUTPUT_MARK}"), overwrite, for_rating)
         else:
             copies = {} if in_place else {file: out / file.name for file in files}
             review = _free_review(out, set(copies.values()))
-            output = cls(copies, review, out / OUTPUT_MARK, overwrite)
+            output = cls(copies, review, out / OUTPUT_MARK, overwrite, for_rating)
         if any(above.exists() and not above.is_dir() for above in output.review.parents):
             raise InputError(f"{out}: a file is in the way of this folder")
         originals = {file.path.resolve() for file in files}
@@ -51,8 +54,12 @@ class Output:
         return self.review.with_suffix(".json")
 
     @property
+    def predictions(self) -> Path:
+        return self.review.with_suffix(".jsonl")
+
+    @property
     def targets(self) -> list[Path]:
-        return [*self.copies.values(), self.review, self.findings]
+        return [*self.copies.values(), self.review, self.findings, *([self.predictions] if self.for_rating else [])]
 
     def check_replaceable(self) -> None:
         """A reviewer may have corrected the drafts in a copy."""
@@ -68,10 +75,10 @@ class Output:
     def write(self, contents: Mapping[Path, bytes]) -> None:
         self.check_replaceable()  # again, as drafting may have taken hours
         digests = self._written() | set(map(_digest, contents.values()))
+        remove_drafts(self.record, *self.targets)
         write_json(self.record, {"format": FORMAT, "written": sorted(digests)})
         for path, content in contents.items():
-            with new_file(path) as draft:
-                draft.write_bytes(content)
+            write_bytes(path, content)
 
     def _written(self) -> set[str]:
         record = read_json(self.record) if self.record.is_file() else {}
@@ -103,6 +110,7 @@ def replace_pages(pages: Sequence[tuple[Path, bytes, bytes]]) -> None:
     for path, old, _ in changed:
         if path.read_bytes() != old:
             raise InputError(f"{path} changed while the drafts were written, so no page was changed")
+    remove_drafts(*(path.resolve() for path, _, _ in pages))
     for path, _, new in changed:
         with new_file(path.resolve()) as draft:
             draft.write_bytes(new)

@@ -1,5 +1,6 @@
 import base64
 import json
+from contextlib import closing
 from types import SimpleNamespace
 from urllib.parse import quote
 
@@ -10,6 +11,8 @@ from tellmore import corpus
 from tellmore.corpus import check_alt_text, draft_alt_text
 from tellmore.corpus.describing import Candidate, Described, Descriptions
 from tellmore.errors import InputError
+from tellmore.ratings import prepare
+from tellmore.ratings.database import Database
 
 MARKED = "A boat (automatic draft, needs review)"
 SVG = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 4 2">{}</svg>'
@@ -167,3 +170,35 @@ def test_a_real_checkpoint_writes_the_draft(rooms, trained, site, tmp_path):
     [finding] = draft_alt_text(folder, tmp_path / "out", model=str(trained.checkpoint)).findings
     assert len(finding.draft.split()) > 3
     assert corpus.read_page(corpus.find_pages(tmp_path / "out" / "a.md")[0]).images[0].alt == finding.new_alt
+
+
+def test_drafts_for_rating_open_as_a_rating_study_wherever_their_folder_goes(cli, model, site, png, tmp_path):
+    folder = site({"a.html": "<img src=a.png>\n<img src=absent.png> <img src=b.png>", "a.png": png(), "b.png": png(1)})
+    assert cli("alt-text", folder, "--out", tmp_path / "out", "--for-rating").returncode == 0
+    moved = (tmp_path / "out").rename(tmp_path / "moved")
+    with closing(Database(prepare(moved / "review.jsonl", database=tmp_path / "r.sqlite", human="none"))) as study:
+        items = sorted(map(tuple, study.rows("SELECT image, system, shown FROM items")))
+    assert items == [(f"{folder / 'a.html'}:{place}", "draft", "A boat") for place in ("1:1", "2:22")]
+
+
+def test_a_file_of_the_user_s_is_in_the_way_only_of_drafts_for_rating(model, site, png, tmp_path):
+    folder = site({"a.html": "<img src=a.png>", "a.png": png()})
+    (tmp_path / "review.jsonl").write_text("mine")
+    assert draft_alt_text(folder, tmp_path).drafts == 1
+    with pytest.raises(InputError, match=r"review\.jsonl was edited"):
+        draft_alt_text(folder, tmp_path, for_rating=True)
+    assert (tmp_path / "review.jsonl").read_text() == "mine"
+
+
+def test_a_stopped_job_fetches_no_image_again_and_sees_a_changed_file(model, server, site, png, tmp_path):
+    def stop():
+        raise KeyboardInterrupt
+
+    server.routes["/a.png"], model.meanwhile = png(), stop
+    folder = site({"a.html": f"<img src={server.url}/a.png><img src=b.png>", "b.png": png(1)})
+    with pytest.raises(KeyboardInterrupt):
+        draft_alt_text(folder, tmp_path / "out", fetching=corpus.Fetching())
+    model.meanwhile = lambda: None
+    site({"b.png": png(1, (9, 9))})
+    assert draft_alt_text(folder, tmp_path / "out", fetching=corpus.Fetching()).drafts == 2
+    assert (len(server.requests), [image.size for image, *_ in model.seen]) == (1, [(24, 16), (9, 9)])
