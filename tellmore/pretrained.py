@@ -1,12 +1,14 @@
-"""What every pretrained model needs around it: a device, an identity, and a clear error when it cannot be had."""
+"""What every pretrained model needs around it: a device, an identity, a quiet load, and a clear error."""
 
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tellmore.errors import InputError
 from tellmore.processes import local_number
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     import torch
 
 _MODEL_FILES = {".json", ".safetensors", ".bin", ".jinja", ".txt", ".model"}
+VERBOSITY_VARIABLES = {"transformers": "TRANSFORMERS_VERBOSITY", "huggingface_hub": "HF_HUB_VERBOSITY"}
 _revisions: ContextVar[dict[str, str]] = ContextVar("revisions")
 
 
@@ -69,12 +72,34 @@ def remembered_revisions() -> Iterator[None]:
 
 
 @contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Hides load reports, and the bars for reading and writing weights. A download keeps its bar.
+
+    A verbosity that the user chose stays. This imports no library, so import those that the block uses before it.
+    """
+    with ExitStack() as undo:
+        for library, variable in VERBOSITY_VARIABLES.items():
+            log = logging.getLogger(library)
+            if log.level == logging.WARNING and variable not in os.environ:
+                log.setLevel(logging.ERROR)
+                undo.callback(log.setLevel, logging.WARNING)
+        if bars := sys.modules.get("transformers.utils.logging"):
+            undo.callback(bars.set_tqdm_hook, bars.set_tqdm_hook(_hidden_bar))
+        yield
+
+
+def _hidden_bar(bar: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    return bar(*arguments, **options | {"disable": True})
+
+
+@contextmanager
 def loading(name: str, kind: str = "model") -> Iterator[None]:
-    """Turns a failure to find or read a model into an `InputError`."""
+    """Keeps the libraries quiet, and turns a failure to find or read a model into an `InputError`."""
     from safetensors import SafetensorError
 
     try:
-        yield
+        with quiet_libraries():
+            yield
     except InputError:
         raise
     except (OSError, ValueError, RuntimeError, EOFError, UnpicklingError, SafetensorError) as error:

@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar on a terminal, and an occasional line in a log file."""
+"""Progress on standard error: a bar on a terminal, and an occasional line in a log file or a notebook."""
 
 import logging
 import sys
@@ -38,6 +38,9 @@ def _line_reporter(description: str, total: int) -> Callable[[int], None]:
         done += count
         if time.monotonic() - reported >= _SECONDS_BETWEEN_LINES:
             reported = time.monotonic()
-            _log.info("%s: %d of %d", description, done, total)
+            if _log.hasHandlers():
+                _log.info("%s: %d of %d", description, done, total)
+            else:  # a program that has set up no logging would show nothing for hours
+                print(f"{description}: {done} of {total}", file=sys.stderr)
 
     return advance

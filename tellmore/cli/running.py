@@ -14,14 +14,8 @@ from contextlib import nullcontext, redirect_stdout
 import typer
 
 from tellmore.errors import InputError
+from tellmore.pretrained import VERBOSITY_VARIABLES
 from tellmore.processes import is_first_process as is_first_process
-
-# Load reports and the like; users who want them set these variables themselves.
-_QUIET_LIBRARIES = {
-    "TRANSFORMERS_VERBOSITY": "error",
-    "HF_HUB_VERBOSITY": "error",
-    "TOKENIZERS_PARALLELISM": "false",
-}
 
 
 class _Messages(logging.Handler):
@@ -43,8 +37,9 @@ def run(app: typer.Typer) -> None:
     gc.set_threshold(100_000)  # a command builds many small values and few cycles, so frequent sweeps only cost time
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a character must not cost the results
         sys.stdout.reconfigure(errors="backslashreplace")
-    for variable, value in _QUIET_LIBRARIES.items():
-        os.environ.setdefault(variable, value)
+    for variable in VERBOSITY_VARIABLES.values():  # users who want the libraries' warnings set these themselves
+        os.environ.setdefault(variable, "error")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # POT would import torch, which wmd has no use for
     if not (sys.stderr.isatty() and is_first_process()):
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
