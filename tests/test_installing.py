@@ -1,6 +1,7 @@
 import ast
 import re
 import shlex
+import subprocess
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
@@ -55,3 +56,14 @@ def test_a_missing_extra_names_its_packages_and_never_sends_pip_to_look_for_tell
     in_a_clone, elsewhere = map(shlex.split, re.findall("pip install (.*)", str(caught.value)))
     assert in_a_clone == [".[lint]"]
     assert names(elsewhere) == names(PROJECT["optional-dependencies"]["lint"])
+
+
+def test_help_imports_only_small_libraries():
+    code = "import atexit, sys; first = {*sys.modules}; atexit.register(lambda: print('\\0', *{*sys.modules} - first))"
+    code += "; from tellmore.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True)
+    shown, _, modules = done.stdout.partition("\0")
+    assert "--help" in shown
+    imported = {module.partition(".")[0] for module in modules.split() if module[0] != "_"} - sys.stdlib_module_names
+    of_typer = {"typer", "annotated_doc", "colorama", "shellingham"}
+    assert imported - of_typer == {"tellmore", "platformdirs", "wrapt"}

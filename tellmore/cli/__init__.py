@@ -27,6 +27,12 @@ from tellmore.processes import is_first_process, process_count
 _SHARING = ("train", "features", "generate", "study", "grid")
 _log = logging.getLogger(__name__)
 
+
+def _summary(command: object) -> str:
+    """Its docstring's first line. Left to itself, the list of commands would cut that short."""
+    return (command.__doc__ or "").partition("\n")[0]
+
+
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     study.study,
@@ -41,7 +47,7 @@ for command in (
     convert.convert,
     publish.publish,
 ):
-    app.command()(command)
+    app.command(short_help=_summary(command))(command)
 
 _corpus = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build a corpus from pages, and analyse one.")
 _corpus.command()(corpus_build.build)
