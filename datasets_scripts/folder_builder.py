@@ -33,6 +33,7 @@ class FolderBuilder(datasets.GeneratorBasedBuilder):
     )
     DEFAULT_CONFIG_NAME = "default"
     INFO: datasets.DatasetInfo
+    PUBLISHED_SPLITS: tuple[tuple[str, int], ...]
     WHERE_IMAGES_GO: str
 
     def __init__(self, *, data_dir: str | PathLike[str] | None = None, **options: Any) -> None:
@@ -46,6 +47,10 @@ class FolderBuilder(datasets.GeneratorBasedBuilder):
         self.folder = dataset_folder(self.set_name, data_dir)
         self.options = options | {"data_dir": None if data_dir is None else str(self.folder)}
         self._name_the_cache()
+        if self.is_downloaded and self.info.splits is None:  # or asking for their names would download everything
+            self.info.splits = datasets.SplitDict()
+            for name, size in self.PUBLISHED_SPLITS:
+                self.info.splits.add(datasets.SplitInfo(name, num_examples=size))
 
     @abc.abstractmethod
     def _sources(self) -> Iterable[Any]:

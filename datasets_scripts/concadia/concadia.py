@@ -28,6 +28,7 @@ class Concadia(FolderBuilder):
             }
         ),
     )
+    PUBLISHED_SPLITS = (("train", 77_534), ("validation", 9693), ("test", 9691))
     WHERE_IMAGES_GO = "Put resized.zip or resized/ in {folder}, or load the config 'text'"
 
     def _sources(self) -> Iterable[PurePath]:

@@ -36,6 +36,7 @@ class TellMeMore(FolderBuilder):
             }
         ),
     )
+    PUBLISHED_SPLITS = (("train", 3527), ("validation", 441), ("test", 441), ("extra", 1293))
     WHERE_IMAGES_GO = (
         "The pictures are ADE20K's, which you get under its own terms from https://ade20k.csail.mit.edu. "
         "Put them, or a link to their folder, anywhere below {folder}, or load the config 'text'"

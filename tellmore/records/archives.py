@@ -1,5 +1,7 @@
 """ZIP archives, unpacked so that nothing lands outside their folder."""
 
+import errno
+import lzma
 import shutil
 import stat
 import zlib
@@ -60,10 +62,14 @@ def _opened(archive: Path) -> Iterator[tuple[ZipFile, list[ZipInfo]]]:
             entries = reader.infolist()
             _check_entries(archive, entries)
             yield reader, [entry for entry in entries if not entry.filename.endswith(("/", "\\"))]
-    except (BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError) as error:
+    except (BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, UnicodeDecodeError) as error:
         raise InputError(f"{archive}: not a whole ZIP archive ({error})") from error
     except (FileExistsError, IsADirectoryError, NotADirectoryError) as error:
         raise InputError(f"{archive}: it has a file and a folder of the same name") from error
+    except OSError as error:
+        if error.errno not in (None, errno.EINVAL, errno.ENAMETOOLONG):  # the disk's fault, and not the archive's
+            raise
+        raise InputError(f"{archive}: not a whole ZIP archive ({error.strerror or error})") from error
 
 
 def _check_entries(archive: Path, entries: list[ZipInfo]) -> None:

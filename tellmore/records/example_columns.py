@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tellmore.errors import some_of
+from tellmore.records.conversations import first_answer, is_conversation
 from tellmore.records.data import Columns
 from tellmore.records.fields import SPLITS, split_name
 from tellmore.records.image_files import is_image_name
@@ -82,7 +83,8 @@ def _values(file: TextRows, key: str) -> list[object]:
 
 
 def _holds_prose(file: TextRows, key: str) -> bool:
-    texts = (value[0] if isinstance(value, list) and value else value for value in _values(file, key))
+    values = (first_answer(value) if is_conversation(value) else value for value in _values(file, key))
+    texts = (value[0] if isinstance(value, list) and value else value for value in values)
     return any(isinstance(text, str) and " " in text.strip() for text in texts)
 
 

@@ -1,7 +1,6 @@
 """Checked reading of the fields that examples and predictions share."""
 
 import json
-import math
 import re
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from tellmore.records.types import Box, ImageObject, Text
 
 LONGEST_TEXT = 100_000
 SPLITS = ("train", "validation", "test")
+_GREATEST_NUMBER = 1e300  # JSON's whole numbers have no bound, and arithmetic turns them into floats
 _BOX_SLACK = 0.02  # detectors overshoot the edge a little; more than this is a box in pixels
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0{1,2}")
 _ROUNDED_NUMBER = re.compile(r"[0-9](?:[.,][0-9]+)?[Ee]\+[0-9]{2}")
@@ -147,7 +147,7 @@ def _checked(row: Row, key: str, text: str) -> str:
 
 
 def is_number(value: Any) -> bool:
-    return type(value) is int or (type(value) is float and math.isfinite(value))
+    return type(value) in (int, float) and abs(value) < _GREATEST_NUMBER
 
 
 def _shown(value: object) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,34 @@ from tellmore.records.image_files import is_image_name
 from tellmore.records.splits import without_lone_train
 from tellmore.records.text_files import Row
 from tellmore.records.text_rows import TextRows
-from tellmore.records.typed_rows import StoredImage, store_image, typed_row
+from tellmore.records.typed_rows import StoredImage, place_image, store_image, typed_row
 from tellmore.records.types import Example
 
 _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
 _FILE = re.compile(r".*\.(?:jsonl?|ndjson|csv|tsv|txt|token|parquet|zip|gz|xlsx?|pkl)", re.IGNORECASE)
 _CONFIGS = re.compile(rb"\A---.*?^configs:", re.DOTALL | re.MULTILINE)
+
+
+class PendingImages:
+    """The images inside a `Dataset` that a job copies into the cache only when it needs them."""
+
+    def __init__(self) -> None:
+        self._cells: dict[Path, tuple[Any, int, str]] = {}
+
+    def note(self, part: Any, number: int, column: str, cell: dict[str, Any]) -> StoredImage:
+        image = place_image(cell["bytes"], cell["path"])
+        self._cells[image.path] = part, number, column
+        return image
+
+    def __bool__(self) -> bool:
+        return bool(self._cells)
+
+    def copy(self, examples: Iterable[Example]) -> None:
+        for example in examples:
+            if example.image in self._cells:
+                part, number, column = self._cells.pop(example.image)
+                cell = part[number][column]
+                store_image(cell["bytes"], cell["path"])
 
 
 def may_be_name(name: str) -> bool:
@@ -41,7 +63,7 @@ def has_configs(folder: Path) -> bool:
     return card.is_file() and bool(_CONFIGS.search(card.read_bytes()[: 1 << 20]))
 
 
-def read_dataset(data: Data, image_folder: Path | None) -> list[Example]:
+def read_dataset(data: Data, image_folder: Path | None, pending: PendingImages | None = None) -> list[Example]:
     source = data.source if data.path is None else _load(str(data), data.config)
     if hasattr(source, "iterrows"):  # a DataFrame
         source = source.to_dict("records")
@@ -51,7 +73,8 @@ def read_dataset(data: Data, image_folder: Path | None) -> list[Example]:
     )
     sheets, root = [], image_folder or (data.path if data.path and data.path.is_dir() else None)
     for split, part in parts.items():
-        rows = TextRows.of(Path(str(data)), "json", _rows(part, f"{data}, {split} row" if split else f"{data}, row"))
+        origin = f"{data}, {split} row" if split else f"{data}, row"
+        rows = TextRows.of(Path(str(data)), "json", _rows(part, origin, pending if hasattr(part, "__len__") else None))
         sheets.append(Sheet(rows, root or Path(), root, split_name(str(split)) or None))
     return without_lone_train(examples_of(sheets, data.columns))
 
@@ -78,7 +101,7 @@ def _load(name: str, config: str | None) -> Any:
             datasets.enable_progress_bars()
 
 
-def _rows(part: Any, origin: str) -> Iterator[Row]:
+def _rows(part: Any, origin: str, pending: PendingImages | None) -> Iterator[Row]:
     if not hasattr(part, "__iter__"):
         raise InputError(f"data is a path, a name, a `datasets` object or rows as dicts, not {type(part).__name__}")
     labels, images = {}, []
@@ -100,7 +123,12 @@ def _rows(part: Any, origin: str) -> Iterator[Row]:
                 name: kind.int2str(values[name]) if values[name] not in (None, -1) else None
                 for name, kind in labels.items()
             }
-            files = {name: _image_file(values[name], f"{origin} {number}") for name in images}
+            files = {
+                name: pending.note(part, number, name, values[name])
+                if pending is not None and values[name] and values[name]["bytes"] is not None
+                else _image_file(values[name], f"{origin} {number}")
+                for name in images
+            }
             yield typed_row({**values, **named, **files}, f"{origin} {number}")
             advance(1)
 

@@ -16,7 +16,8 @@ from tellmore.records.types import Example, Prediction, Text
 
 _log = logging.getLogger(__name__)
 _ABSENT: dict[str, Any] = {"references": (), "objects": None, "image": None, "context": None}
-_Systems = dict[str, dict[str, Prediction]]
+Systems = dict[str, dict[str, Prediction]]
+"""For each system, its rows by id."""
 
 
 @dataclass(frozen=True)
@@ -31,18 +32,12 @@ def read_joined(
     files: Sequence[Path], reference_files: Sequence[Path], columns: Columns, image_dir: Path | None = None
 ) -> Joined:
     """Reference files take the place of any references in the predictions' rows, and `columns.reference` is theirs."""
-    systems = _read_systems(files, replace(columns, reference=()) if reference_files else columns, image_dir)
+    systems = read_systems(files, replace(columns, reference=()) if reference_files else columns, image_dir)
     given = read_reference_files(reference_files, columns, image_dir)
     if reference_files:
         systems = {name: match_rows(rows, given, reference_files[0]) for name, rows in systems.items()}
-    ids = sorted({identity for rows in systems.values() for identity in rows}, key=id_order)
-    for name, rows in systems.items():
-        if missing := [identity for identity in ids if identity not in rows]:
-            other = next(rows[missing[0]] for rows in systems.values() if missing[0] in rows)
-            raise InputError(
-                f"{other.origin}: the system {other.system!r} has the id {other.id!r}, but {name!r} lacks "
-                f"{some_of(missing)}. Systems are compared on the same rows"
-            )
+    ids = all_ids(systems)
+    lined_up = line_up(systems, ids)
     if unscored := [identity for identity in given if identity not in next(iter(systems.values()))]:
         _log.warning("%s: left out, since they have no prediction: the ids %s", reference_files[0], some_of(unscored))
     examples = []
@@ -54,7 +49,23 @@ def read_joined(
             }
             about = [replace(row, **stated) for row in about]
         examples.append(joined_example([replace(row, objects=None) if row.objects else row for row in about], example))
-    return Joined(examples, {name: [rows[identity].text for identity in ids] for name, rows in systems.items()})
+    return Joined(examples, {name: [row.text for row in rows] for name, rows in lined_up.items()})
+
+
+def all_ids(systems: Systems) -> list[str]:
+    return sorted({identity for rows in systems.values() for identity in rows}, key=id_order)
+
+
+def line_up(systems: Systems, ids: Sequence[str]) -> dict[str, list[Prediction]]:
+    """Each system's rows in the order of `ids`, all of which it must have."""
+    for name, rows in systems.items():
+        if missing := [identity for identity in ids if identity not in rows]:
+            other = next(rows[missing[0]] for rows in systems.values() if missing[0] in rows)
+            raise InputError(
+                f"{other.origin}: the system {other.system!r} has the id {other.id!r}, but {name!r} lacks "
+                f"{some_of(missing)}. Systems are compared on the same rows"
+            )
+    return {name: [rows[identity] for identity in ids] for name, rows in systems.items()}
 
 
 def id_order(identity: str) -> tuple[int, str]:
@@ -82,8 +93,8 @@ def read_reference_files(files: Sequence[Path], columns: Columns, image_dir: Pat
     return merged
 
 
-def _read_systems(files: Sequence[Path], columns: Columns, image_dir: Path | None) -> _Systems:
-    systems: _Systems = {}
+def read_systems(files: Sequence[Path], columns: Columns, image_dir: Path | None = None) -> Systems:
+    systems: Systems = {}
     stems_differ = len({path.stem for path in files}) == len(files)
     for path in files:
         label, earlier = path.stem if stems_differ else str(path), set(systems)

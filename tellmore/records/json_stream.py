@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tellmore.errors import InputError
-from tellmore.records.text_files import LONGEST_ROW, Row, open_text
+from tellmore.records.text_files import LONGEST_ROW, Row, check_format, open_text
 
 _CHUNK = 1 << 20
 _LOOK_AHEAD = 32  # more than any number, word or escape
@@ -15,8 +15,11 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _decode = json.JSONDecoder().raw_decode
 
 
-def stream_json_records(path: Path, key: str) -> Iterator[Row]:
-    """The objects in `{key: [...]}`, or in a bare list. Only one of them is in memory at a time."""
+def stream_json_records(path: Path, key: str, known_format: int = 1) -> Iterator[Row]:
+    """The objects in `{key: [...]}`, or in a bare list. Only one of them is in memory at a time.
+
+    A file need not state a `format`, but one that is later than `known_format` is refused.
+    """
     with open_text(path) as file:
         cursor = _Cursor(file, path)
         if cursor.peek() == "[":
@@ -29,6 +32,8 @@ def stream_json_records(path: Path, key: str) -> Iterator[Row]:
                 if name == key:
                     found = True
                     yield from _records(cursor)
+                elif name == "format":
+                    check_format(path, cursor.value(), known_format)
                 else:
                     cursor.value()
             if not found:

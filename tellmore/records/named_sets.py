@@ -12,6 +12,7 @@ from tellmore.errors import InputError
 from tellmore.records.archives import count_files
 from tellmore.records.concadia import IMAGE_ARCHIVE, IMAGE_FOLDER, RECORDS_FILE, count_records, is_concadia
 from tellmore.records.tell_me_more import CAPTIONS, COUNTERS, SEQUENCES, SPLITS, is_tell_me_more
+from tellmore.records.text_files import user_path
 from tellmore.storage import cache_root
 
 _log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ def dataset_folder(name: str, data_dir: str | os.PathLike[str] | None = None) ->
         raise InputError(f"tellmore has no data set {name!r}. Choose from {', '.join(_FILES)}")
     if data_dir is None:
         return (cache_root() / "datasets" / name).resolve()
-    folder = Path(data_dir).expanduser().resolve()
+    folder = user_path(data_dir).resolve()
     if not folder.is_dir():
         raise InputError(f"{data_dir}: no such folder")
     return folder

@@ -72,7 +72,9 @@ def _read_sizes(path: Path) -> dict[str, _Size]:
             try:
                 value = value[0] if isinstance(value, list) and len(value) == 1 else value
                 height, width = map(float, (value["height"], value["width"]) if isinstance(value, dict) else value)
-            except (KeyError, TypeError, ValueError) as error:
+                if not (0 < height < np.inf and 0 < width < np.inf):
+                    raise ValueError
+            except (KeyError, TypeError, ValueError, OverflowError) as error:
                 raise InputError(f'{path}, line {number}: expected [{{"height": ..., "width": ...}}]') from error
             sizes[plain_id(key)] = width, height
     return sizes

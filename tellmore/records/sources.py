@@ -9,13 +9,13 @@ from tellmore.records import concadia, flickr, hub_datasets, tell_me_more
 from tellmore.records.data import Columns, Data, DataLike
 from tellmore.records.examples import Sheet, examples_of, read_example_file
 from tellmore.records.folders import read_folder
+from tellmore.records.hub_datasets import PendingImages
 from tellmore.records.image_files import images_by_name, is_image_name
 from tellmore.records.image_search import find_images
 from tellmore.records.matching import match_entries
 from tellmore.records.named_sets import download_dataset
 from tellmore.records.region_rows import by_key, is_region_file, region_rows
-from tellmore.records.splits import in_split as in_split
-from tellmore.records.text_files import Row
+from tellmore.records.text_files import Row, user_path
 from tellmore.records.text_rows import TextRows
 from tellmore.records.types import Example
 
@@ -62,11 +62,16 @@ def read_examples(data: DataLike, data_dir: str | Path | None = None) -> list[Ex
         read_examples("photos/")
         read_examples(Data("captions.csv", Columns(image="Foto")), data_dir="photos/")
     """
-    data, folder = Data.of(data), Path(data_dir).expanduser() if data_dir else None
+    return read_data(Data.of(data), data_dir, None)
+
+
+def read_data(data: Data, data_dir: str | Path | None, pending: PendingImages | None) -> list[Example]:
+    """`read_examples`. With `pending`, the images inside a `Dataset` have no file until that has copied them."""
+    folder = user_path(data_dir) if data_dir else None
     if folder is not None and not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     seen: dict[str, Example] = {}
-    for example in _read(data, folder):
+    for example in _read(data, folder, pending):
         first = seen.setdefault(example.id, example)
         if first is not example:
             raise InputError(f"{example.origin}: the id {example.id!r} is repeated (first at {first.origin})")
@@ -90,35 +95,35 @@ def _layout_beside(path: Path) -> _Layout | None:
     return next((one for one in _LAYOUTS.values() if path.name == one.file and one.fits(path.parent)), None)
 
 
-def _read(data: Data, data_dir: Path | None) -> Iterable[Example]:
+def _read(data: Data, data_dir: Path | None, pending: PendingImages | None) -> Iterable[Example]:
     if isinstance(data.source, Sequence) and data.source and all(isinstance(one, Example) for one in data.source):
         return data.source
     if data.path is None:
-        return hub_datasets.read_dataset(data, data_dir)
-    path, name = data.path.expanduser(), _name(str(data))
+        return hub_datasets.read_dataset(data, data_dir, pending)
+    path, name = user_path(data.path), _name(str(data))
     layout = _LAYOUTS.get(name)
     is_named = bool(layout or name in _FOLDER_NAMES)
     if not is_named and (hub_datasets.may_be_name(str(data)) or hub_datasets.has_configs(path)):
-        return hub_datasets.read_dataset(data, data_dir)
+        return hub_datasets.read_dataset(data, data_dir, pending)
     if data.config:
         raise InputError(f"{data}: --data-config is for a data set on the Hub, or a folder whose card lists configs")
     if layout:
         return layout.read(data_dir or (path if layout.fits(path) else download_dataset(name)), data.columns)
     if is_named and data_dir and not (name == "coco" and path.exists()):
-        return _read_folder(replace(data, source=data_dir), data_dir, None)
+        return _read_folder(replace(data, source=data_dir), data_dir, None, pending)
     if not path.exists():
         advice = f" needs --data-dir. {flickr.SOURCE}" if name == "flickr8k" else " needs --data-dir"
         raise InputError(f"{data}{advice if is_named else ': no such file or folder'}")
-    return _read_folder(data, path, data_dir) if path.is_dir() else _read_file(data, path, data_dir)
+    return _read_folder(data, path, data_dir, pending) if path.is_dir() else _read_file(data, path, data_dir)
 
 
-def _read_folder(data: Data, folder: Path, data_dir: Path | None) -> Iterable[Example]:
+def _read_folder(data: Data, folder: Path, data_dir: Path | None, pending: PendingImages | None) -> Iterable[Example]:
     if (folder / "examples.jsonl").is_file():
         return read_example_file(folder / "examples.jsonl", data.columns, data_dir)
     if layout := next((one for one in _LAYOUTS.values() if one.fits(folder)), None):
         return _with_images_in(layout.read(folder, data.columns), data_dir)
     if hub_datasets.is_saved(folder):
-        return hub_datasets.read_dataset(data, data_dir)
+        return hub_datasets.read_dataset(data, data_dir, pending)
     return read_folder(folder, data.columns, data_dir)
 
 

@@ -3,6 +3,7 @@
 import codecs
 import json
 import logging
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -42,6 +43,11 @@ class Row:
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.origin}: {cause}")
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. As in a shell, `~name` stays as it is where there is no such user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def open_text(path: Path, newline: str | None = None, *, warn: bool = True) -> TextIO:
@@ -110,6 +116,11 @@ def read_json(path: Path) -> Any:
     _check_document(path)
     with open_text(path) as file:
         return parse_json(file.read(), path, first_line=1)
+
+
+def check_format(path: Path, stated: object, known: int) -> None:
+    if isinstance(stated, int) and stated > known:
+        raise InputError(f"{path}: its format is {stated}, and this version reads {known}. Update tellmore")
 
 
 def read_json_rows(path: Path) -> Iterator[Row]:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from tellmore.errors import InputError, some_of
 from tellmore.records import fields, flickr
+from tellmore.records.conversations import first_answer, is_conversation
 from tellmore.records.data import Columns as Columns
 from tellmore.records.documents import unfold
 from tellmore.records.image_files import is_image_name
@@ -29,7 +30,9 @@ REFERENCE_HEADERS = (
 )
 _POSITION = "#"  # no data set's ids look like "#1", so a row's number is never taken for one
 _QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
-_LIST_IN_CELL = re.compile(rf"\s*(?:\[(?:\s*{_QUOTED}\s*,?)*\s*\]|\((?:\s*{_QUOTED}\s*,)+(?:\s*{_QUOTED})?\s*\))\s*")
+_LIST_IN_CELL = re.compile(
+    rf"\s*+(?:\[(?:\s*+{_QUOTED}\s*+,?)*+\s*+\]|\((?:\s*+{_QUOTED}\s*+,)++(?:\s*+{_QUOTED})?\s*+\))\s*+"
+)
 _TITLE_LINES = 5
 _Format = Literal["json", "coco", "table", "lines"]
 _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*\{)')
@@ -142,6 +145,7 @@ class TextRows:
         texts: list[Text] = []
         for column in columns:
             value = row.values.get(column)
+            value = first_answer(value) if is_conversation(value) else value
             if self.format == "table" and _LIST_IN_CELL.fullmatch(value or ""):
                 texts += fields.references_field(Row({column: _list_in_cell(row, column)}, row.origin), column)
             elif isinstance(value, list) or (self.format == "json" and column in ("references", "refs", "captions")):

@@ -11,7 +11,7 @@ from typing import Any
 
 from tellmore.errors import InputError
 from tellmore.records.text_files import LONGEST_ROW, Row, too_long
-from tellmore.storage import cache_root, new_file
+from tellmore.storage import cache_root, write_bytes
 
 FORMAT = 1
 _BATCH = 64
@@ -67,16 +67,20 @@ def typed_row(values: Mapping[Any, Any], origin: str) -> Row:
         raise InputError(f"{origin}: the image cannot be read: {error}") from error
 
 
-def store_image(content: bytes, name: str | None = None) -> StoredImage:
-    """Named by its content, so it is written once."""
+def place_image(content: bytes, name: str | None = None) -> StoredImage:
+    """Where `store_image` writes it. It is named by its content, and so written once."""
     name = PureWindowsPath(name or "").name
     usable = name.strip(".") and name.isprintable() and len(name.encode()) < 200
     key = hashlib.sha256(content).hexdigest()[:32]
     path = cache_root() / f"embedded-{FORMAT}" / key[:2] / key / (name if usable else key)
-    if not path.is_file() or path.stat().st_size != len(content):
-        with new_file(path) as draft:
-            draft.write_bytes(content)
     return StoredImage(path, name if usable else None)
+
+
+def store_image(content: bytes, name: str | None = None) -> StoredImage:
+    image = place_image(content, name)
+    if not image.path.is_file() or image.path.stat().st_size != len(content):
+        write_bytes(image.path, content)
+    return image
 
 
 def _cell(value: Any) -> Any:

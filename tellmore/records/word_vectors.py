@@ -17,7 +17,7 @@ from xxhash import xxh3_64_intdigest as word_hash
 from tellmore.errors import InputError
 from tellmore.storage import file_digest
 
-_HEADER = re.compile(rb"\s*(\d+)[ \t]+([1-9]\d*)\s*")
+_HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+([1-9]\d{0,5})\s*")
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f]")
 _SAMPLE = 1 << 16
 _CHUNK = 1 << 22
@@ -52,7 +52,7 @@ class WordVectorFile:
         offsets = self._offsets(words)
         offsets = np.where(offsets >= 0, offsets, self._offsets([word.lower() for word in words]))
         vectors = np.zeros((len(words), self._size), np.float32)
-        with self._open() as file:
+        with self._open() as file, np.errstate(over="ignore"):  # what overflows is not finite, and is refused
             for place in np.argsort(offsets)[np.sum(offsets < 0) :]:  # forwards only: gzip cannot jump back
                 file.seek(int(offsets[place]))
                 try:

@@ -4,10 +4,9 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from rich.cells import cell_len
-
 from tellmore.errors import InputError
 from tellmore.scoring.files import FileScores
+from tellmore.terminal import aligned, visible
 
 _TITLES = {
     **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
@@ -37,13 +36,10 @@ def _terminal(result: FileScores) -> Iterator[str]:
     rows = [["Metric", "System", "Score", "95% interval", "Significantly above"]]
     for key in result.signatures:
         for name in result.systems:
-            above = ", ".join(map(visible, _below(result, name, key)))
-            rows.append([metric_title(key), visible(name), *_numbers(result, name, key), above])
+            rows.append([metric_title(key), name, *_numbers(result, name, key), ", ".join(_below(result, name, key))])
     if not several:
         rows = [[metric, score, interval] for metric, _, score, interval, _ in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+    yield from aligned(rows)
     if several:
         yield f"\nSignificance: {_TEST}."
     yield ""
@@ -111,8 +107,3 @@ def _numbers(result: FileScores, name: str, key: str) -> tuple[str, str]:
 
 def metric_title(key: str) -> str:
     return _TITLES.get(key) or key.replace("_", " ").capitalize()
-
-
-def visible(text: str) -> str:
-    """Line breaks, and the control characters that a terminal would obey, spelled out."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

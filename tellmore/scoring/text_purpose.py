@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from tellmore.errors import InputError
 from tellmore.pretrained import loading
-from tellmore.records.text_files import read_json
+from tellmore.records.text_files import read_json, user_path
 from tellmore.scoring.embeddings import SentenceEncoder
 from tellmore.scoring.purpose_features import NGRAM_FEATURES, features, ngram_counts
 from tellmore.storage import cache_root, new_file, write_json
@@ -89,7 +89,7 @@ def _latest() -> Path:
 
 
 def _file(name: str | Path, file: str) -> Path:
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     if folder.is_dir():
         inner = folder / "text_purpose"
         if not (path := (inner if inner.is_dir() else folder) / file).is_file():

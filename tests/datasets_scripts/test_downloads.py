@@ -57,6 +57,7 @@ def cut(size):
 def test_each_file_is_fetched_once_and_only_when_it_is_needed(load, source):
     assert datasets.get_dataset_config_names("concadia") == ["default", "text"]
     assert "image" in datasets.load_dataset_builder("concadia").info.features
+    assert datasets.get_dataset_split_names("concadia") == ["train", "validation", "test"]
     assert not source.asked
     assert len(list(load("concadia", "text", split="train", streaming=True))) == 2
     assert source.asked == [("wiki_split.json", None)]

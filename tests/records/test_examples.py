@@ -1,10 +1,11 @@
 import json
+import logging
 from collections import Counter
 
 import pytest
 
 from tellmore import InputError
-from tellmore.records import ImageObject, Text, in_split, read_examples, write_examples
+from tellmore.records import Columns, Data, ImageObject, Text, in_split, read_examples, write_examples
 
 ROW = {
     "id": 17,
@@ -118,3 +119,18 @@ def test_a_table_row_that_could_be_misread_is_an_error(tmp_path, row, cause):
 )
 def test_the_published_files_give_the_published_splits(real_data, name, sizes):
     assert Counter(example.split for example in read_examples(name, real_data(name))) == sizes
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [{"from": "human", "value": "<image> Describe."}, {"from": "gpt", "value": "A cat."}, {"from": "gpt"}],
+        [{"role": "user", "content": "Describe."}, {"role": "assistant", "content": [{"text": "A cat."}]}],
+    ],
+)
+def test_a_conversation_is_pointed_out_and_on_request_gives_its_first_answer(turns, jsonl, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("tellmore"), "propagate", True)
+    path = jsonl([{"id": 1, "image": "a.jpg", "conversations": turns}])
+    assert read_examples(path)[0].references == ()
+    assert "--reference-column 'conversations'" in caplog.text
+    assert read_examples(Data(path, Columns(reference="conversations")))[0].references == (Text("A cat."),)
