@@ -1,6 +1,10 @@
-import ast
+import json
+import os
+import re
+import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -8,24 +12,6 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    ["errors", "storage", "progress", "processes", "pretrained"],
-    ["records", "lexicon"],
-    ["scoring", "features", "sample"],
-    ["decoding", "discourse"],
-    ["training", "report"],
-    ["study", "corpus", "ratings", "hub"],
-    ["cli"],
-]
-
-
-def imported(folder):
-    for path in folder.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def python(code):
@@ -34,17 +20,24 @@ def python(code):
     return done.stdout.strip()
 
 
-@pytest.mark.parametrize("package", [name for layer in LAYERS[1:] for name in layer])
-def test_imports_point_one_way(package):
-    level = next(index for index, layer in enumerate(LAYERS) if package in layer)
-    forbidden = {name for layer in LAYERS[level:] for name in layer} - {package}
-    used = {name.split(".")[1] for name in imported(ROOT / "tellmore" / package) if name.startswith("tellmore.")}
-    assert used
-    assert not used & forbidden
-
-
-def test_the_models_import_nothing_from_tellmore():
-    assert not [name for name in imported(ROOT / "modeling_relation_transformer") if name.startswith("tellmore")]
+@pytest.mark.parametrize(
+    ("file", "line", "verdict"),
+    [
+        ("tellmore/records/new.py", "", "2 kept, 0 broken"),
+        ("tellmore/records/new.py", "def late():\n    from ..study import job", "records is not allowed to import"),
+        ("tellmore/new.py", "", "not listed as layers"),
+        ("modeling_relation_transformer/new.py", "import tellmore.errors", "transformer is not allowed to import"),
+    ],
+    ids=["as it is", "upwards", "in no layer", "from the models"],
+)
+def test_imports_point_one_way(file, line, verdict, tmp_path):
+    for package in ("tellmore", "modeling_relation_transformer"):
+        shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / file).write_text(line)
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", "--config", ROOT / ".importlinter"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert verdict in done.stdout
+    assert done.returncode == ("0 broken" not in verdict)
 
 
 def test_the_package_and_its_commands_load_no_heavy_library():
@@ -57,9 +50,31 @@ def test_the_auto_classes_know_the_models_in_either_order_of_import(imports):
     assert python(code) == "RelationTransformerConfig"
 
 
-def test_the_wheel_has_two_top_level_names_and_finds_its_metrics_data_sets_and_recipes(tmp_path):
+@pytest.fixture
+def installed(tmp_path):
     with ZipFile(next(WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"]))) as wheel:
         wheel.extractall(tmp_path / "site")
+    return tmp_path / "site"
+
+
+def test_meteor_needs_no_java_and_writes_nothing_into_the_install(installed, jsonl, tmp_path):
+    """Permissions do not stop root, so the files are compared."""
+    texts = jsonl([{"id": 1, "text": "a dog", "references": ["a dog"]}])
+    folders = [installed, *map(Path, find_spec("pycocoevalcap").submodule_search_locations)]
+
+    def files():
+        found = (path for folder in folders for path in folder.rglob("*") if "__pycache__" not in path.parts)
+        return {path: path.is_file() and path.stat().st_mtime_ns for path in found}
+
+    before = files()
+    variables = os.environ | {"PATH": "", "PYTHONPATH": str(installed)}
+    command = [sys.executable, "-m", "tellmore", "score", texts, "--json"]
+    done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, check=True)
+    assert json.loads(done.stdout)["systems"]["default"]["scores"]["meteor"] == 1
+    assert files() == before
+
+
+def test_the_wheel_has_two_top_level_names_and_finds_its_metrics_data_sets_and_recipes(installed, tmp_path):
     names = {path.name for path in (tmp_path / "site").iterdir() if path.suffix != ".dist-info"}
     assert names == {"tellmore", "modeling_relation_transformer"}
     for name in ("training/recipes/relation-transformer.yaml", "report/templates/report.js", "lexicon/kinds.txt"):
@@ -72,3 +87,13 @@ def test_the_wheel_has_two_top_level_names_and_finds_its_metrics_data_sets_and_r
         "print(find_spec(dataset_builders.builder_module('tell_me_more')).origin)"
     )
     assert [Path(line).is_relative_to(tmp_path / "site" / "tellmore") for line in found.splitlines()] == [True, True]
+
+
+def test_every_pitfall_names_tests_that_exist():
+    rows = re.findall(r"(?m)^\| (?!Input \|).+", (ROOT / "docs" / "pitfalls.md").read_text(encoding="utf-8"))
+    assert rows
+    for row in rows:
+        named = re.findall(r"\[(\w+)\]\(\.\./(tests/[\w/]+\.py)\)", row)
+        assert named, row
+        for name, file in named:
+            assert f"def test_{name}(" in (ROOT / file).read_text(encoding="utf-8"), name

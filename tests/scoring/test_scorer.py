@@ -47,6 +47,15 @@ def test_a_system_that_writes_nothing_scores_zero_on_everything():
     assert set(Scorer(REFERENCES, metrics).score(["", "", ""]).corpus.values()) == {0}
 
 
+def test_rows_with_one_to_five_references_score_as_each_does_alone():
+    pool = ["a bus", "two cats sleep", "a dog sleeps", "the dog runs", "a dog runs on grass"]
+    references, metrics = [pool[:count] for count in range(1, 6)], ["bleu", "meteor", "rouge_l"]
+    together = Scorer(references, metrics).score([pool[-1]] * 5)
+    for key, rows in together.rows.items():
+        assert rows == pytest.approx([Scorer([own], metrics).score(pool[-1:]).corpus[key] for own in references])
+        assert rows[0] < rows[-1] == pytest.approx(1)
+
+
 def test_a_reference_of_punctuation_is_named():
     scores = Scorer([["..."], ["a dog"]], ids=["x", "y"]).score(["a dog", "a dog"])
     assert scores.rows["meteor"].tolist() == [0, 1]
