@@ -1,8 +1,7 @@
 from typing import Any
 
 from tellmore.discourse import evaluate_module
-from tellmore.discourse.measures import mean
-from tellmore.discourse.per_text import sentence_dice
+from tellmore.discourse.measures import mean, sentence_dice
 
 
 class DiscourseDice(evaluate_module.DiscourseMetric):

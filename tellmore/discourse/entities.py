@@ -45,11 +45,13 @@ class Entity:
 def resolve(readings: Sequence[Reading]) -> list[list[Entity | None]]:
     """For each sentence, the entity of each mention. A pronoun that stands for no thing has None."""
     story = _Story()
-    said: dict[str, list[Entity | None]] = {}
-    for position, reading in enumerate(readings):
-        if (key := reading.sentence.lower().strip(" .")) not in said:  # a repeated sentence is about the same things
+    said: dict[tuple[str, int], list[Entity | None]] = {}
+    # A repeated sentence is about the same things, unless its case or its stop made the parser find other phrases.
+    keys = [(reading.sentence.lower().strip(" ."), len(reading.mentions)) for reading in readings]
+    for position, (key, reading) in enumerate(zip(keys, readings, strict=True)):
+        if key not in said:
             said[key] = story.read(position, reading)
-    return [said[reading.sentence.lower().strip(" .")] for reading in readings]
+    return [said[key] for key in keys]
 
 
 class _Story:

@@ -50,6 +50,12 @@ def dice(generated: Set[object], reference: Set[object]) -> float | None:
     return 2 * len(generated & reference) / (len(generated) + len(reference)) if generated or reference else None
 
 
+def sentence_dice(text: LinkedText, reference: LinkedText, by_head: bool) -> list[float | None]:
+    """At each position, over the two sets of linked objects, or of head nouns."""
+    named = LinkedText.heads_in if by_head else LinkedText.objects_in
+    return [dice(named(text, at), named(reference, at)) for at in POSITIONS]
+
+
 def profile(by_image: ByImage) -> Profile:
     texts = [text for some in by_image for text in some]
     grounded = [text for text in texts if text.objects is not None]
@@ -69,9 +75,9 @@ def agreement(generated: ByImage, references: ByImage, own: Profile, people: Pro
     pairs = [
         (ours, theirs) for some, others in zip(generated, references, strict=True) for ours in some for theirs in others
     ]
-    grounded = [pair for pair in pairs if pair[0].objects is not None]
+    by_pair = [sentence_dice(ours, theirs, by_head=False) for ours, theirs in pairs if ours.objects is not None]
     counts = [[(len(ours.links_in(at)), len(theirs.links_in(at))) for ours, theirs in pairs] for at in POSITIONS]
-    overlaps = [[dice(ours.objects_in(at), theirs.objects_in(at)) for ours, theirs in grounded] for at in POSITIONS]
+    overlaps = [[row[at] for row in by_pair] for at in POSITIONS]
     return Agreement(
         over=[mean([100 * ours / theirs for ours, theirs in some if ours > theirs > 0]) for some in counts],
         under=[mean([100 * ours / theirs for ours, theirs in some if ours < theirs]) for some in counts],

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from tellmore.discourse import tallies
 from tellmore.discourse.linkers import Linker, load_linker
 from tellmore.discourse.links import LinkedText
-from tellmore.discourse.measures import POSITIONS, dice, mean
+from tellmore.discourse.measures import mean, sentence_dice
 from tellmore.discourse.rates import grounding_rates, link_by_image, structure_rates
 from tellmore.records import ImageObject, Text
 
@@ -32,12 +32,6 @@ def text_measures(
         "discourse_dice": [_mean_dice(some[0], some[1:], by_head=False) for some in linked],
         "head_noun_dice": [_mean_dice(some[0], some[1:], by_head=True) for some in linked],
     }
-
-
-def sentence_dice(text: LinkedText, reference: LinkedText, by_head: bool) -> list[float | None]:
-    """At each position, over the two sets of linked objects, or of head nouns."""
-    named = LinkedText.heads_in if by_head else LinkedText.objects_in
-    return [dice(named(text, at), named(reference, at)) for at in POSITIONS]
 
 
 def _mean_dice(text: LinkedText, references: Sequence[LinkedText], by_head: bool) -> float | None:

@@ -3,8 +3,9 @@
 Each is imported when it is first used, so that one stage does not wait for the libraries of all the others.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from tellmore.lazy_names import lazy_names
 
 if TYPE_CHECKING:
     from tellmore.study.context_grid import Grid, grid, pending_runs
@@ -14,20 +15,11 @@ if TYPE_CHECKING:
     from tellmore.study.writing import Decoding, generate
 
 __all__ = ["Decoding", "Grid", "Study", "cache_features", "generate", "grid", "link_file", "pending_runs", "study"]
-_MODULES = {
-    **dict.fromkeys(("Grid", "grid", "pending_runs"), "context_grid"),
-    **dict.fromkeys(("Study", "study"), "job"),
-    **dict.fromkeys(("Decoding", "generate"), "writing"),
-    "link_file": "linking",
-    "cache_features": "stages",
-}
-
-
-def __getattr__(name: str) -> object:
-    if name in _MODULES:
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*globals(), *__all__]
+__getattr__, __dir__ = lazy_names(
+    __name__,
+    context_grid=("Grid", "grid", "pending_runs"),
+    job=("Study", "study"),
+    linking=("link_file",),
+    stages=("cache_features",),
+    writing=("Decoding", "generate"),
+)

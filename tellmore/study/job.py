@@ -18,11 +18,10 @@ from tellmore.records import Data, DataLike
 from tellmore.report import Exhibit, render_study
 from tellmore.sample import write_sample
 from tellmore.scoring.scorer import check_metrics
-from tellmore.storage import write_json, write_text
 from tellmore.study.grounding import Grounding, ground
 from tellmore.study.material import Material, from_predictions
 from tellmore.study.objects import ObjectFinder, Source
-from tellmore.study.output import REPORT, RESULTS, Output
+from tellmore.study.output import Output
 from tellmore.study.results import assemble
 from tellmore.study.text_scores import Scoring, score_systems
 from tellmore.study.writing import Decoding, from_model
@@ -100,23 +99,26 @@ def study(
         revision(embedding_model)  # a misspelt name should fail now, and not after the texts are written
     order = None if order_corpus is None else fit_sentence_order(order_corpus)
 
-    if texts is not None:
-        material = from_predictions(texts, source, data_dir, split, limit, finder)
-    else:
-        if source is None:
-            sample, model = _prepare_sample(output, model, device)
-            source = Data(sample)
-        material = from_model(
-            model, source, data_dir, split, limit, decoding or Decoding(), finder, device, output.work, judged=True
+    with output.claimed():
+        if texts is not None:
+            material = from_predictions(texts, source, data_dir, split, limit, finder)
+        else:
+            if source is None:
+                sample, model = _prepare_sample(output, model, device)
+                source = Data(sample)
+            material = from_model(
+                model, source, data_dir, split, limit, decoding or Decoding(), finder, device, output.work, judged=True
+            )
+        if is_first_process():
+            output.write_predictions(material.predictions)
+        sources = material.sources or finder.find(
+            material.examples, material.pictures, material.settings.get("model", {})
         )
-    if is_first_process():
-        output.write_predictions(material.predictions)
-    sources = material.sources or finder.find(material.examples, material.pictures, material.settings.get("model", {}))
-    if not is_first_process():
-        return None
-    if order is None and len(material.paragraphs) >= FEWEST_PARAGRAPHS:
-        order = SentenceOrder(material.paragraphs)
-    return _judge(material, scoring, chosen_linker, sources, order, examples, output)
+        if not is_first_process():
+            return None
+        if order is None and len(material.paragraphs) >= FEWEST_PARAGRAPHS:
+            order = SentenceOrder(material.paragraphs)
+        return _judge(material, scoring, chosen_linker, sources, order, examples, output)
 
 
 def _check_request(
@@ -158,11 +160,11 @@ def _judge(
     people = profile(grounding.references.own)
     profiles = {name: profile(texts.own) for name, texts in grounding.systems.items()}
     results = assemble(material, runs_of, scored, grounding, people, profiles, linker.record(), order)
-    output.write(RESULTS, lambda draft: write_json(draft, results))
+    output.write_results(results)
 
     heatmaps = {name: own.heatmaps for name, own in profiles.items()}
     page = render_study(results, people.heatmaps, heatmaps, _exhibits(material, runs_of, grounding, examples))
-    return Study(results, output.write(REPORT, lambda draft: write_text(draft, page)))
+    return Study(results, output.write_report(page))
 
 
 def _runs_by_system(names: Iterable[str]) -> dict[str, list[str]]:

@@ -2,16 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from modeling_relation_transformer.images import UnreadableImageError
 from tellmore.discourse import load_linker
 from tellmore.discourse.linkers import DEFAULT_LINKER
-from tellmore.errors import InputError, some_of
-from tellmore.features import with_colours
+from tellmore.errors import InputError
 from tellmore.pretrained import remembered_revisions
-from tellmore.records import Example, ImageObject, Prediction, read_predictions
+from tellmore.records import Example, read_predictions
 from tellmore.study.objects import ObjectFinder
 
 _log = logging.getLogger(__name__)
@@ -46,8 +43,9 @@ def link_file(
             raise InputError(f"{row.origin}: 'objects' is missing. An image with none has \"objects\": []")
     if source.guessed:
         _log.warning("only the %d labels that occur can be unsupported. --vocabulary gives all", len(source.vocabulary))
-    rows = [replace(row, objects=source.objects[key]) for key, row in zip(keys, rows, strict=True)]
-    found = _coloured(rows) if chosen.reads_pixel_colours else [row.objects or () for row in rows]
+    if chosen.reads_pixel_colours:
+        source = source.coloured({key: row.image for key, row in zip(keys, rows, strict=True) if row.image})
+    found = [source.objects[key] for key in keys]
     linked = chosen.link([row.text for row in rows], found, source.vocabulary, source.min_score)
     named = len({row.system for row in rows}) > 1
     return [
@@ -59,16 +57,3 @@ def link_file(
         }
         for row, one, some in zip(rows, linked, found, strict=True)
     ]
-
-
-def _coloured(rows: Sequence[Prediction]) -> list[tuple[ImageObject, ...]]:
-    seen = {(row.image, row.objects or ()): row.objects or () for row in rows}
-    unreadable = []
-    for image, some in seen:
-        try:
-            seen[image, some] = with_colours(image, some) if image else some
-        except UnreadableImageError:
-            unreadable.append(image)
-    if unreadable:
-        _log.warning("these images cannot be read, so their objects get no colours: %s", some_of(unreadable, 3))
-    return [seen[row.image, row.objects or ()] for row in rows]

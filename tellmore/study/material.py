@@ -1,7 +1,6 @@
 """What a study is about: examples, and each system's texts for them."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,14 +11,14 @@ from modeling_relation_transformer import WordAttention
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.errors import InputError, some_of
 from tellmore.features import Picture, Skipped, check_images
-from tellmore.records import Data, Example, Prediction, Text, in_split, read_examples, read_predictions, seeded_splits
-from tellmore.records.fields import split_name
-from tellmore.records.joined import id_order, joined_example, match_rows
+from tellmore.records import Data, Example, Prediction, Text, in_split
+from tellmore.records.hub_datasets import PendingImages
+from tellmore.records.joined import Systems, all_ids, joined_example, line_up, match_rows, read_systems
 from tellmore.records.objects import detected_objects
-from tellmore.records.splits import has_splits, sizes_of
+from tellmore.records.sources import read_data
 from tellmore.records.text_rows import are_positions
 from tellmore.study.objects import ObjectFinder, Source
-from tellmore.training.held_out import splits_as_trained
+from tellmore.study.selection import select
 
 _log = logging.getLogger(__name__)
 
@@ -47,40 +46,6 @@ class Material:
     @property
     def predictions(self) -> list[Prediction]:
         return [row for rows in self.texts.values() for row in rows]
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The `examples` of one `split`, out of `everything`, and what needs saying about the choice."""
-
-    everything: list[Example]
-    split: str
-    examples: list[Example]
-    notes: list[str]
-
-
-def select(everything: list[Example], data: Data, split: str | None, model: str | Path | None = None) -> Selection:
-    """Data without splits is used whole, unless a split is asked for or `model` was trained on a part of it."""
-    notes = []
-    if not has_splits(everything) and split_name(split or "") != "all":
-        if drawn := model and splits_as_trained(model, everything):
-            everything, how = drawn, "those that the model's training drew"
-        elif split:
-            everything, how = seeded_splits(everything, data.split_seed), f"drawn with the seed {data.split_seed}"
-        if has_splits(everything):
-            notes.append(
-                f"The data has no splits, so they are {how}: {sizes_of(everything)}. --split all takes every row."
-            )
-    split = split or _default_split(everything)
-    if split != "all" and (unassigned := sum(example.split is None for example in everything)):
-        notes.append(f"{unassigned:,} rows have no split, and are left out. --split all takes every row.")
-    return Selection(everything, split, in_split(everything, split, data), notes)
-
-
-def _default_split(examples: Sequence[Example]) -> str:
-    present = {example.split for example in examples}
-    only = (next(iter(present)) or "all") if len(present) == 1 else "test"
-    return next((split for split in ("test", "validation") if split in present), only)
 
 
 def with_region_labels(examples: Sequence[Example], finder: ObjectFinder) -> list[Example]:
@@ -118,11 +83,11 @@ def from_predictions(
     if data is None and (split or data_dir):
         raise InputError("--split and --data-dir need --data")
     path, systems, notes = Path(str(file)), _read_systems(file, data), []
+    pending = PendingImages()
     if data is None:
-        ids = sorted({identity for rows in systems.values() for identity in rows}, key=id_order)
-        known, given = [], dict.fromkeys(ids)
+        known, given = [], dict.fromkeys(all_ids(systems))
     else:
-        known, chosen = read_examples(data, data_dir), None
+        known, chosen = read_data(data, data_dir, pending), None
         if split or any(map(are_positions, systems.values())):  # a file without ids follows the order of the split
             chosen = select(known, data, split)
             known, notes = chosen.everything, chosen.notes
@@ -134,9 +99,7 @@ def from_predictions(
     about = {identity: [rows[identity] for rows in systems.values() if identity in rows] for identity in given}
     examples = [joined_example(rows, given[identity]) for identity, rows in about.items() if rows]
     examples = in_split(examples, split, path) if split else examples
-    for system, rows in systems.items():
-        if absent := [example.id for example in examples if example.id not in rows]:
-            raise InputError(f"{path}: the system {system!r} has no text for the ids {some_of(absent)}, as others have")
+    texts = {name: rows[:limit] for name, rows in line_up(systems, [example.id for example in examples]).items()}
 
     splits, covered = {example.split for example in examples}, {example.id for example in examples}
     if absent := [example.id for example in known if example.split in splits and example.id not in covered]:
@@ -145,8 +108,8 @@ def from_predictions(
         )
     examples = with_region_labels(examples[:limit], finder)
     check_references(examples)
+    pending.copy(examples)
     pictures, skipped = check_images([example for example in examples if example.image])
-    texts = {system: [rows[example.id] for example in examples] for system, rows in systems.items()}
     settings = {
         "predictions": str(path),
         **(data.record() if data else {"data": None}),
@@ -159,14 +122,10 @@ def from_predictions(
     )
 
 
-def _read_systems(file: Data, data: Data | None) -> dict[str, dict[str, Prediction]]:
+def _read_systems(file: Data, data: Data | None) -> Systems:
     if file.regions or file.columns.split:
         raise InputError("--regions and --split-column need --data")
-    rows = None
     if data and data.columns.id and not file.columns.id:
         with suppress(InputError):  # the predictions may call their ids as the data does, or by a usual name
-            rows = read_predictions(str(file), replace(file.columns, id=data.columns.id))
-    systems: dict[str, dict[str, Prediction]] = defaultdict(dict)
-    for row in rows or read_predictions(str(file), file.columns):
-        systems[row.system][row.id] = row
-    return systems
+            return read_systems([Path(str(file))], replace(file.columns, id=data.columns.id))
+    return read_systems([Path(str(file))], file.columns)

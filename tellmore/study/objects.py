@@ -1,5 +1,6 @@
 """Where a study's objects come from: a file, the data itself, or a detector."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,15 +9,18 @@ from typing import Any
 from modeling_relation_transformer import RegionSettings
 from tellmore.discourse.links import MIN_SCORE
 from tellmore.discourse.vocabulary import likely_labels
-from tellmore.errors import InputError
+from tellmore.errors import InputError, some_of
 from tellmore.features import Picture, detect_objects, detector_scope, with_colours
 from tellmore.features.detections import detector_record
+from tellmore.images import UnreadableImageError
 from tellmore.lexicon import COCO_LABELS
 from tellmore.pretrained import revision
+from tellmore.progress import progress
 from tellmore.records import Example, ImageObject, read_objects
 from tellmore.records.objects import read_labels
 
 _DETECTOR_SETTINGS = ("detector", "detector_size", "min_score", "max_regions")
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,18 @@ class Source:
 
     def coloured(self, images: Mapping[str, Path]) -> "Source":
         """Objects that have no attribute get a colour from the pixels."""
-        painted = {key: with_colours(images[key], some) for key, some in self.objects.items() if key in images}
-        return replace(self, objects={**self.objects, **painted})
+        pairs = {key: (images[key], some) for key, some in self.objects.items() if key in images}
+        painted, unreadable = {(image, some): some for image, some in pairs.values()}, []
+        with progress("Reading colours", len(painted)) as advance:
+            for image, some in painted:
+                try:
+                    painted[image, some] = with_colours(image, some)
+                except UnreadableImageError:
+                    unreadable.append(image)
+                advance(1)
+        if unreadable:
+            _log.warning("these images cannot be read, so their objects get no colours: %s", some_of(unreadable, 3))
+        return replace(self, objects={**self.objects, **{key: painted[pair] for key, pair in pairs.items()}})
 
 
 @dataclass(frozen=True, kw_only=True)

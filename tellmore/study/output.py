@@ -1,13 +1,15 @@
 """A study's output folder, in which no file of the user's is lost."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from tellmore.errors import InputError
+from tellmore.processes import is_first_process
 from tellmore.records import Prediction, write_predictions
-from tellmore.storage import file_digest, new_file
+from tellmore.storage import file_digest, new_file, only_writer, remove_drafts, write_json, write_text
 
 PREDICTIONS, RESULTS, REPORT = "predictions.jsonl", "results.json", "report.html"
 _log = logging.getLogger(__name__)
@@ -25,12 +27,28 @@ class Output:
                 raise InputError(f"{self.folder / name} is an input, and would be replaced. Choose another --out")
         self.folder.mkdir(parents=True, exist_ok=True)
 
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Refuses a second job, whose results would lie beside this one's texts, and clears up after a killed one."""
+        if not is_first_process():
+            yield
+            return
+        with only_writer(self.folder):
+            remove_drafts(*(self.folder / name for name in (PREDICTIONS, RESULTS, REPORT)))
+            yield
+
     def write_predictions(self, predictions: Iterable[Prediction]) -> Path:
         if not self._predictions_are_input:
-            self.write(PREDICTIONS, lambda draft: write_predictions(draft, predictions))
+            self._write(PREDICTIONS, lambda draft: write_predictions(draft, predictions))
         return self.folder / PREDICTIONS
 
-    def write(self, name: str, fill: Callable[[Path], None]) -> Path:
+    def write_results(self, results: object) -> Path:
+        return self._write(RESULTS, lambda draft: write_json(draft, results))
+
+    def write_report(self, page: str) -> Path:
+        return self._write(REPORT, lambda draft: write_text(draft, page))
+
+    def _write(self, name: str, fill: Callable[[Path], None]) -> Path:
         path, written = self.folder / name, self.work / "written"
         written.mkdir(parents=True, exist_ok=True)
         with new_file(path) as draft:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from tellmore.features import Skipped, require_inputs, stored_regions
 from tellmore.pretrained import remembered_revisions
-from tellmore.records import Data, DataLike, in_split, read_examples
+from tellmore.records import Data, DataLike
+from tellmore.study.selection import read_selection
 from tellmore.training.recipe import load_recipe
 
 
@@ -34,7 +35,7 @@ def cache_features(
     Precomputed regions are checked, and stay where they are. Under a launcher the processes share the work.
     """
     settings = load_recipe(recipe, overrides)
-    pictures, skipped = require_inputs(in_split(read_examples(data, data_dir), split or "all", Data.of(data)), limit)
+    pictures, skipped = require_inputs(read_selection(Data.of(data), data_dir, split or "all", limit).examples, limit)
     if row := pictures[0].example.regions:
         count = sum(len(one.boxes) for one in stored_regions(pictures))
         return CachedFeatures(len(pictures), count, row.file.path.parent, tuple(skipped))

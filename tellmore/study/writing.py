@@ -15,10 +15,11 @@ from tellmore.errors import InputError
 from tellmore.features import check_images, require_inputs
 from tellmore.pretrained import remembered_revisions
 from tellmore.processes import is_first_process
-from tellmore.records import Data, DataLike, Example, Prediction, read_examples
-from tellmore.study.material import Material, check_references, select, with_region_labels
+from tellmore.records import Data, DataLike, Example, Prediction
+from tellmore.study.material import Material, check_references, with_region_labels
 from tellmore.study.objects import ObjectFinder, Source, guides
 from tellmore.study.output import PREDICTIONS, Output
+from tellmore.study.selection import read_selection
 
 _SENTENCES_WITHOUT_REFERENCES = 5
 _log = logging.getLogger(__name__)
@@ -67,20 +68,10 @@ def generate(
     Under a launcher the processes share the work, and the first writes the file.
     """
     data = Data.of(data)
-    output = Output(out, data.path)
-    material = from_model(
-        model,
-        data,
-        data_dir,
-        split,
-        limit,
-        decoding or Decoding(),
-        ObjectFinder(device=device),
-        device,
-        output.work,
-        judged=False,
-    )
-    return output.write_predictions(material.predictions) if is_first_process() else output.folder / PREDICTIONS
+    output, decoding, finder = Output(out, data.path), decoding or Decoding(), ObjectFinder(device=device)
+    with output.claimed():
+        material = from_model(model, data, data_dir, split, limit, decoding, finder, device, output.work, judged=False)
+        return output.write_predictions(material.predictions) if is_first_process() else output.folder / PREDICTIONS
 
 
 def from_model(
@@ -99,7 +90,7 @@ def from_model(
     runs = decoding.runs()
     if limit is not None and limit < 1:
         raise InputError(f"the limit must be 1 or more, not {limit}")
-    chosen = select(read_examples(data, data_dir), data, split, model)
+    chosen = read_selection(data, data_dir, split, limit, model)
     if len(chosen.examples) < len(chosen.everything):
         _log.info("The %s split has %d of the %d rows", chosen.split, len(chosen.examples), len(chosen.everything))
     inputs, skipped = require_inputs(chosen.examples, limit)

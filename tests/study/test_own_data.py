@@ -3,13 +3,15 @@
 import base64
 import json
 
+import datasets
 import numpy as np
 import pytest
 
 from tellmore import InputError
-from tellmore.records import Columns, Data, Example, read_examples, read_predictions
+from tellmore.records import Columns, Data, Example, read_examples, read_predictions, seeded_splits
+from tellmore.records.held_out import splits_record
 from tellmore.study import Decoding, generate, study
-from tellmore.study.material import select
+from tellmore.study.selection import read_selection, select
 from tellmore.training import train
 
 THINGS = ["bed", "lamp", "chair", "table"]
@@ -111,3 +113,25 @@ def test_a_split_of_predictions_is_drawn_over_all_the_data(folder, jsonl, tmp_pa
     done = study(own(folder), predictions=jsonl(rows), split="test", metrics=["rouge_l"], out=tmp_path / "out")
     assert done.results["images"]["studied"] == 6
     assert [row.id for row in read_predictions(tmp_path / "out" / "predictions.jsonl")] == held_out(folder)
+
+
+def test_a_limit_copies_only_the_images_that_it_needs_out_of_a_data_set(tmp_path, monkeypatch):
+    monkeypatch.setenv("TELLMORE_CACHE", str(tmp_path))
+    cells = [{"bytes": b"P5 1 1 255 " + bytes([shade]), "path": None} for shade in range(6)]
+    cells[1]["bytes"] = b"no image"
+    rows = datasets.Dataset.from_dict({"image": cells}).cast_column("image", datasets.Image())
+    data = Data({"train": rows.select([5]), "test": rows.select(range(5))})
+    chosen = read_selection(data, None, None, limit=2)
+    assert [one.image.is_file() for one in chosen.everything] == [False, True, True, True, False, False]
+    assert chosen.everything == read_examples(data)
+
+
+def test_a_limit_does_not_hide_which_images_a_checkpoint_was_trained_on(tmp_path, monkeypatch):
+    cells = [{"bytes": b"P5 1 1 255 " + bytes([shade]), "path": None} for shade in range(20)]
+    data = Data(datasets.Dataset.from_dict({"image": cells}).cast_column("image", datasets.Image()))
+    monkeypatch.setenv("TELLMORE_CACHE", str(tmp_path / "training"))
+    drawn = seeded_splits(read_examples(data), seed=3)
+    (tmp_path / "splits.json").write_text(json.dumps(splits_record(drawn, 3)))
+    monkeypatch.setenv("TELLMORE_CACHE", str(tmp_path / "empty"))
+    chosen = read_selection(data, None, None, limit=1, model=tmp_path)
+    assert [one.id for one in chosen.examples] == [one.id for one in drawn if one.split == "test"]

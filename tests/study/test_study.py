@@ -6,8 +6,9 @@ from statistics import fmean
 import pytest
 
 from tellmore.decoding import PAPER_DECODERS
-from tellmore.records import read_examples, read_predictions, write_examples
-from tellmore.study import Decoding, study
+from tellmore.records import ImageObject, read_examples, read_predictions, write_examples
+from tellmore.storage import only_writer
+from tellmore.study import Decoding, generate, link_file, study
 
 QUICK = ("--metrics", "bleu,cider")
 
@@ -125,7 +126,7 @@ A, B = ({"id": name, "text": "a bed", "references": ["a bed"]} for name in "ab")
     ("rows", "more", "message"),
     [
         ([A, A], [], r"rows\.jsonl, line 2: the id 'a' is repeated"),
-        ([A, B, A | {"system": "x"}], [], r"rows\.jsonl: the system 'x' has no text for the ids 'b'"),
+        ([A, B, A | {"system": "x"}], [], r"rows\.jsonl, line 2: .* but 'x' lacks 'b'"),
         ([A, {"id": "b", "text": "x"}], [], r"rows\.jsonl, line 2: 'references' is missing"),
         ([A, A | {"system": "x", "references": ["no"]}], [], r"rows\.jsonl, line 2: 'references' differs"),
         ([A], ["--data", "ROOMS"], r"rows\.jsonl, line 1: .* has no example with the id 'a'"),
@@ -181,3 +182,36 @@ def test_a_study_scores_as_score_does_with_another_tokenizer_and_word_vectors(cl
     scored, studied = json.loads(cli("score", texts, "--json", *options).stdout), results(tmp_path / "out")
     assert studied["signatures"] == scored["signatures"]
     assert studied["systems"]["default"]["scores"] == scored["systems"]["default"]["scores"]
+
+
+def test_the_validation_score_of_a_checkpoint_is_that_of_the_texts_it_writes(trained, rooms, tmp_path):
+    greedy = Decoding(decoders=["g"], precision="fp32")
+    found = study(rooms, model=trained.checkpoint, split="validation", out=tmp_path, decoding=greedy, metrics=["cider"])
+    assert found.results["systems"]["g"]["scores"]["cider"] == pytest.approx(trained.best.scores["cider"])
+
+
+def test_an_image_without_a_box_is_one_whole_region_and_an_empty_box_still_gives_a_text(trained, rooms, tmp_path):
+    boxes = {"none": [], "whole": [(0, 0, 1, 1)], "empty": [(0.5, 0.5, 0.5, 0.5)]}
+    room = read_examples(rooms)[-1]
+    data = [replace(room, id=key, objects=tuple(ImageObject("bed", box) for box in boxes[key])) for key in boxes]
+    written = generate(data, tmp_path, model=trained.checkpoint, decoding=Decoding(decoders=["g"]))
+    texts = {row.id: row.text for row in read_predictions(written)}
+    assert texts["none"] == texts["whole"]
+    assert all(len(set(text.string.split())) > 5 for text in texts.values())
+
+
+def test_a_second_study_of_one_folder_is_refused_and_the_next_clears_up_after_a_killed_one(cli, jsonl, tmp_path):
+    arguments = ("study", "--predictions", jsonl([A]), "--out", tmp_path, *QUICK)
+    with only_writer(tmp_path):
+        assert "another command is writing there" in cli(*arguments).stderr
+    (draft := tmp_path / ".results.json.0123abcd.tmp").touch()
+    assert cli(*arguments).returncode == 0
+    assert not draft.exists()
+
+
+def test_sentences_that_differ_only_in_case_may_have_other_phrases(jsonl):
+    rows = link_file(
+        jsonl([{"id": 1, "text": ["Sink.", "sink"], "objects": []}, {"id": 2, "text": "a. a", "objects": []}])
+    )
+    assert [row["id"] for row in rows] == ["1", "2"]
+    assert [phrase["text"].lower() for phrase in rows[0]["phrases"]] == ["sink"]

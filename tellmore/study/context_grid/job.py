@@ -11,13 +11,12 @@ from tellmore.pretrained import remembered_revisions
 from tellmore.processes import claim_each, is_first_process, training_alone
 from tellmore.records import Data, DataLike
 from tellmore.report.grid import grid_summary, render_grid
-from tellmore.storage import write_json, write_text
 from tellmore.study.context_grid.design import load_design
 from tellmore.study.context_grid.material import read_material
 from tellmore.study.context_grid.prompting import load_prompted
 from tellmore.study.context_grid.results import grid_results
 from tellmore.study.context_grid.running import CellRun
-from tellmore.study.output import REPORT, RESULTS, Output
+from tellmore.study.output import Output
 
 _log = logging.getLogger(__name__)
 
@@ -60,8 +59,8 @@ def grid(
     if not is_first_process():
         return None
     results = grid_results(runs[0].design, runs[0].material, runs)
-    output.write(RESULTS, lambda draft: write_json(draft, results))
-    return Grid(results, output.write(REPORT, lambda draft: write_text(draft, render_grid(results))))
+    output.write_results(results)
+    return Grid(results, output.write_report(render_grid(results)))
 
 
 def pending_runs(

@@ -11,7 +11,7 @@ from tellmore.errors import InputError
 from tellmore.features import Picture
 from tellmore.pretrained import revision
 from tellmore.records import Data, read_predictions, write_examples, write_predictions
-from tellmore.records.text_files import read_json
+from tellmore.records.text_files import check_format, read_json
 from tellmore.storage import digest, write_json
 from tellmore.study.context_grid.design import Cell, Design
 from tellmore.study.context_grid.material import SCORED_SPLITS, Material
@@ -39,12 +39,15 @@ class CellRun:
 
     def record(self) -> dict[str, Any]:
         """What the cell noted when it last finished, if it did."""
-        return _read(self.folder / _RECORD)
+        record = _read(self.folder / _RECORD)
+        check_format(self.folder / _RECORD, record.get("format"), FORMAT)
+        return record
 
     def is_finished(self) -> bool:
         """With these settings and this data."""
+        noted = self.record().get("settings")
         has_texts = all((self.folder / f"{split}.jsonl").is_file() for split in SCORED_SPLITS)
-        return has_texts and self.record().get("settings") == self._settings()
+        return has_texts and noted == self._settings()
 
     def conflict(self) -> str | None:
         """How the training that the folder holds differs from this cell's, which would replace it."""
