@@ -1,0 +1,88 @@
+"""What the steps of `make.py` start from: synthetic data, and tiny random stand-ins for pretrained models."""
+
+import json
+from pathlib import Path
+
+import timm
+import torch
+import transformers
+from PIL import Image
+from timm.models._hub import save_for_hf
+
+COLOURS, THINGS = ["red", "green", "blue"], ["couch", "chair", "bed", "sink"]
+CONTEXT = "This synthetic paragraph follows the picture, and it has enough words " + "to count as a context " * 3
+SIZES = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+
+
+def write_models():
+    torch.manual_seed(0)
+    narrow = {"channels": [4, 4, 4, 8], "stem_width": 4, "num_classes": 0}
+    save_for_hf(timm.create_model("test_resnet", **narrow), "models/backbone", None, narrow, safe_serialization=True)
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "the", "room", "in", ".", *COLOURS, *THINGS]
+    tokenizer = transformers.BertTokenizer(vocab={word: index for index, word in enumerate(words)})
+    tokenizer.save_pretrained("models/bert")
+    bert = transformers.BertConfig(vocab_size=len(words), max_position_embeddings=128, initializer_range=0.5, **SIZES)
+    transformers.BertModel(bert).save_pretrained("models/bert")
+
+    patches = {"image_size": [32, 32], "num_detection_tokens": 4, "initializer_range": 0.5}
+    yolos = transformers.YolosConfig(id2label=dict(enumerate(THINGS)), **SIZES, **patches)
+    transformers.YolosForObjectDetection(yolos).save_pretrained("models/detector")
+    transformers.YolosImageProcessor().save_pretrained("models/detector")
+
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<image>"]})
+    template = "{% for m in messages %}{% for c in m.content %}{{ c.text or '<image>' }} {% endfor %}{% endfor %}"
+    images = transformers.CLIPImageProcessor(size=32, crop_size=32)
+    processor = transformers.LlavaProcessor(images, tokenizer, 16, "full", template, num_additional_image_tokens=1)
+    processor.save_pretrained("models/chat")
+    llava = transformers.LlavaConfig(
+        vision_config=transformers.CLIPVisionConfig(image_size=32, patch_size=16, **SIZES),
+        text_config=transformers.LlamaConfig(vocab_size=len(tokenizer), initializer_range=0.5, eos_token_id=3, **SIZES),
+        image_token_index=len(words),
+        vision_feature_select_strategy="full",
+    )
+    transformers.LlavaForConditionalGeneration(llava).save_pretrained("models/chat")
+
+
+def write_data():
+    """Examples without splits, so that a run draws and stores them, and pages that show the same pictures."""
+    Path("site").mkdir()
+    rows = []
+    for number in range(24):
+        colour, thing = COLOURS[number % 3], THINGS[number % 4]
+        picture = Image.new("RGB", (32, 32), colour)
+        picture.paste((10 * number,) * 3, (number, 4, number + 8, 28))
+        picture.save(f"site/{number}.png")
+        text, caption = f"a {colour} {thing} in a room.", f"the {thing} of room {number}"
+        rows.append({"id": str(number), "image": f"site/{number}.png", "context": caption, "references": [text]})
+        figure = f'<figure><img src="{number}.png" alt="{text}"><figcaption>{caption}</figcaption></figure>'
+        Path(f"site/{number}.html").write_text(f"<title>Room {number}</title>{figure}<p>{CONTEXT}</p>")
+    Path("examples.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    Path("poor.html").write_text('<img src="site/0.png"><p>A page without alt text.</p>')
+
+
+def write_transformers_backbone():
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "initializer_range": 0.5}
+    transformers.Dinov2Model(transformers.Dinov2Config(image_size=32, patch_size=8, **sizes)).save_pretrained(
+        "models/dino"
+    )
+    transformers.BitImageProcessor().save_pretrained("models/dino")
+
+
+def published_weights(words):
+    """In the layout of the published relation transformer: width 8, two heads, and one layer in each stack."""
+    torch.manual_seed(0)
+    linear = {"att_embed.0": (8, 6), "model.generator.proj": (words, 8)}
+    norms = []
+    for stack, attentions in (("encoder", ["self_attn"]), ("decoder", ["self_attn", "src_attn"])):
+        layer = f"model.{stack}.layers.0"
+        linear |= {f"{layer}.{name}.linears.{index}": (8, 8) for name in attentions for index in range(4)}
+        linear |= {f"{layer}.feed_forward.w_{index}": (8, 8) for index in (1, 2)}
+        norms += [f"model.{stack}.norm", *(f"{layer}.sublayer.{index}.norm" for index in range(len(attentions) + 1))]
+    linear |= {f"model.encoder.layers.0.self_attn.WGs.{head}": (1, 64) for head in range(2)}
+    shapes = {"model.tgt_embed.0.lut.weight": (words, 8)}
+    shapes |= {f"{name}.{part}": (8,) for name in norms for part in ("a_2", "b_2")}
+    shapes |= {f"{name}.weight": shape for name, shape in linear.items()}
+    shapes |= {f"{name}.bias": shape[:1] for name, shape in linear.items()}
+    return {name: torch.randn(shape) for name, shape in shapes.items()}
