@@ -1,0 +1,192 @@
+"""What is public, read from the code, and how that breaks an earlier release's promise."""
+
+import inspect
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from enum import Enum, EnumType
+from functools import cached_property
+from importlib import import_module
+from importlib.resources import files
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import typer
+
+from tellmore.cli import app
+from tellmore.dataset_builders import DATASET_NAMES
+from tellmore.metric_modules import metric_scripts
+from tellmore.ratings.design import Design
+from tellmore.ratings.site import _routes
+from tellmore.study.context_grid.design import Design as GridDesign
+from tellmore.training.recipe import load_recipe
+
+PROMISED = Path(__file__).parents[1] / "tests" / "stored" / "public_api.json"
+ROOTS = ("tellmore", "modeling_relation_transformer")
+SHIPPED = {
+    "training recipe": "tellmore.training/recipes",
+    "grid recipe": "tellmore.study.context_grid/recipes",
+    "rating design": "tellmore.ratings/designs",
+}
+_Parameter = inspect.Parameter
+_STARS = {_Parameter.VAR_POSITIONAL: "*", _Parameter.VAR_KEYWORD: "**"}
+
+
+@dataclass(frozen=True)
+class Call:
+    """What can be passed by place, what by name, and what must be passed. A flag's choices count as names."""
+
+    placed: list[str] = field(default_factory=list)
+    named: list[str] = field(default_factory=list)
+    required: list[str] = field(default_factory=list)
+
+
+def packages() -> Iterator[ModuleType]:
+    """Those that have an `__all__`, each before the ones inside it."""
+    for root in ROOTS:
+        folder = Path(str(files(root)))
+        for parts in sorted(path.parent.relative_to(folder).parts for path in folder.rglob("__init__.py")):
+            if hasattr(package := import_module(".".join((root, *parts))), "__all__"):
+                yield package
+
+
+def is_ours(value: object) -> bool:
+    """A class or a function that is defined here, and so neither a constant nor an alias."""
+    value = inspect.unwrap(value) if callable(value) else value  # a cached function
+    return (inspect.isclass(value) or inspect.isfunction(value)) and value.__module__.partition(".")[0] in ROOTS
+
+
+def members(kind: type) -> dict[str, Any]:
+    """Its methods and properties, but for those that only fill in a library's hook and say nothing of their own."""
+    foreign = {name for base in kind.__mro__ if not is_ours(base) for name in vars(base)}
+    found: dict[str, Any] = {}
+    for base in filter(is_ours, kind.__mro__):
+        for name, value in vars(base).items():
+            is_member = inspect.isroutine(value) or isinstance(value, property | cached_property)
+            if is_member and (name == "__call__" or not name.startswith("_")):
+                found.setdefault(name, value)
+    return {name: value for name, value in found.items() if name not in foreign or value.__doc__}
+
+
+def parameters(value: Any) -> list[inspect.Parameter] | None:
+    """Without `self`, or None for what is not called. Of a configuration, only the fields that we add."""
+    if not inspect.isclass(value):
+        function = inspect.unwrap(value)  # of a class method too
+        if not inspect.isfunction(function):
+            return None
+        return [one for one in inspect.signature(function).parameters.values() if one.name not in ("self", "cls")]
+    if issubclass(value, Exception | Enum) or getattr(value, "_is_protocol", False):
+        return None
+    found = list(inspect.signature(value).parameters.values())
+    if hasattr(value, "model_type"):
+        own = {name for base in filter(is_ours, value.__mro__) for name in inspect.get_annotations(base)}
+        return [one for one in found if one.name in own]
+    return [one for one in found if not one.name.startswith("_")]
+
+
+def commands(group: Any = None, name: str = "tellmore") -> Iterator[tuple[str, Any]]:
+    """Each command and group of commands, under the words that run it."""
+    group = group or typer.main.get_command(app)
+    yield name, group
+    for word, command in getattr(group, "commands", {}).items():
+        yield from commands(command, f"{name} {word}")
+
+
+def is_flag(parameter: Any) -> bool:
+    return parameter.param_type_name == "option"
+
+
+def routes() -> list[str]:
+    """Of the rating site."""
+    served: list[Any] = _routes.routes
+    return [f"{method} {route.path}" for route in served for method in sorted(route.methods)]
+
+
+def shipped(kind: str) -> dict[str, Path]:
+    package, folder = SHIPPED[kind].split("/")
+    return dict(sorted((path.stem, path) for path in Path(str(files(package)), folder).glob("*.yaml")))
+
+
+def surface() -> dict[str, Call]:
+    found = {}
+    for package in packages():
+        for name in package.__all__:
+            value, full = getattr(package, name), f"{package.__name__}.{name}"
+            found[full] = python_call(value) if is_ours(value) else Call()
+            if is_ours(value) and inspect.isclass(value):
+                found |= {f"{full}.{key}": python_call(member) for key, member in members(value).items()}
+    found |= {name: command_call(command) for name, command in commands()}
+    found |= {f"{kind} {name}": Call() for kind in SHIPPED for name in shipped(kind)}
+    found |= {f"evaluate module {name}": Call() for name in metric_scripts()}
+    found |= {f"data set {name}": Call() for name in DATASET_NAMES}
+    for name in ("relation-transformer", "resnet-lstm", "oscar"):
+        found[f"training recipe {name}"] = Call(named=list(_keys(load_recipe(name).model_dump())))
+    found["keys of a grid recipe"] = Call(named=list(GridDesign.model_fields))
+    found["keys of a rating design"] = Call(named=list(Design.model_fields))
+    found |= {f"route {route}": Call() for route in routes()}
+    found["metrics of tellmore score"] = Call(named=list(import_module("tellmore.scoring").METRICS))
+    return found
+
+
+def breaks(released: Mapping[str, Call], now: Mapping[str, Call]) -> Iterator[str]:
+    """Why a call that worked then could fail now. Additions break nothing."""
+    for name, old in released.items():
+        if (new := now.get(name)) is None:
+            yield f"{name} is gone"
+            continue
+        placed = [one for one in old.placed if one != "*"]  # what went into *args may get a name
+        if new.placed[: len(placed)] != placed or ("*" in old.placed and "*" not in new.placed):
+            yield f"{name} took {', '.join(old.placed)} in this order"
+        yield from (f"{name} no longer takes {one}" for one in old.named if one not in new.named)
+        yield from (f"{name} now needs {one}" for one in new.required if one not in old.required)
+
+
+def promise(now: Mapping[str, Call], path: Path) -> list[str]:
+    """Adds what is new to the list at `path`, unless something breaks. Returns what does."""
+    if not (broken := list(breaks(read_surface(path), now))):
+        write_surface(now, path)
+    return broken
+
+
+def read_surface(path: Path) -> dict[str, Call]:
+    return {name: Call(**call) for name, call in json.loads(path.read_bytes()).items()}
+
+
+def write_surface(calls: Mapping[str, Call], path: Path) -> None:
+    """One line a name, so that a diff shows what was added and what was given up."""
+    brief = {name: {key: some for key, some in asdict(call).items() if some} for name, call in sorted(calls.items())}
+    lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(call)}" for name, call in brief.items())
+    path.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8", newline="\n")
+
+
+def python_call(value: Any) -> Call:
+    call = Call(named=list(value.__members__) if isinstance(value, EnumType) else [])
+    for one in parameters(value) or ():
+        name = _STARS.get(one.kind, one.name)
+        if one.kind <= _Parameter.VAR_POSITIONAL:
+            call.placed.append(name)
+        if one.kind not in (_Parameter.POSITIONAL_ONLY, _Parameter.VAR_POSITIONAL):
+            call.named.append(name)
+        if one.default is one.empty and one.kind not in _STARS:
+            call.required.append(name)
+    return call
+
+
+def command_call(command: Any) -> Call:
+    call = Call()
+    for one in command.params:
+        name = one.opts[0] if is_flag(one) else one.metavar or one.name.upper()
+        if is_flag(one):
+            choices = [f"{name} {choice}" for choice in one.type_descriptor.choices or ()]
+            call.named.extend([*one.opts, *one.secondary_opts, *choices, *[f"{name}, repeated"] * one.multiple])
+        else:
+            call.placed.append(name)
+        if one.required:
+            call.required.append(name)
+    return call
+
+
+def _keys(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in values.items():
+        yield from _keys(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]
