@@ -9,17 +9,18 @@ import yaml
 from .cards import REPO, Card, plain, table
 from .training_record import TrainingRecord
 
-_FROM_IMAGES = 'inputs = processor(images=["photo.jpg"], return_tensors="pt")'
-_FROM_FEATURES = 'inputs = processor(region_features=[features], boxes=[boxes], return_tensors="pt")'
-_PIPELINE = f'''
+_FROM_IMAGES = 'inputs = processor(images=["photo.jpg"]{text}, return_tensors="pt")'
+_FROM_FEATURES = 'inputs = processor(region_features=[features], boxes=[boxes]{text}, return_tensors="pt")'
+_CONTEXT = '"The text around the image."'
+_PIPELINE = """
 The pipeline works too:
 
 ```python
 from transformers import pipeline
 
-pipeline("image-text-to-text", "{REPO}", trust_remote_code=True)("photo.jpg", text="")
+pipeline("image-text-to-text", "{repo}", trust_remote_code=True)("photo.jpg", {text})
 ```
-'''
+"""
 _TITLE = Card(
     {"title": f"# {REPO}\n\nA model that writes text about images, made with tellmore."},
     defaults={"library_name": "transformers", "pipeline_tag": "image-text-to-text"},
@@ -31,9 +32,11 @@ The model can name things that are not in the image and miss things that are, an
 was trained on. A person should check its texts before anyone relies on them, as alt text above all."""
 
 
-def processor_card(settings: Mapping[str, Any], words: int, reads_images: bool) -> Card:
+def processor_card(settings: Mapping[str, Any], words: int, reads_images: bool, reads_context: bool) -> Card:
     minor_version = ".".join(transformers.__version__.split(".")[:2])
     refusal = "" if reads_images else "\nIt was trained on features from another tool, and refuses raw images.\n"
+    inputs = (_FROM_IMAGES if reads_images else _FROM_FEATURES).format(text=f", text=[{_CONTEXT}]" * reads_context)
+    asked = f"text={_CONTEXT}, return_full_text=False" if reads_context else 'text=""'
     text = f"""## Use
 
 The repository holds the model's code, which needs Python 3.11 and `pip install "transformers~={minor_version}.0" timm`.
@@ -44,10 +47,10 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 processor = AutoProcessor.from_pretrained("{REPO}", trust_remote_code=True)
 model = AutoModelForImageTextToText.from_pretrained("{REPO}", trust_remote_code=True)
-{_FROM_IMAGES if reads_images else _FROM_FEATURES}
+{inputs}
 print(processor.batch_decode(model.generate(**inputs), skip_special_tokens=True))
 ```
-{_PIPELINE if reads_images else ""}
+{_PIPELINE.format(repo=REPO, text=asked) if reads_images else ""}
 ## Processor
 
 The tokenizer has {words:,} entries. The weights suit only the features that these settings give.

@@ -78,6 +78,15 @@ class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageText
     def set_input_embeddings(self, embedding: nn.Embedding) -> None:
         self.bert.embeddings.word_embeddings = embedding
 
+    def resize_token_embeddings(self, *arguments: Any, **options: Any) -> nn.Embedding:
+        """The library resizes only a head that is one linear layer. New words get the mean of the others' biases."""
+        embeddings, head = super().resize_token_embeddings(*arguments, **options), self.cls["predictions"]
+        words, bias = len(embeddings.weight), head.bias.data
+        head.bias.data = F.pad(bias, (0, words - len(bias)), value=bias.mean().item())
+        if head.decoder is not None:
+            head.decoder = self._get_resized_lm_head(head.decoder, words)
+        return embeddings
+
     def forward(
         self,
         region_features: Tensor | None = None,

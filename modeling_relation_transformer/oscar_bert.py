@@ -16,6 +16,7 @@ from transformers.utils import ModelOutput
 
 from .configuration_oscar import BERT_FIELDS, OscarConfig
 from .geometry import checked_boxes
+from .packing import Packing
 
 BOX_VALUES = 6  # x1, y1, x2, y2, width and height
 _HIDDEN = -1e4  # an attention bias that leaves no weight, and stays finite in float16
@@ -62,34 +63,19 @@ class TextPass:
     cached: int
 
 
-class _Packing:
-    """Leaves padding out of the linear layers, which are nearly all of the work."""
-
-    def __init__(self, needed: Tensor) -> None:
-        self.shape, self.places = needed.shape, None if needed.all() else needed.flatten().nonzero()[:, 0]
-
-    def pack(self, padded: Tensor) -> Tensor:
-        return padded.flatten(0, 1) if self.places is None else padded.flatten(0, 1).index_select(0, self.places)
-
-    def unpack(self, packed: Tensor) -> Tensor:
-        if self.places is not None:
-            packed = packed.new_zeros(self.shape.numel(), packed.shape[1]).index_copy_(0, self.places, packed)
-        return packed.unflatten(0, self.shape)
-
-
 class Layer(BertLayer):
     """BERT's layer in its parts, since the attention between them reads two sets of keys."""
 
-    def heads(self, name: str, states: Tensor, packing: _Packing) -> Tensor:
+    def heads(self, name: str, states: Tensor, packing: Packing) -> Tensor:
         attention = self.attention.self
-        projected = packing.unpack(getattr(attention, name)(states))
+        projected = packing.pad(getattr(attention, name)(states))
         return projected.unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2).contiguous()
 
     def weights(self, scores: Tensor, sees: Tensor) -> Tensor:
         attention = self.attention.self
         return attention.dropout((scores * attention.scaling).masked_fill(~sees, _HIDDEN).softmax(-1))
 
-    def finish(self, mixed: Tensor, states: Tensor, packing: _Packing) -> Tensor:
+    def finish(self, mixed: Tensor, states: Tensor, packing: Packing) -> Tensor:
         return self.feed_forward_chunk(self.attention.output(packing.pack(mixed.transpose(1, 2).flatten(2)), states))
 
 
@@ -133,7 +119,7 @@ class OscarBert(nn.Module):
         regions, region_mask = self._regions(region_features, boxes, region_mask)
         words, context_ids, context_mask = self._context(context_ids, context_mask, region_mask)
         mask = torch.cat([context_mask, region_mask], 1)
-        packing = _Packing(mask)
+        packing = Packing.if_padded(mask)
         states = self.dropout(packing.pack(torch.cat([words, regions.to(words.dtype)], 1)))
         layers, keys, values, layer_inputs, attentions = self.layers, [], [], [], []
         for layer in layers:
@@ -144,11 +130,11 @@ class OscarBert(nn.Module):
                 scores = layer.heads("query", states, packing) @ keys[-1].mT
                 attentions.append(layer.weights(scores, mask[:, None, None]))
                 states = layer.finish(attentions[-1] @ values[-1], states, packing)
-        states = packing.unpack(states)
+        states = packing.pad(states)
         return SourceOutput(
             last_hidden_state=states,
             source=Source(tuple(keys), tuple(values), mask, context_ids, states[:, : context_ids.shape[1]]),
-            hidden_states=tuple(map(packing.unpack, layer_inputs)) if output_hidden_states else None,
+            hidden_states=tuple(map(packing.pad, layer_inputs)) if output_hidden_states else None,
             attentions=tuple(attentions) if output_attentions else None,
         )
 
@@ -160,7 +146,7 @@ class OscarBert(nn.Module):
         self, text: TextPass, source: Source, cache: Cache | None, all_states: bool
     ) -> tuple[list[Tensor], list[Tensor]]:
         """The states after the last layer, or before each too, and each layer's attention over source, then text."""
-        packing, (images, places) = _Packing(text.needed), source.mask.shape
+        packing, (images, places) = Packing.if_padded(text.needed), source.mask.shape
         states = self.dropout(self.embeddings(packing.pack(text.ids), packing.pack(text.positions), 0))
         in_source = source.mask.repeat_interleave(len(text.ids) // images, 0)[:, None].expand(*text.ids.shape, -1)
         sees = torch.cat([in_source, text.sees], -1)[:, None]
@@ -174,7 +160,7 @@ class OscarBert(nn.Module):
             mixed = _shared(weights[..., :places], source.values[index]) + weights[..., places:] @ values
             states = layer.finish(mixed, states, packing)
             attentions.append(weights)
-        return [packing.unpack(one) for one in (*layer_inputs, states)], attentions
+        return [packing.pad(one) for one in (*layer_inputs, states)], attentions
 
     def _regions(self, features: Tensor, boxes: Tensor | None, mask: Tensor | None) -> tuple[Tensor, Tensor]:
         boxes = checked_boxes(features, boxes, mask, self.config.feature_size)

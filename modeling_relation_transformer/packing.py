@@ -1,4 +1,4 @@
-"""Training without padding: the real tokens of a batch lie in one row each, and are padded only for attention."""
+"""No work on padding: the real tokens of a batch lie in one row each, and are padded only for attention."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,10 @@ class Packing:
     def of(cls, real: Tensor) -> "Packing":
         """For a [rows, length] mask."""
         return cls(real.flatten().nonzero()[:, 0], tuple(real.shape))
+
+    @classmethod
+    def if_padded(cls, real: Tensor) -> "Packing":
+        return cls() if real.all() else cls.of(real)
 
     def regrouped(self, groups: Tensor, count: int) -> "Packing":
         """The same tokens in `count` rows, where `groups` tell the new row of each present one."""

@@ -42,6 +42,10 @@ class OscarProcessor(RegionProcessor):
         self.max_tag_length, self.max_regions = max_tag_length, max_regions
 
     @property
+    def reads_context(self) -> bool:  # type: ignore[override]
+        return self.max_context_length > 0
+
+    @property
     def model_input_names(self) -> list[str]:
         return ["region_features", "boxes", "region_mask", "context_ids", "context_mask", "decoder_input_ids"]
 

@@ -10,7 +10,6 @@ from PIL import Image
 from torch import Tensor
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
-from .backbones import backbone_source as backbone_source
 from .backbones import load_feature_map
 from .completeness import load_complete
 
@@ -149,10 +148,8 @@ class Backbone:
     @exact_convolutions()
     def __call__(self, pixels: Sequence[Tensor], boxes: Sequence[Sequence[Box]]) -> list[Tensor]:
         """[N, C] for each image. In float16, as the cache holds them, so that cached and fresh features agree."""
-        batch = torch.stack([one.permute(1, 2, 0).to(self.device) for one in pixels]).permute(
-            0, 3, 1, 2
-        )  # channels last
-        maps = self.feature_map(batch).cpu()
+        channels_last = torch.stack([one.permute(1, 2, 0).to(self.device) for one in pixels])
+        maps = self.feature_map(channels_last.permute(0, 3, 1, 2)).cpu()
         return [pool_boxes(one, torch.tensor(some)).half() for one, some in zip(maps, boxes, strict=True)]
 
 

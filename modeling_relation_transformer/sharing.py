@@ -90,6 +90,7 @@ class SharedModelMixin(_Shared):
 class SharedProcessorMixin(_Shared):
     model_settings: ClassVar[tuple[str, ...]] = ("detector", "backbone")
     """The settings, at any depth, that name a pretrained model."""
+    reads_context = False
 
     @property
     def reads_images(self) -> bool:
@@ -103,7 +104,7 @@ class SharedProcessorMixin(_Shared):
         settings = bundle(_read(folder / PROCESSOR_NAME), self.model_settings, folder)
         _write(folder / PROCESSOR_NAME, settings | {"auto_map": {"AutoProcessor": _copy_code(type(self), folder)}})
         shown = {key: value for key, value in settings.items() if key not in ("auto_map", "processor_class")}
-        return Staged(folder, processor_card(shown, len(self.tokenizer), self.reads_images))
+        return Staged(folder, processor_card(shown, len(self.tokenizer), self.reads_images, self.reads_context))
 
     @classmethod
     def get_processor_dict(cls, pretrained_model_name_or_path: Any, **kwargs: Any) -> tuple[dict[str, Any], Any]:

@@ -8,7 +8,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerFast
 
-from .modeling_relation_transformer import IGNORED_LABEL
+from .generation import IGNORED_LABEL
 
 PAD, START, END = "<pad>", "<s>", "</s>"
 UNKNOWN = "UNK"  # an ordinary word, so that decoding shows it and no text looks better than it is

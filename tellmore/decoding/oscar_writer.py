@@ -17,7 +17,7 @@ class OscarWriter(RegionWriter):
 
     def __init__(self, model: Any, processor: Any, max_new_tokens: int | None = None) -> None:
         super().__init__(model, processor, max_new_tokens)
-        self.reads_context = processor.max_context_length > 0
+        self.reads_context = processor.reads_context
         self._tags: dict[str, list[str]] = {}
 
     def prepare(self, pictures: Sequence[Picture]) -> list[str]:
@@ -48,4 +48,4 @@ def oscar_inputs(
 
 def oscar_notes(pictures: Sequence[Picture], processor: Any) -> list[str]:
     cut = processor.cut_contexts([picture.example.context for picture in pictures])
-    return context_notes(pictures, cut, processor.max_context_length, processor.max_context_length > 0)
+    return context_notes(pictures, cut, processor.max_context_length, processor.reads_context)

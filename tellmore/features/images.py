@@ -46,6 +46,7 @@ class Skipped:
 
 def check_images(examples: Sequence[Example], limit: int | None = None) -> tuple[list[Picture], list[Skipped]]:
     """The first `limit` examples whose image opens, and those passed over on the way, which are reported."""
+    _check_limit(limit)
     pictures: list[Picture] = []
     skipped: list[Skipped] = []
     while len(pictures) != limit and (start := len(pictures) + len(skipped)) < len(examples):
@@ -73,6 +74,7 @@ def require_inputs(examples: Sequence[Example], limit: int | None = None) -> tup
     """`require_images`, unless the examples come with precomputed regions. Then those are needed, and no image is."""
     if not any(example.regions for example in examples):
         return require_images(examples, limit)
+    _check_limit(limit)
     pictures: list[Picture] = []
     skipped: list[Skipped] = []
     for example in takewhile(lambda _: len(pictures) != limit, examples):
@@ -82,6 +84,11 @@ def require_inputs(examples: Sequence[Example], limit: int | None = None) -> tup
             skipped.append(Skipped(example.id, "missing", f"{example.origin}: it has no row in the files of regions"))
     _report(skipped, len(pictures) + len(skipped), "the regions are")
     return pictures, skipped
+
+
+def _check_limit(limit: int | None) -> None:
+    if limit is not None and limit < 1:
+        raise InputError(f"limit must be at least 1, not {limit}")
 
 
 def _check(examples: Sequence[Example], most: int | None) -> list[Picture | Skipped]:

@@ -27,9 +27,6 @@ class ZeroShotDetector:
         self.model = model.to(device).eval()
         self._queries = self._embed_labels() if model.config.model_type.startswith("owl") else None
 
-    def __call__(self, image: Image.Image) -> list[Detection]:
-        return self._detect(*self.inputs(image))
-
     def inputs(self, image: Image.Image) -> tuple[Any, tuple[int, int]]:
         return self.processor.image_processor(images=image, return_tensors="pt"), image.size
 

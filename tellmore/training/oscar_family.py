@@ -85,7 +85,7 @@ class OscarRecipe(Recipe):
 
     @property
     def reads_context(self) -> bool:
-        return self.start.processor().max_context_length > 0 if self.start else self.use_context
+        return self.start.processor().reads_context if self.start else self.use_context
 
     def parameter_groups(self, model: Any) -> list[dict[str, Any]]:
         """Biases and norms do not decay."""

@@ -76,3 +76,17 @@ def test_threads_decode_side_by_side_and_leave_pillow_as_it_was(tmp_path, monkey
     with ThreadPoolExecutor(2) as threads:
         assert list(threads.map(images.open_image, [tmp_path / "a.png"] * 2)) == [images.MOST_PIXELS] * 2
     assert (Image.MAX_IMAGE_PIXELS, warnings.filters) == before
+
+
+def test_a_backbone_with_an_unused_head_loads_with_no_bar_and_no_report(tmp_path, capsys, caplog, monkeypatch):
+    config = transformers.ResNetConfig(**CONFIGS["resnet"][0])
+    transformers.ResNetForImageClassification(config).save_pretrained(tmp_path)
+    transformers.ViTImageProcessor().save_pretrained(tmp_path)
+    monkeypatch.delenv("TRANSFORMERS_VERBOSITY", raising=False)
+    monkeypatch.setattr(transformers.logging.get_logger(), "propagate", True)
+    with caplog.at_level("WARNING", "transformers"):
+        capsys.readouterr()
+        Backbone(RegionSettings(backbone=str(tmp_path), backbone_size=32))
+        assert (capsys.readouterr().err, caplog.text) == ("", "")
+        transformers.AutoModel.from_pretrained(tmp_path)
+        assert "LOAD REPORT" in caplog.text

@@ -19,6 +19,17 @@ def make_oscar(**settings):
     return OscarForConditionalGeneration(config).eval()
 
 
+@pytest.mark.parametrize("tied", [True, False])
+def test_words_can_be_added_and_the_old_ones_keep_their_logits(regions, tied, tmp_path):
+    model, inputs = make_oscar(tie_word_embeddings=tied), regions | {"context_ids": CONTEXTS, "labels": LABELS}
+    before = model(**inputs).logits
+    model.resize_token_embeddings(15, mean_resizing=False)
+    model.save_pretrained(tmp_path)
+    after = OscarForConditionalGeneration.from_pretrained(tmp_path)(**inputs).logits
+    assert after.shape[-1] == 15
+    torch.testing.assert_close(after[..., :12], before)
+
+
 def one_pass(model, text, context, features, boxes):
     """The library's BERT over `text, padding, context, regions` under the paper's mask. Logits at the text."""
     bert = BertForMaskedLM(BertConfig(**{name: getattr(model.config, name) for name in BERT_FIELDS})).eval()

@@ -89,3 +89,10 @@ def test_a_context_with_a_byte_that_was_no_utf8_is_read(make_lstm, make_oscar):
     image = Image.new("RGB", (8, 8))
     for (_, processor), name in ((make_lstm(copy=True), "copy_ids"), (make_oscar(), "context_ids")):
         assert processor(image, "a\udce9 dog")[name].tolist() == processor(image, "a? dog")[name].tolist()
+
+
+def test_the_card_of_a_model_that_reads_contexts_passes_one(make_lstm, make_oscar, tmp_path):
+    for name, (_, processor) in {"lstm": make_lstm(), "oscar": make_oscar()}.items():
+        card = processor.stage_for_hub(tmp_path / name).card.render("you/model", "")
+        assert 'processor(images=["photo.jpg"], text=["The text' in card
+        assert "return_full_text=False" in card
