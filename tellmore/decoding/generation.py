@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tellmore.decoding.journal import Journal
+from tellmore.decoding.memory import enough_memory
 from tellmore.decoding.models import LoadedModel
 from tellmore.decoding.presets import Decoder, Run
 from tellmore.decoding.steering import targets
@@ -55,7 +56,8 @@ def generate_texts(
                     advance(lacking(run, batch))
                     journal.add(dict(zip(keys[run.system][batch], texts, strict=True)))
 
-    with progress("Writing texts", new) as advance:
+    advice = f"Choose a --batch-size below {min(size, len(pictures))}. The texts that are finished are kept"
+    with progress("Writing texts", new) as advance, enough_memory(advice):
         share_out(list(batches), write, journal.folder)
     return [
         Prediction(identity, Text(journal.texts[key].text), run.system, cut_off=journal.texts[key].cut_off)

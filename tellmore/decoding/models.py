@@ -62,7 +62,7 @@ def load_model(
     """
     if precision not in PRECISIONS:
         raise InputError(f"unknown precision {precision!r}: choose {', '.join(PRECISIONS)}")
-    name, place = _checkpoint(str(name)), find_device(device)
+    name, place = model_source(str(name)), find_device(device)
     if precision == "int8" and packer(precision, place) is None:
         remedy = "this build of torch has no routine for it" if place.type == "cpu" else "add --device cpu"
         raise InputError(f"the precision int8 cannot be had on {place.type}: {remedy}")
@@ -94,7 +94,8 @@ def _weights(name: str, dtype: torch.dtype, place: torch.device) -> Any:
     return load_complete(AutoModelForImageTextToText, name, unused="pooler", dtype=dtype).to(place).eval()
 
 
-def _checkpoint(name: str) -> str:
+def model_source(name: str) -> str:
+    """The folder or Hub name to load. A training run stands for its best checkpoint."""
     folder = Path(name)
     if folder.is_dir() and not (folder / "config.json").is_file():
         if (folder / "best" / "config.json").is_file():

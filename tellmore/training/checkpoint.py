@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from modeling_relation_transformer.completeness import load_complete
 from modeling_relation_transformer.sharing import SharedProcessorMixin
-from tellmore.decoding.models import _checkpoint
+from tellmore.decoding.models import model_source
 from tellmore.errors import InputError
 from tellmore.pretrained import loading, revision
 
@@ -20,7 +20,7 @@ class Checkpoint:
     @classmethod
     def named(cls, name: str) -> "Checkpoint":
         """A checkpoint's folder, a run's folder or a Hub name."""
-        return cls(_checkpoint(name))
+        return cls(model_source(name))
 
     def family(self) -> str:
         with loading(self.name, "checkpoint"):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tellmore.errors import InputError
+from tellmore.pretrained import quiet_libraries
 from tellmore.storage import new_folder
 from tellmore.training.oscar_conversion import is_oscar, oscar_checkpoint
 from tellmore.training.published_weights import read_weights
@@ -27,7 +28,7 @@ def convert(weights: str | Path, out: str | Path, vocabulary: str | Path | None 
     published = read_weights(weights)
     checkpoint = oscar_checkpoint if is_oscar(published) else relation_checkpoint
     model, processor = checkpoint(published, weights, None if vocabulary is None else Path(vocabulary))
-    with new_folder(out.resolve()) as draft:
+    with new_folder(out.resolve()) as draft, quiet_libraries():
         model.save_pretrained(draft)
         processor.save_pretrained(draft)
     return out

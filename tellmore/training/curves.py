@@ -1,20 +1,17 @@
 """A picture of a run's progress."""
 
-import io
-
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from tellmore.figures import BLUE, ORANGE, figure_bytes, new_figure
 from tellmore.training.position import Position
 
-_SCORES = {"cider": ("CIDEr", "#0072b2"), "bleu_4": ("BLEU-4", "#d55e00")}
+_SCORES = {"cider": ("CIDEr", BLUE), "bleu_4": ("BLEU-4", ORANGE)}
 
 
 def curves_png(position: Position) -> bytes:
     history, best = position.history, position.best
-    figure = Figure(figsize=(9, 3.4))
-    margins = {"left": 0.07, "right": 0.98, "bottom": 0.15, "top": 0.9}
-    training, validation = figure.subplots(1, 2, sharex=True, gridspec_kw=margins)
+    figure = new_figure(3.2, width=8.4)
+    training, validation = figure.subplots(1, 2, sharex=True)
 
     name = "loss" if history[-1].reward is None else "reward"
     trained = [epoch for epoch in history if epoch.epoch]
@@ -31,6 +28,4 @@ def curves_png(position: Position) -> bytes:
     for axes in (training, validation):
         axes.set_xlabel("Epoch" if history[0].epoch else "Epoch (0 is the starting checkpoint)")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(stream := io.BytesIO(), format="png", dpi=110)
-    return stream.getvalue()
+    return figure_bytes(figure, "png")

@@ -1,25 +1,21 @@
 """A whole training run, from data to checkpoints."""
 
 import logging
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from accelerate import Accelerator
-from accelerate.state import AcceleratorState
-from accelerate.utils import DistributedType, set_seed
+from accelerate.utils import set_seed
 
-from modeling_relation_transformer.kernels import has_bf16
-from tellmore.errors import InputError
-from tellmore.pretrained import find_device
+from tellmore.decoding.memory import enough_memory
 from tellmore.records import Data, DataLike, Example, read_examples, seeded_splits
+from tellmore.records.held_out import splits_as_trained, splits_record
 from tellmore.records.splits import has_splits, sizes_of
 from tellmore.training.data import Splits, choose_splits
 from tellmore.training.family import Batches
-from tellmore.training.held_out import splits_as_trained, splits_record
+from tellmore.training.launch import launched
 from tellmore.training.learner import Learner
 from tellmore.training.loop import Loop
 from tellmore.training.objective import CrossEntropy
@@ -32,7 +28,7 @@ from tellmore.training.validation import Validation
 
 _log = logging.getLogger(__name__)
 _MANY_UNKNOWN = 0.05
-_SHARDED = (DistributedType.DEEPSPEED, DistributedType.FSDP, DistributedType.MEGATRON_LM)
+_WITH_LESS_MEMORY = "A higher accumulation_steps needs less, and continues the same run. Or choose a smaller model"
 
 
 @dataclass(frozen=True)
@@ -69,11 +65,10 @@ def train(
     data, out = Data.of(data), Path(out)
     examples = read_examples(data, data_dir)
     with (
-        _accelerator(settings, device, trackers, out) as accelerator,
-        (folder := RunFolder(out, accelerator)).claimed(),
+        launched(settings.mixed_precision, device, trackers, out / "logs") as accelerator,
+        (folder := RunFolder(out, accelerator)).claimed(must_resume=resume),
+        enough_memory(_WITH_LESS_MEMORY),
     ):
-        if resume and not folder.last.exists():
-            raise InputError(f"{out}: there is no checkpoint to resume from")
         splits, drawn = _split(examples, data, settings, folder)
         about = {
             "name": Path(str(data)).resolve().name,
@@ -153,32 +148,3 @@ def _unknown_token(tokenizer: Any) -> int | None:
     """None for a tokenizer that can spell anything."""
     backend = tokenizer.backend_tokenizer
     return backend.token_to_id(backend.model.unk_token) if backend.model.unk_token else None
-
-
-@contextmanager
-def _accelerator(recipe: Recipe, device: str | None, trackers: Sequence[Tracker], out: Path) -> Iterator[Accelerator]:
-    place, precision = find_device(device), str(recipe.mixed_precision)
-    if precision == "auto":
-        launched = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
-        supported = "bf16" if has_bf16(place) else "fp16" if place.type == "cuda" else "no"
-        precision = supported if launched == "no" else launched
-    if precision == "fp16" and place.type == "cpu":
-        raise InputError("mixed_precision=fp16 needs a GPU: choose bf16 or no")
-    if place.index is not None:
-        os.environ["ACCELERATE_TORCH_DEVICE"] = str(place)
-    try:
-        accelerator = Accelerator(
-            mixed_precision=precision, cpu=place.type == "cpu", log_with=[*trackers] or None, project_dir=out / "logs"
-        )
-        if accelerator.distributed_type in _SHARDED or accelerator.gradient_accumulation_steps > 1:
-            raise InputError(
-                "launch without DeepSpeed, FSDP, Megatron-LM and --gradient_accumulation_steps. "
-                "To save memory, set the recipe's accumulation_steps"
-            )
-        yield accelerator
-        accelerator.end_training()
-    finally:
-        # Accelerate keeps one state for a process, and would refuse a later run with another precision.
-        AcceleratorState._reset_state(reset_partial_state=True)
-        if place.index is not None:
-            del os.environ["ACCELERATE_TORCH_DEVICE"]

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, BertForMaskedLM
-from transformers import logging as library_log
 
 from modeling_relation_transformer import OscarConfig, OscarForConditionalGeneration
 from modeling_relation_transformer.configuration_oscar import BERT_FIELDS
@@ -66,15 +65,10 @@ def load_start(name: str) -> Start:
                 f"{name}: OSCAR starts from a BERT or an OSCAR checkpoint, and this is {config.model_type}"
             )
         kind: Any = BertForMaskedLM if config.model_type == "bert" else OscarForConditionalGeneration
-        verbosity = library_log.get_verbosity()
-        library_log.set_verbosity_error()  # a BERT may lack its head, and what else it lacks is named below
-        try:
-            model, found = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
-        finally:
-            library_log.set_verbosity(verbosity)
+        model, found = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     absent = set(found["missing_keys"])
-    if lacking := sorted(key for key in absent if not key.startswith("cls.")):
+    if lacking := sorted(key for key in absent if not key.startswith("cls.")):  # a BERT may lack its head
         raise InputError(f"{name}: the checkpoint lacks the weights {some_of(lacking)}")
     ids = (tokenizer.pad_token_id, tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.mask_token_id)
     if None in ids or not len(tokenizer.all_special_ids) < len(tokenizer) <= config.vocab_size:

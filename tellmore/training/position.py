@@ -1,6 +1,15 @@
 """How far a run has come."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from tellmore.errors import InputError
+from tellmore.records.text_files import read_json
+from tellmore.storage import write_json
+
+FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,23 @@ class Position:
     @property
     def epochs_without_gain(self) -> int:
         return self.epochs_done - max(self.history, key=_cider).epoch if self.history else 0
+
+
+def write_position(position: Position, path: Path) -> None:
+    write_json(path, {"format": FORMAT, **asdict(position)}, durable=True)
+
+
+def read_position(path: Path) -> Position:
+    saved = read_json(path)
+    unreadable = InputError(f"{path}: not a run's position that this version of tellmore can read")
+    try:
+        position = TypeAdapter(Position).validate_python(saved)
+    except ValidationError as error:
+        raise unreadable from error
+    whole = saved.keys() >= vars(position).keys() and all("cider" in epoch.scores for epoch in position.history)
+    if not whole or saved.get("format") != FORMAT:
+        raise unreadable
+    return position
 
 
 def _cider(epoch: Epoch) -> float:

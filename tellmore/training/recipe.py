@@ -6,11 +6,11 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from tellmore.errors import InputError
 from tellmore.records.text_files import open_text
+from tellmore.records.yaml_text import parse_yaml
 from tellmore.training.checkpoint import Checkpoint
 from tellmore.training.family import Recipe, SelfCriticalSettings
 from tellmore.training.lstm_family import LSTMRecipe
@@ -54,6 +54,8 @@ def _match_family(values: dict[str, Any], start: Checkpoint, recipe: str | Path)
 
 def recipe_values(recipe: str | Path, overrides: Sequence[str], shipped: Traversable) -> dict[str, Any]:
     """The unchecked keys of a file, or of one of the recipes in `shipped`."""
+    if isinstance(overrides, str):
+        raise InputError(f"overrides must be a list, not the string {overrides!r}")
     values = _read(str(recipe), shipped)
     for override in overrides:
         key, equals, text = override.partition("=")
@@ -67,7 +69,7 @@ def recipe_values(recipe: str | Path, overrides: Sequence[str], shipped: Travers
             section = section[part]
             if not isinstance(section, dict):
                 raise InputError(f"{override}: {part!r} has no keys of its own")
-        section[name] = _parse(text, override)
+        section[name] = parse_yaml(text, override)
     return values
 
 
@@ -92,32 +94,10 @@ def _read(recipe: str, shipped: Traversable) -> dict[str, Any]:
             text = file.read()
     else:
         raise InputError(f"{recipe}: no such file, and not one of the recipes {', '.join(recipe_names(shipped))}")
-    values = _parse(text, recipe) or {}
+    values = parse_yaml(text, recipe) or {}
     if not isinstance(values, dict):
         raise InputError(f"{recipe}: a recipe holds lines of the form `key: value`")
     return values
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which YAML would keep the last in silence."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
-            if key.value in seen:
-                raise yaml.MarkedYAMLError(problem=f"the key {key.value!r} is there twice", problem_mark=key.start_mark)
-            seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def _parse(text: str, source: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem}") from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{source}: not valid YAML: {error}") from error
 
 
 def _explain(fault: Any, family: type[Recipe]) -> str:
@@ -129,4 +109,6 @@ def _explain(fault: Any, family: type[Recipe]) -> str:
         return f"unknown key {key!r} (the keys there are {', '.join(known)})"
     if fault["type"] == "value_error":
         return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
+    if fault["type"] in ("model_type", "dataclass_type"):
+        return f"{key}: it takes keys of its own, as in {key}.KEY=VALUE, not {fault['input']!r}"
     return f"{key}: {fault['msg'].lower()}, not {fault['input']!r}"

@@ -1,5 +1,6 @@
 """What a training run keeps on disk: `training.json`, `best/`, `last/` and `curves.png`."""
 
+import errno
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
@@ -10,19 +11,19 @@ from accelerate import Accelerator
 from accelerate.utils import SCALER_NAME
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
-from transformers.utils.logging import set_tqdm_hook
 
 from tellmore.errors import InputError
-from tellmore.pretrained import loading
+from tellmore.pretrained import loading, quiet_libraries
+from tellmore.records import held_out
 from tellmore.records.text_files import read_json
-from tellmore.storage import folder_draft, new_file, new_folder, recover_folder, remove_drafts, write_json
-from tellmore.training import held_out
-from tellmore.training.position import Epoch, Position
+from tellmore.storage import folder_draft, new_folder, recover_folder, remove_drafts, write_bytes, write_json
+from tellmore.training.position import Position, read_position, write_position
 from tellmore.training.recipe import Recipe, recipe_of
 from tellmore.training.together import together
 
 FORMAT = 1
 _POSITION = "position.json"
+_AFRESH = "Choose another --out, or remove the folder"
 
 
 class RunFolder:
@@ -38,11 +39,11 @@ class RunFolder:
         accelerator.register_save_state_pre_hook(lambda _models, weights, _folder: weights.clear())
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self, must_resume: bool = False) -> Iterator[None]:
         """Keeps a second run out, and mends a checkpoint whose saving was cut short."""
         lock = FileLock(self.path / ".lock", timeout=0)
         try:
-            self._write(self.path, lambda: self._claim(lock))
+            self._write(self.path, lambda: self._claim(lock, must_resume))
             with together():
                 if not (self._writes or Path(lock.lock_file).exists()):
                     raise InputError(f"{self.path}: --out must be one folder that all machines share")
@@ -50,7 +51,10 @@ class RunFolder:
         finally:
             lock.release()
 
-    def _claim(self, lock: FileLock) -> None:
+    def _claim(self, lock: FileLock, must_resume: bool) -> None:
+        no_checkpoint = InputError(f"{self.path}: there is no checkpoint to resume from")
+        if must_resume and not self.path.exists():
+            raise no_checkpoint
         if (self.path / "config.json").exists():
             raise InputError(f"{self.path} holds a model. Choose another --out. To go on from it, set start_from")
         self.path.mkdir(parents=True, exist_ok=True)
@@ -62,6 +66,8 @@ class RunFolder:
             recover_folder(folder)
         for file in (self.summary, self.curves, self.last / _POSITION):
             remove_drafts(file)
+        if must_resume and not self.last.exists():
+            raise no_checkpoint
 
     def held_out_no_test(self) -> bool:
         """Whether the folder has checkpoints of a run that drew no splits. It goes on without them."""
@@ -79,35 +85,46 @@ class RunFolder:
         self._header, self._splits = {"format": FORMAT, **described, **start}, splits
         with together():
             if self._writes and (cause := self._obstacle(recipe)):
-                raise InputError(f"{self.path} holds {cause}. Choose another --out, or remove the folder")
+                raise InputError(f"{self.path} holds {cause}")
         if not self.last.exists():
             self._write(self.summary, lambda: self._summarise(Position(), self.summary))
 
     def _obstacle(self, recipe: Recipe) -> str | None:
+        """What the folder holds, and what to do about it."""
         kept = [folder.name for folder in (self.best, self.last) if folder.exists()]
-        earlier: Any = read_json(self.summary) if self.summary.exists() else None
-        ours = isinstance(earlier, dict) and earlier.get("format") == FORMAT and {"recipe", "history"} <= set(earlier)
-        if not ours:
-            return "files that this version of tellmore did not make" if kept or self.summary.exists() else None
-        if not kept:
+        if not (kept or self.summary.exists()):
             return None
-        if earlier["history"] and len(kept) == 1:
-            return f"only {kept[0]}/ of an earlier run, which cannot continue without both best/ and last/"
+        earlier: Any = read_json(self.summary) if self.summary.exists() else None
+        match earlier:
+            case {"format": int(stored)} if stored > FORMAT:
+                return f"a run of format {stored}, and this version of tellmore reads {FORMAT}. Upgrade to continue it"
+            case {"format": int(stored), "recipe": dict(), "history": list()} if stored == FORMAT:
+                return self._difference(recipe, earlier, kept) if kept else None
+        return "files that this version of tellmore did not make. Choose another --out"
+
+    def _difference(self, recipe: Recipe, earlier: Mapping[str, Any], kept: list[str]) -> str | None:
         if earlier.get("start") != self._header.get("start"):
-            return "checkpoints that started from other weights"
+            if recipe.start and Path(recipe.start.name).resolve().is_relative_to(self.path.resolve()):
+                return "the checkpoint to start from, which training would replace. Choose another --out"
+            return f"checkpoints that started from other weights. {_AFRESH}"
+        if earlier["history"] and len(kept) == 1:
+            return f"only {kept[0]}/ of an earlier run, which cannot continue without both best/ and last/. {_AFRESH}"
         if changed := recipe.changes_from(recipe_of(earlier["recipe"], self.summary)):
-            return f"checkpoints from a recipe with other values of {', '.join(changed)}"
+            return (
+                f"checkpoints from a recipe with other values of {', '.join(changed)}. {_AFRESH}. "
+                "To continue that run, save the `recipe` of its training.json as a file, and give it as --recipe"
+            )
         if (epochs := len(earlier["history"]) - bool(recipe.start_from)) > recipe.epochs:
-            return f"a run of {epochs} epochs, more than the recipe's {recipe.epochs}"
-        return "checkpoints trained on other data" if earlier.get("data") != self._header["data"] else None
+            return f"a run of {epochs} epochs, more than the recipe's {recipe.epochs}. {_AFRESH}"
+        return f"checkpoints trained on other data. {_AFRESH}" if earlier.get("data") != self._header["data"] else None
 
     def restore(self) -> Position:
         """Loads the weights, the optimizer and the random state of `last/`, if there is one."""
         if not self.last.exists():
             return Position()
         with together(), loading(str(self.last), "checkpoint"):
+            position = read_position(self.last / _POSITION)
             self._load_state()
-            position = _read_position(self.last / _POSITION)
         self._write(self.summary, lambda: self._summarise(position, self.summary))  # the run may have died before it
         return position
 
@@ -136,7 +153,7 @@ class RunFolder:
         def fill() -> None:
             draft = replacing.enter_context(new_folder(self.last, durable=True))
             self._save_model(model, processor, draft)
-            _write_position(position, draft / _POSITION)
+            write_position(position, draft / _POSITION)
 
         with ExitStack() as replacing:
             self._write(self.last, fill)
@@ -146,15 +163,14 @@ class RunFolder:
 
     def save_scores(self, position: Position) -> None:
         """Closes an epoch whose weights are in `last/`."""
-        self._write(self.last, lambda: _write_position(position, self.last / _POSITION))
+        self._write(self.last, lambda: write_position(position, self.last / _POSITION))
         self._write(self.summary, lambda: self._summarise(position, self.summary))
 
     def draw_curves(self, position: Position) -> None:
         def draw() -> None:
             from tellmore.training.curves import curves_png  # Matplotlib is slow to import
 
-            with new_file(self.curves) as draft:
-                draft.write_bytes(curves_png(position))
+            write_bytes(self.curves, curves_png(position))
 
         self._write(self.curves, draw)
 
@@ -164,11 +180,8 @@ class RunFolder:
                 write()
 
     def _save_model(self, model: Any, processor: Any, folder: Path) -> None:
-        hook = set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
-        try:
+        with quiet_libraries():
             model.save_pretrained(folder)
-        finally:
-            set_tqdm_hook(hook)
         processor.save_pretrained(folder)
         if self._splits:
             write_json(folder / held_out.FILE, self._splits)
@@ -177,18 +190,6 @@ class RunFolder:
         history = [asdict(epoch) for epoch in position.history]
         best = position.best.epoch if history else None
         write_json(path, {**self._header, "best_epoch": best, "history": history}, durable=True)
-
-
-def _write_position(position: Position, path: Path) -> None:
-    write_json(path, {"format": FORMAT, **asdict(position)}, durable=True)
-
-
-def _read_position(path: Path) -> Position:
-    saved = read_json(path)
-    try:
-        return Position(saved["step"], saved["loss_sum"], saved["tokens"], [Epoch(**row) for row in saved["history"]])
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{path}: not a run's position that this version of tellmore can read") from error
 
 
 @contextmanager
@@ -200,6 +201,8 @@ def _writing(target: Path) -> Iterator[None]:
         if not isinstance(error, OSError | RuntimeError | SafetensorError) and type(error) is not Exception:
             raise
         cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+        if getattr(error, "errno", None) not in (None, errno.ENOSPC, errno.EDQUOT):
+            raise InputError(f"{target} cannot be written ({cause})") from error
         raise InputError(
             f"{target} cannot be written ({cause}). Is the disk full? "
             "Earlier checkpoints are intact, and the same command continues from them"

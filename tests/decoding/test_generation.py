@@ -108,3 +108,17 @@ def test_a_damaged_checkpoint_is_an_input_error(trained, tmp_path):
     weights.write_bytes(weights.read_bytes()[:1000])
     with pytest.raises(InputError, match="cannot load this model"):
         load_model(weights.parent)
+
+
+def test_a_device_that_is_out_of_memory_is_an_input_error(model, pictures, tmp_path, monkeypatch):
+    def exhausted(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(model.writer, "encode", exhausted)
+    with pytest.raises(InputError, match=r"out of memory\. Choose a --batch-size below 6"):
+        generate_texts(model, pictures, RUNS, tmp_path)
+
+
+def test_a_limit_of_no_images_is_an_input_error(pictures):
+    with pytest.raises(InputError, match="limit must be at least 1"):
+        check_images([picture.example for picture in pictures], 0)

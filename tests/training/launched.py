@@ -1,20 +1,19 @@
 """Runs train.py with each list of arguments in a JSON file, in one launch, and notes how each run ended."""
 
 import json
+import os
 import runpy
 import sys
 from pathlib import Path
 
 import torch
-import torch.distributed as processes
 
 jobs, save, statuses = Path(sys.argv[1]), torch.save, []
-processes.init_process_group("gloo")
-leave, processes.destroy_process_group = processes.destroy_process_group, lambda *_: None
+rank = os.environ["RANK"]
 
 
 def save_unless_full(value, path, *arguments, **options):
-    if processes.get_rank() == 1 and "full" in Path(path).parts and (Path(path).parents[1] / "best").exists():
+    if rank == "1" and "full" in Path(path).parts and (Path(path).parents[1] / "best").exists():
         raise OSError(28, "No space left on device")
     save(value, path, *arguments, **options)
 
@@ -26,5 +25,4 @@ for arguments in json.loads(jobs.read_text()):
         runpy.run_path(str(Path(__file__).parents[2] / "train.py"), run_name="__main__")
     except SystemExit as stop:
         statuses.append(stop.code or 0)
-jobs.with_name(f"statuses-{processes.get_rank()}.json").write_text(json.dumps(statuses))
-leave()
+jobs.with_name(f"statuses-{rank}.json").write_text(json.dumps(statuses))

@@ -72,7 +72,7 @@ def test_a_run_knows_its_start_by_content(begun, tune, tmp_path):
     first = tune(begun)
     assert tune(shutil.copytree(begun / "best", tmp_path / "moved")) == first
     with pytest.raises(InputError, match="started from other weights"):
-        tune(first.checkpoint.parent / "last")
+        tune(shutil.copytree(first.checkpoint.parent / "last", tmp_path / "other"))
 
 
 def test_images_that_the_start_held_out_stay_out_and_new_ones_are_used(fit, tune, rooms, tmp_path):

@@ -21,7 +21,7 @@ def in_fp16(request, fit, monkeypatch):
         return accelerator
 
     if request.param == "cpu":
-        monkeypatch.setattr("tellmore.training.job.Accelerator", with_scaler)
+        monkeypatch.setattr("tellmore.training.launch.Accelerator", with_scaler)
     precision = "no" if request.param == "cpu" else "fp16"
     return lambda out, *more: fit(out, f"mixed_precision={precision}", "save_every=1", *more, device=request.param)
 

@@ -37,6 +37,9 @@ def test_overrides_change_a_shipped_recipe(name):
         ("adam_betas=[1.5, 0.9]", "adam_betas"),
         ("epochs.x=1", "has no keys"),
         ("epochs", "KEY=VALUE"),
+        ("start_from=2024-13-45", "not valid YAML"),
+        ("self_critical=true", "as in self_critical.KEY=VALUE"),
+        ("regions=null", "as in regions.KEY=VALUE"),
         ("self_critical.samples=4", "needs a trained model: add start_from"),
         ("self_critical.samples=1", "at least 2 samples"),
         ("self_critical.sample=2", r"unknown key 'self_critical.sample' \(the keys there are samples"),
@@ -46,6 +49,11 @@ def test_overrides_change_a_shipped_recipe(name):
 def test_a_bad_override_is_named(override, message):
     with pytest.raises(InputError, match=message):
         load_recipe("relation-transformer", [override])
+
+
+def test_one_string_of_overrides_is_not_read_letter_by_letter():
+    with pytest.raises(InputError, match="must be a list"):
+        load_recipe("relation-transformer", "epochs=1")
 
 
 def test_bad_yaml_is_named_with_its_line(tmp_path):

@@ -16,6 +16,8 @@ from tellmore.training.loop import Loop
 from tests.training.runs import weights
 
 RECIPE = "relation-transformer-tiny"
+EPOCH = {"epoch": 1, "loss": 1.0, "scores": {"cider": 0.5}}
+POSITION = json.dumps({"format": 1, "step": 4, "loss_sum": 0.0, "tokens": 0, "history": [EPOCH]})
 
 
 def test_the_best_checkpoint_is_that_of_the_best_generated_texts(trained):
@@ -40,10 +42,35 @@ def test_a_worse_epoch_goes_to_last_and_leaves_best_alone(fit, tmp_path, monkeyp
     assert not torch.equal(best.lm_head.weight, last.lm_head.weight)
 
 
-def test_resuming_without_a_checkpoint_is_an_error(cli, few, tmp_path):
-    done = cli("train", "--recipe", RECIPE, "--data", few, "--out", tmp_path, "--resume")
-    assert done.returncode == 2
+@pytest.mark.parametrize("name", ["", "mistyped"])
+def test_resuming_without_a_checkpoint_is_an_error(cli, few, tmp_path, name):
+    done = cli("train", "--recipe", RECIPE, "--data", few, "--out", tmp_path / name, "--resume")
+    assert (done.returncode, (tmp_path / "mistyped").exists()) == (2, False)
     assert "no checkpoint to resume from" in done.stderr
+
+
+def test_an_out_that_is_a_file_is_not_blamed_on_the_disk(fit, few):
+    with pytest.raises(InputError, match=r"cannot be written \([^)]*\)$"):
+        fit(few)
+
+
+def test_a_model_too_large_for_the_memory_is_an_input_error(fit, tmp_path):
+    with pytest.raises(InputError, match=r"out of memory.*accumulation_steps"):
+        fit(tmp_path, f"model.hidden_size={2**48}")
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("USE_DEEPSPEED", "true", "without DeepSpeed"),
+        ("GRADIENT_ACCUMULATION_STEPS", "2", "set the recipe's accumulation_steps"),
+        ("MIXED_PRECISION", "fp8", "fp8 cannot be used"),
+    ],
+)
+def test_a_launchers_setting_that_cannot_be_honoured_is_refused(fit, tmp_path, monkeypatch, variable, value, message):
+    monkeypatch.setenv(f"ACCELERATE_{variable}", value)
+    with pytest.raises(InputError, match=message):
+        fit(tmp_path, "mixed_precision=auto")
 
 
 def test_a_folder_of_another_run_is_left_as_it_is(fit, few, tmp_path):
@@ -51,6 +78,8 @@ def test_a_folder_of_another_run_is_left_as_it_is(fit, few, tmp_path):
     before = (tmp_path / "training.json").read_text(), weights(tmp_path)["lm_head.bias"].tolist()
     with pytest.raises(InputError, match="other values of seed"):
         fit(tmp_path, "seed=1")
+    with pytest.raises(InputError, match=r"the checkpoint to start from.*another --out$"):
+        fit(tmp_path, f"start_from={tmp_path}")
     with pytest.raises(InputError, match="trained on other data"):
         fit(tmp_path, data=read_examples(few)[1:])
     with FileLock(tmp_path / ".lock"), pytest.raises(InputError, match="another training run"):
@@ -101,14 +130,20 @@ def test_a_run_that_lost_a_checkpoint_does_not_start_again(fit, tmp_path, remove
     [
         ("last/optimizer.bin", "", "cannot load this checkpoint"),
         ("training.json", "{}", "did not make"),
+        ("training.json", '{"format": 1, "recipe": [], "history": 3}', "did not make"),
+        ("training.json", '{"format": 2}', "format 2, and this version of tellmore reads 1"),
         ("last/position.json", "[]", "not a run's position"),
+        ("last/position.json", '{"format": 1}', "not a run's position"),
+        ("last/position.json", POSITION.replace('"step": 4', '"step": null'), "not a run's position"),
+        ("last/position.json", POSITION.replace('"format": 1', '"format": 2'), "not a run's position"),
+        ("last/position.json", POSITION.replace("cider", "other"), "not a run's position"),
     ],
 )
-def test_a_damaged_or_foreign_file_is_an_input_error(fit, tmp_path, name, content, message):
-    fit(tmp_path)
+def test_a_damaged_or_foreign_file_is_an_input_error(fit, begun, tmp_path, name, content, message):
+    shutil.copytree(begun, tmp_path, dirs_exist_ok=True)
     (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=message):
-        fit(tmp_path)
+        fit(tmp_path, "learning_rate=0.02")
 
 
 def test_fewer_epochs_than_a_folder_has_are_refused(fit, tmp_path):

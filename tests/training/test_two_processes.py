@@ -14,7 +14,7 @@ from tests.training.runs import assert_same_weights, summary
 
 @pytest.fixture(scope="module")
 def launch(few, small, begun, tiny_encoders, tmp_path_factory):
-    """Starting Python twice takes most of the time, so one `accelerate launch` does all the runs."""
+    """Starting Python twice takes most of the time, so one `accelerate launch` does all the runs, as a script may."""
     # Without the larger epsilon, Adam blows the rounding noise in a gradient of zero up to a whole step.
     folder, steady = tmp_path_factory.mktemp("launch"), ["adam_epsilon=1e-4", "mixed_precision=no"]
     relation = ["relation-transformer-tiny", *small, *steady, "model.feature_dropout=0", "ema_decay=0.5"]
