@@ -30,7 +30,7 @@ SHIPPED = {
     "rating design": "tellmore.ratings/designs",
 }
 _Parameter = inspect.Parameter
-_STARS = {_Parameter.VAR_POSITIONAL: "*", _Parameter.VAR_KEYWORD: "**"}
+_STARS: dict[int, str] = {_Parameter.VAR_POSITIONAL: "*", _Parameter.VAR_KEYWORD: "**"}
 
 
 @dataclass(frozen=True)
