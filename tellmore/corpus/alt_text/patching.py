@@ -3,7 +3,10 @@
 import re
 from collections.abc import Mapping
 
+import turbohtml
+
 from tellmore.corpus.pages import Page, PageFile, PageImage, Slot, parse_page
+from tellmore.corpus.pages.reading import markup_of
 from tellmore.corpus.pages.source import Source
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
@@ -33,7 +36,13 @@ def patch(file: PageFile, source: Source, page: Page, texts: Mapping[PageImage, 
         raise NotPatchable from error
     if found != expected or patched.text != _with_edits(source.text, edits):
         raise NotPatchable
+    if file.is_markdown and _tags(patched, file) != _tags(source, file):
+        raise NotPatchable  # an old text's line break or bar can decide what is a table or a heading
     return patched.content
+
+
+def _tags(source: Source, file: PageFile) -> list[str]:
+    return [element.tag for element in turbohtml.parse(markup_of(source, file).html).select("*")]
 
 
 def _written(text: str, slot: Slot, source: Source, *, markdown: bool) -> str:

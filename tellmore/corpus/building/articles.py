@@ -41,7 +41,7 @@ def fetched_articles(titles: Iterable[str], wikipedia: Wikipedia, skipped: list[
             _log.warning("left out: %s", error)
             skipped.append(str(error))
         else:
-            page = parse_page(Source(found.html.encode(errors="replace")))
+            page = parse_page(Source(found.html.encode()))
             page = replace(page, url=found.url, from_wikipedia=True)
             yield Article(found.title, found.url, page, revision=found.revision)
 

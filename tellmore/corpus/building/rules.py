@@ -9,7 +9,7 @@ from tellmore.corpus.pages.addresses import parts_of
 
 FEWEST_CHARACTERS, FEWEST_WORDS = 3, 20
 _FOOTNOTE_MARK = re.compile(
-    r"\s*\[(?:\^\w+|[1-9]\d{0,2}|(?:note|nb|n|fn) ?\d+|(?:citation|clarification|verification|page) needed)\]"
+    r"(?<!\s)\s*\[(?:\^\w+|[1-9]\d{0,2}|(?:note|nb|n|fn) ?\d+|(?:citation|clarification|verification|page) needed)\]"
     r"(?::\s?\d+(?:–\d+)?)?|(?<=\S)\[[a-z]\](?!\w)"
 )
 _WIKIPEDIA_UPLOAD = re.compile(r"(https?:)?//[^/]+/wikipedia/[a-z-]+/(thumb/)?[0-9a-f]/[0-9a-f]{2}/")

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 import turbohtml
@@ -24,6 +24,7 @@ _TITLE_CODES = ("missingtitle", "invalidtitle", "pagecannotexist", "permissionde
 _LICENSE_FIELDS = ("LicenseShortName", "LicenseUrl", "Artist")
 _FILES_AT_ONCE = 10  # the API allows 50 titles, but asks for few where `extmetadata` is wanted
 _CACHE_FORMAT = 1
+_Found = TypeVar("_Found")
 
 
 class NoSuchArticle(Exception):
@@ -70,14 +71,17 @@ class Wikipedia:
 
     def article(self, title: str) -> WikiArticle:
         """After any redirect."""
-        answer = self._ask(action="parse", page=title, prop="text|revid", redirects=1, disableeditsection=1)
-        parsed = answer["parse"]
-        name, html = parsed.get("title") or title, parsed.get("text")
-        if isinstance(html, dict):  # a wiki that is too old for `formatversion`
-            html = html.get("*")
-        if not isinstance(html, str):
-            raise NoSuchArticle(f"{title!r}: the answer holds no text")
-        return WikiArticle(name, self.page_url(name), parsed.get("revid"), html)
+
+        def read(parsed: dict[str, Any]) -> WikiArticle:
+            name, html, revision = parsed.get("title") or title, parsed.get("text"), parsed.get("revid")
+            if isinstance(html, dict):  # a wiki that is too old for `formatversion`
+                html = html.get("*")
+            if not isinstance(html, str):
+                raise NoSuchArticle(f"{title!r}: the answer holds no text")
+            html = html.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair
+            return WikiArticle(name, self.page_url(name), revision if type(revision) is int else None, html)
+
+        return self._ask(read, action="parse", page=title, prop="text|revid", redirects=1, disableeditsection=1)
 
     def page_url(self, title: str) -> str:
         return absolute("/wiki/" + quote(title.replace(" ", "_"), safe=":/(),"), self._api)
@@ -88,25 +92,35 @@ class Wikipedia:
         found: dict[str, Credit] = {}
         for start in range(0, len(names), _FILES_AT_ONCE):
             batch = names[start : start + _FILES_AT_ONCE]
-            answer = self._ask(
+            by_file = self._ask(
+                _licenses,
                 action="query",
                 prop="imageinfo",
                 titles="|".join(f"File:{name}" for name in batch),
                 iiprop="extmetadata",
                 iiextmetadatafilter="|".join(_LICENSE_FIELDS),
             )
-            pages = answer["query"].get("pages", [])
-            listed = pages.values() if isinstance(pages, dict) else pages
-            by_file = {_file_key(page.get("title", "").partition(":")[2]): _license(page) for page in listed}
             found |= {name: terms for name in batch if (terms := by_file.get(_file_key(name)))}
         return found
 
-    def _ask(self, **parameters: object) -> dict[str, Any]:
+    def _ask(self, read: Callable[[dict[str, Any]], _Found], **parameters: object) -> _Found:
+        """Only an answer that could be `read` is kept."""
         url = self._api + ("&" if "?" in self._api else "?") + urlencode({**parameters, **_COMMON})
         kept = self._cache / f"{digest([_CACHE_FORMAT, url])}.json"
-        if kept.is_file() and (answer := _parse(kept.read_bytes())):
-            return answer
         subject = repr(parameters.get("page") or parameters.get("titles"))
+        earlier = _parse(kept.read_bytes()) if kept.is_file() else None
+        answer = earlier or self._fetch(url, subject, is_page="page" in parameters)
+        try:
+            found = read(answer[str(parameters["action"])])
+        except (AttributeError, LookupError, TypeError, UnicodeError) as error:
+            raise InputError(
+                f"{self._api}, asked for {subject}: this is not an answer of MediaWiki's api.php"
+            ) from error
+        if not earlier:
+            write_text(kept, json.dumps(answer))
+        return found
+
+    def _fetch(self, url: str, subject: str, *, is_page: bool) -> dict[str, Any]:
         try:
             answer = _parse(self._fetcher.get(url, lambda body: _error(_parse(body)).get("code") in _BUSY_CODES))
         except FetchError as error:
@@ -114,12 +128,9 @@ class Wikipedia:
             raise InputError(f"{self._api}, asked for {subject}: {error}{advice}") from error
         if refusal := _error(answer):
             cause = f"{subject}: {refusal.get('info', refusal.get('code'))!r}"
-            if refusal.get("code") in _TITLE_CODES and "page" in parameters:
+            if refusal.get("code") in _TITLE_CODES and is_page:
                 raise NoSuchArticle(cause)
             raise InputError(f"{self._api} refused {cause}")
-        if not isinstance(answer.get(str(parameters["action"])), dict):
-            raise InputError(f"{self._api}, asked for {subject}: this is not an answer of MediaWiki's api.php")
-        write_text(kept, json.dumps(answer))
         return answer
 
 
@@ -140,9 +151,15 @@ def _file_key(name: str) -> str:
     return (name[:1].upper() + name[1:]).replace("_", " ")
 
 
+def _licenses(query: Mapping[str, Any]) -> dict[str, Credit | None]:
+    pages = query.get("pages", [])
+    listed = pages.values() if isinstance(pages, dict) else pages
+    return {_file_key(page.get("title", "").partition(":")[2]): _license(page) for page in listed}
+
+
 def _license(page: Mapping[str, Any]) -> Credit | None:
     """A file on Commons is `missing` from the wiki that is asked, and still has `imageinfo`. Values are HTML."""
     metadata = (page.get("imageinfo") or [{}])[0].get("extmetadata") or {}
-    values = [str(metadata.get(field, {}).get("value", "")) for field in _LICENSE_FIELDS]
-    name, url, author = (text_of(turbohtml.parse_fragment(value)) or None for value in values)
+    values = [str(metadata.get(field, {}).get("value", "")).encode(errors="replace") for field in _LICENSE_FIELDS]
+    name, url, author = (text_of(turbohtml.parse_fragment(value.decode())) or None for value in values)
     return Credit(name, url, author) if name or url or author else None

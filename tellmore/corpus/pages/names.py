@@ -38,12 +38,11 @@ def is_templated(element: Element) -> bool:
 def is_alone_in_link(element: Element, by_id: Mapping[str, Element]) -> bool:
     """Of several unnamed images in one link only the first is, since one name is enough."""
     link = element.closest("a[href], button, input")
-    if link is None or link.closest(_HIDDEN) or label_of(link, by_id) or text_of(link):
+    if link is None or (element.tag == "img" and element != link.select_one("img")):
         return False
-    images = link.select("img, svg, [role=img]")
-    if any(_has_name(other, by_id) for other in images if other != element):
+    if link.closest(_HIDDEN) or label_of(link, by_id) or text_of(link):
         return False
-    return element == link.select_one("img") or element.tag != "img"
+    return not any(_has_name(other, by_id) for other in link.select("img, svg, [role=img]") if other != element)
 
 
 def _has_name(element: Element, by_id: Mapping[str, Element]) -> bool:

@@ -56,7 +56,7 @@ def read_pages(files: Iterable[PageFile], skipped: list[str]) -> Iterator[tuple[
 
 def parse_page(source: Source, file: PageFile | None = None) -> Page:
     """`file` says how the text is written. Without it, that is HTML."""
-    markup = _markup(source, file)
+    markup = markup_of(source, file)
     document = turbohtml.parse(markup.html, source_locations=True, allow_declarative_shadow_roots=False)
     url = _value(document, "link[rel~=canonical i]", "href") or _value(document, "meta[property='og:url']", "content")
     url = absolute(url, None) if url and parts_of(url).netloc else None
@@ -75,7 +75,7 @@ def parse_page(source: Source, file: PageFile | None = None) -> Page:
     )
 
 
-def _markup(source: Source, file: PageFile | None) -> Markup:
+def markup_of(source: Source, file: PageFile | None) -> Markup:
     if file and file.is_markdown:
         from tellmore.corpus.pages.markdown import render_markdown
 

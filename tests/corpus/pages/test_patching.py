@@ -89,7 +89,8 @@ def test_any_draft_stays_text(site, name):
     check()
 
 
-def test_a_patch_that_would_change_the_page_s_structure_is_refused(site):
-    # The old alt text's bar is all that keeps these lines from being a table, which would drop the second image.
+@pytest.mark.parametrize("page", ["![x|y](a)|b\n-|-\n1|2|![](c)", "a|![x\ny](b)\n-|-"])
+def test_a_patch_that_would_change_the_page_s_structure_is_refused(site, page):
+    # The old alt text's bar or line break is all that keeps these lines from being a table.
     with pytest.raises(NotPatchable):
-        patcher(site({"a.md": "![x|y](a)|b\n-|-\n1|2|![](c)"}))("New")
+        patcher(site({"a.md": page}))("New")
