@@ -20,7 +20,7 @@ _DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{8}\.tmp", re.DOTALL)
 def cache_root() -> Path:
     """`$TELLMORE_CACHE`, or the user's cache folder."""
     chosen = os.environ.get("TELLMORE_CACHE")
-    return Path(chosen).expanduser() if chosen else user_cache_path("tellmore")
+    return Path(os.path.expanduser(chosen)) if chosen else user_cache_path("tellmore")  # noqa: PTH111
 
 
 def digest(value: object) -> str:
@@ -90,8 +90,9 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_text(path: Path, text: str, *, durable: bool = False) -> None:
+    """Half of a surrogate pair, from a cut-off emoji or a file's name, is written as its escape, which JSON reads."""
     with new_file(path, durable=durable) as draft:
-        draft.write_text(text, encoding="utf-8", newline="\n")
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def write_json(path: Path, value: object, *, durable: bool = False) -> None:

@@ -17,17 +17,13 @@ class Slot(NamedTuple):
     load: int
 
 
-def open_slots(slots: Sequence[Slot], design: Design) -> list[Slot]:
-    return [slot for slot in slots if design.ratings_per_item is None or slot.load < design.ratings_per_item]
-
-
 def assign(slots: Sequence[Slot], checks: Sequence[int], design: Design, random: Random) -> list[tuple[int, str]]:
     """The item and the image of each trial, in random order. It is empty once every item has its ratings.
 
     The items with the fewest ratings go first. Among those, new images and the systems least seen so far are
     preferred; a balanced design takes the systems in turn before all else.
     """
-    left = open_slots(slots, design)
+    left = [slot for slot in slots if design.ratings_per_item is None or slot.load < design.ratings_per_item]
     random.shuffle(left)
     queues: dict[str, dict[Slot, int]] = defaultdict(dict)  # each system's items, the least rated first, and their lots
     for lot, slot in sorted(enumerate(left), key=lambda entry: entry[1].load):

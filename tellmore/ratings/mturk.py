@@ -16,7 +16,7 @@ INPUTS = "input."
 """The column that has all of a trial's inputs, since together they are the item that was rated."""
 
 _NO_ANSWER = "{}"  # how a batch file writes a field that was left empty
-_PLACE = re.compile(r"(.*?[^\d_])_?(\d+)")
+_PLACE = re.compile(r"(.*?[^\d_])_?(\d{1,6})")
 _SHOWN = {f"input.{name}" for role in ("id", "image", "text") for name in ROLES[role]}
 
 

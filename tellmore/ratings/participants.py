@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from random import Random
 
-from tellmore.ratings.assignment import Slot, assign, open_slots
+from tellmore.ratings.assignment import Slot, assign
 from tellmore.ratings.database import Database
 from tellmore.ratings.design import Design, Question
 from tellmore.ratings.platforms import Arrival
 
 _SLOTS = """
-SELECT number, image, system, coalesce(load, 0) FROM items LEFT JOIN (
-    SELECT item, count(*) AS load FROM trials JOIN participants ON participant = participants.number
+SELECT number, image, system, coalesce(taken, 0) AS load FROM items LEFT JOIN (
+    SELECT item, count(*) AS taken FROM trials JOIN participants ON participant = participants.number
     WHERE answered_at IS NOT NULL OR active_at > ? GROUP BY item
 ) ON item = number WHERE system IS NOT NULL ORDER BY number
 """
@@ -68,8 +68,8 @@ def _participant(database: Database, rows: list[sqlite3.Row]) -> Participant | N
 
 
 def has_room(database: Database) -> bool:
-    slots = [Slot(*row) for row in database.rows(_SLOTS, _held_since(database.design))]
-    return bool(open_slots(slots, database.design))
+    design, query = database.design, f"SELECT 1 FROM ({_SLOTS}) WHERE load < ? LIMIT 1"
+    return design.ratings_per_item is None or bool(database.rows(query, _held_since(design), design.ratings_per_item))
 
 
 def _held_since(design: Design) -> float:

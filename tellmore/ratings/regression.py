@@ -57,7 +57,8 @@ def _regress(trials: Sequence[Trial], hypothesis: Hypothesis, levels: int, seed:
     higher = sum(row[2] for row in rows)
     if min(higher, len(rows) - higher) < _FEWEST_RATINGS:
         return Regression(hypothesis, len(rows), f"not fitted: a system has fewer than {_FEWEST_RATINGS} ratings")
-    people, images, condition, values = map(np.array, zip(*rows, strict=True))
+    people, images, *numbers = zip(*rows, strict=True)
+    condition, values = map(np.array, numbers)
     if not np.ptp(values[condition]) and not np.ptp(values[~condition]):
         return Regression(hypothesis, len(rows), "not fitted: each system's ratings are constant")
     groupings, formula = [], f"{hypothesis.criterion} ~ condition"

@@ -12,12 +12,16 @@ _SAMPLES_AT_ONCE = 100
 _FEWEST_PAIRS = 3
 
 
-def codes(labels: ArrayLike) -> np.ndarray:
+def codes(labels: Sequence[str | int]) -> np.ndarray:
     """0, 1, 2... in the labels' sorted order, so that the order of rows changes nothing."""
-    return np.unique(np.asarray(labels), return_inverse=True)[1]
+    # An array of strings would give each row the room of the longest, and a label may be a whole text.
+    places = {label: place for place, label in enumerate(sorted(set(labels)))}
+    return np.array([places[label] for label in labels])
 
 
-def bootstrap_interval(values: ArrayLike, rows: ArrayLike, columns: ArrayLike, seed: int) -> tuple[float, float] | None:
+def bootstrap_interval(
+    values: ArrayLike, rows: Sequence[str | int], columns: Sequence[str | int], seed: int
+) -> tuple[float, float] | None:
     """The 95% percentile interval of the mean, with the labels in `rows` and in `columns` resampled independently.
 
     One label throughout leaves a side as it is. If both sides are so, there is no interval.

@@ -33,7 +33,7 @@ def write_report(path: Path, result: Descriptions) -> None:
     settings = result.settings
     exhibits = [_exhibit(image) for image in result]
     page = render_descriptions(exhibits, settings["purpose"], settings["model"]["name"], settings["detector"]["name"])
-    write_text(path, page.encode(errors="replace").decode())  # a file's name need not be valid Unicode
+    write_text(path, page)
 
 
 def _exhibit(image: Described) -> DescribedExhibit:
