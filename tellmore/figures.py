@@ -8,15 +8,8 @@ import matplotlib
 from matplotlib.figure import Figure
 
 # Colour-blind readers can tell these apart.
-COLOURS = BLUE, ORANGE, GREEN, PINK, YELLOW, SKY, VIOLET = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#7a4fb3",
-)
+BLUE, ORANGE, GREEN, VIOLET = "#0072b2", "#d55e00", "#009e73", "#7a4fb3"
+COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#e69f00", "#56b4e9", VIOLET)
 GRID = "#e4e7eb"
 
 

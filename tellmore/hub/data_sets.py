@@ -16,6 +16,7 @@ from tellmore.hub.dataset_card import CONFIG_FOLDERS, dataset_card
 from tellmore.hub.parquet import SplitSize, write_split
 from tellmore.records import Data, Example, read_examples, seeded_splits
 from tellmore.records.named_sets import holds_dataset
+from tellmore.records.text_files import user_path
 
 _log = logging.getLogger(__name__)
 _ADE20K_NAME = re.compile(r"ADE_[a-z]+_\d{8}", re.IGNORECASE)
@@ -67,7 +68,7 @@ def _report_absent_images(sizes: Collection[SplitSize], source: str) -> None:
 
 def _named(source: str, data_dir: str | Path | None) -> tuple[str | None, str | Path | None]:
     """Which of our data sets `source` names or holds, if any, and its folder."""
-    path, spelled = Path(source).expanduser(), source.lower().replace("-", "_")
+    path, spelled = user_path(source), source.lower().replace("-", "_")
     folder = path.parent if path.is_file() and path.name in ("wiki_split.json", "sequences.csv") else path
     held = next((name for name in DATASET_NAMES if holds_dataset(name, folder)), None)
     if spelled in DATASET_NAMES and (data_dir or not held):

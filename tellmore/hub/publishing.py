@@ -22,6 +22,7 @@ from tellmore.hub.data_sets import stage_dataset
 from tellmore.hub.metrics import metric_script, stage_metric
 from tellmore.metric_modules import metric_scripts
 from tellmore.records.data import Data, DataLike
+from tellmore.records.text_files import user_path
 from tellmore.storage import cache_root, digest, new_folder, only_writer
 
 _log = logging.getLogger(__name__)
@@ -94,7 +95,7 @@ def _check_name(repo: str) -> None:
 def _choose(
     data: Data, repo: str, data_dir: str | Path | None, images: bool | None, results: str | Path | None
 ) -> tuple[str, Callable[[Path], Staged]]:
-    source, path = str(data), data.path and data.path.expanduser()
+    source, path = str(data), data.path and user_path(data.path)
     if path and (checkpoint := checkpoint_folder(path)):
         kind, stage = "checkpoint", partial(stage_checkpoint, checkpoint, results=Path(results) if results else None)
     elif path and (script := metric_script(path)):

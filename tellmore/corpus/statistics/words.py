@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from heapq import nsmallest
 from unicodedata import normalize
 
 import numpy as np
@@ -77,8 +78,8 @@ def frequent_ngrams(texts: Iterable[str], size: int, *, stop_words: bool) -> lis
         tokens = _WORD_OR_MARK.findall(normalize("NFC", text).lower())
         kept = [token if token[0].isalnum() and (stop_words or token not in STOP_WORDS) else "" for token in tokens]
         counts.update(filter(all, zip(*(kept[at:] for at in range(size)), strict=False)))
-    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-    return [Ngram(" ".join(ngram), count) for ngram, count in ranked[:_MOST_NGRAMS]]
+    ranked = nsmallest(_MOST_NGRAMS, counts.items(), key=lambda item: (-item[1], item[0]))
+    return [Ngram(" ".join(ngram), count) for ngram, count in ranked]
 
 
 @dataclass(frozen=True)
