@@ -80,7 +80,8 @@ class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageText
 
     def resize_token_embeddings(self, *arguments: Any, **options: Any) -> nn.Embedding:
         """The library resizes only a head that is one linear layer. New words get the mean of the others' biases."""
-        embeddings, head = super().resize_token_embeddings(*arguments, **options), self.cls["predictions"]
+        embeddings = super().resize_token_embeddings(*arguments, **options)
+        head: Any = self.cls["predictions"]
         words, bias = len(embeddings.weight), head.bias.data
         head.bias.data = F.pad(bias, (0, words - len(bias)), value=bias.mean().item())
         if head.decoder is not None:

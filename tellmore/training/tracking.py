@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from accelerate import Accelerator
 from accelerate.tracking import LOGGER_TYPE_TO_CLASS, GeneralTracker, get_available_trackers
@@ -16,7 +16,7 @@ from tellmore.storage import write_json
 from tellmore.training.together import together
 
 _log = logging.getLogger(__name__)
-Tracker = str | GeneralTracker
+Tracker: TypeAlias = str | GeneralTracker
 
 
 def check_trackers(trackers: Sequence[Tracker]) -> None:
