@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import dist
 
+from tellmore.discourse import boxes
 from tellmore.discourse.phrases import Phrase
+from tellmore.discourse.relations import statements
 from tellmore.records import ImageObject, Text
 
 STATUSES = LINKED, UNSUPPORTED, OUT_OF_VOCABULARY, NOT_AN_OBJECT = (
@@ -29,6 +32,10 @@ class Link:
     kind: str = ""
     known: bool = False
     again: bool | None = None
+
+    @property
+    def thing(self) -> str:
+        return self.kind or self.phrase.lemma
 
     @property
     def status(self) -> str:
@@ -57,6 +64,43 @@ class LinkedText:
     def mentions(self) -> tuple[Link, ...]:
         """Noun phrases and pronouns, in the order of the text."""
         return tuple(sorted((*self.links, *self.pronouns), key=lambda link: link.phrase.start))
+
+    @cached_property
+    def relations(self) -> list[tuple[str, bool | None]]:
+        """Each stated relation, and whether any of the two phrases' boxes bear it out: None unless both have boxes."""
+        judged, objects = [], self.objects or ()
+        for position, (start, end) in enumerate(self.text.spans):
+            links = [link for link in self.mentions if link.phrase.sentence == position]
+            for said in statements(self.text.string[start:end], [link.phrase for link in links], start):
+                pairs = [(a, b) for a in links[said.subject].objects for b in links[said.landmark].objects if a != b]
+                verdicts = [boxes.holds(said.relation, objects[a].box, objects[b].box) for a, b in pairs]
+                judged.append((said.relation, any(verdicts) if verdicts else None))
+        return judged
+
+    @cached_property
+    def novelty(self) -> list[tuple[int, bool]]:
+        """For each mention, its sentence and whether it brings an object, or an unlinked thing, not named before."""
+        objects: set[int] = set()
+        things: set[str] = set()
+        found = []
+        for link in self.mentions:
+            again = link.thing in things if link.again is None else link.again
+            found.append((link.phrase.sentence, not (objects.issuperset(link.objects) if link.objects else again)))
+            objects.update(link.objects)
+            things.add(link.thing)
+        return found
+
+    @cached_property
+    def attention_shifts(self) -> list[float | None]:
+        """For each sentence, how far the mean centre of its objects lies from that of the last one that had any."""
+        shifts: list[float | None] = []
+        last = None
+        for position in range(len(self.text.spans)):
+            centres = [boxes.centre((self.objects or ())[index].box) for index in sorted(self.objects_in(position))]
+            here = [sum(values) / len(values) for values in zip(*centres, strict=True)]
+            shifts.append(dist(here, last) if here and last else None)
+            last = here or last
+        return shifts
 
     def links_in(self, sentence: int) -> list[Link]:
         return [link for link in self.links if link.phrase.sentence == sentence]

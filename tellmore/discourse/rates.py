@@ -88,7 +88,7 @@ def count_statuses(by_image: ByImage) -> dict[str, int]:
 
 def count_relations(by_image: ByImage) -> dict[str, dict[str, int]]:
     """For each relation: how often it is stated, how often both sides have a box, and how often the boxes agree."""
-    found = Counter(pair for some in by_image for text in some for pair in tallies.judged_relations(text))
+    found = Counter(pair for some in by_image for text in some for pair in text.relations)
     return {
         name: {
             "stated": found[name, True] + found[name, False] + found[name, None],
@@ -102,8 +102,8 @@ def count_relations(by_image: ByImage) -> dict[str, dict[str, int]]:
 def structure_by_sentence(by_image: ByImage) -> dict[str, list[float | None]]:
     """The mean numbers of new and repeated mentions, and the mean shift of attention, at each position."""
     texts = [text for some in by_image for text in some]
-    mentions = Counter(pair for text in texts for pair in tallies.novelty(text))
-    shifts = [tallies.attention_shifts(text) for text in texts]
+    mentions = Counter(pair for text in texts for pair in text.novelty)
+    shifts = [text.attention_shifts for text in texts]
     return {
         "new_mentions": [mentions[at, True] / len(texts) if texts else None for at in POSITIONS],
         "repeated_mentions": [mentions[at, False] / len(texts) if texts else None for at in POSITIONS],

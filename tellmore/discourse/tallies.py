@@ -4,13 +4,10 @@ A measure of many texts is the sum of the parts over the sum of the wholes, and 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
-from math import dist
 
-from tellmore.discourse import boxes
-from tellmore.discourse.links import LINKED, NOT_AN_OBJECT, OUT_OF_VOCABULARY, UNSUPPORTED, Link, LinkedText
-from tellmore.discourse.relations import statements
+from tellmore.discourse.links import LINKED, NOT_AN_OBJECT, OUT_OF_VOCABULARY, UNSUPPORTED, LinkedText
 
 Tally = tuple[float, float]
 GROUNDING = ("grounding_rate", "hallucination_rate", "hallucinating_texts", "object_recall", "relation_accuracy")
@@ -28,7 +25,7 @@ def grounding(text: LinkedText) -> dict[str, Tally]:
     """Against the image's objects. A text whose image has unknown objects counts in none."""
     if text.objects is None:
         return dict.fromkeys(GROUNDING, (0, 0))
-    counts, judged = status_counts(text), [true for _, true in judged_relations(text) if true is not None]
+    counts, judged = status_counts(text), [true for _, true in text.relations if true is not None]
     present = {item.label for item in text.objects if item.score >= text.min_score}
     named = {text.objects[index].label for link in text.mentions for index in link.objects}
     return {
@@ -42,35 +39,13 @@ def grounding(text: LinkedText) -> dict[str, Tally]:
 
 def structure(text: LinkedText, references: Sequence[LinkedText]) -> dict[str, Tally]:
     agreements = [tau for reference in references if (tau := order_agreement(text, reference)) is not None]
-    moves = [move for move in attention_shifts(text) if move is not None]
-    new = [is_new for _, is_new in novelty(text)]
+    moves = [move for move in text.attention_shifts if move is not None]
+    new = [is_new for _, is_new in text.novelty]
     return {
         "order_agreement": (sum(agreements), len(agreements)),
         "new_mention_rate": (sum(new), len(new)),
         "attention_shift": (sum(moves), len(moves)),
     }
-
-
-def judged_relations(text: LinkedText) -> Iterator[tuple[str, bool | None]]:
-    """Each stated relation, and whether any of the two phrases' boxes bear it out: None unless both have boxes."""
-    for position, (start, end) in enumerate(text.text.spans):
-        links = [link for link in text.mentions if link.phrase.sentence == position]
-        for said in statements(text.text.string[start:end], [link.phrase for link in links], start):
-            objects = text.objects or ()
-            pairs = [(a, b) for a in links[said.subject].objects for b in links[said.landmark].objects if a != b]
-            verdicts = [boxes.holds(said.relation, objects[a].box, objects[b].box) for a, b in pairs]
-            yield said.relation, any(verdicts) if verdicts else None
-
-
-def novelty(text: LinkedText) -> Iterator[tuple[int, bool]]:
-    """For each mention, its sentence and whether it brings an object, or an unlinked thing, not named before."""
-    objects: set[int] = set()
-    kinds: set[str] = set()
-    for link in text.mentions:
-        again = _kind(link) in kinds if link.again is None else link.again
-        yield link.phrase.sentence, not (objects.issuperset(link.objects) if link.objects else again)
-        objects.update(link.objects)
-        kinds.add(_kind(link))
 
 
 def order_agreement(text: LinkedText, reference: LinkedText) -> float | None:
@@ -80,25 +55,9 @@ def order_agreement(text: LinkedText, reference: LinkedText) -> float | None:
     return sum(1 if first < second else -1 for first, second in pairs) / len(pairs) if pairs else None
 
 
-def attention_shifts(text: LinkedText) -> list[float | None]:
-    """For each sentence, how far the mean centre of its objects lies from that of the last sentence that had any."""
-    shifts: list[float | None] = []
-    last = None
-    for position in range(len(text.text.spans)):
-        centres = [boxes.centre((text.objects or ())[index].box) for index in sorted(text.objects_in(position))]
-        here = [sum(values) / len(values) for values in zip(*centres, strict=True)]
-        shifts.append(dist(here, last) if here and last else None)
-        last = here or last
-    return shifts
-
-
 def _first_mentions(text: LinkedText) -> dict[str, int]:
     """A linked thing goes by its label, so that "a man" and "a skier" are one. Any other goes by its kind."""
     things = (
-        text.objects[link.objects[0]].label if text.objects and link.objects else _kind(link) for link in text.mentions
+        text.objects[link.objects[0]].label if text.objects and link.objects else link.thing for link in text.mentions
     )
     return {thing: place for place, thing in enumerate(dict.fromkeys(things))}
-
-
-def _kind(link: Link) -> str:
-    return link.kind or link.phrase.lemma

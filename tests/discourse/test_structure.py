@@ -43,7 +43,7 @@ def linked():
     ],
 )
 def test_stated_relations_are_checked_against_the_boxes(linked, text, expected):
-    assert list(tallies.judged_relations(linked(text))) == expected
+    assert linked(text).relations == expected
 
 
 def test_rates_count_only_what_can_be_checked(linked):
@@ -85,7 +85,7 @@ def test_new_and_repeated_mentions_and_shifts_go_by_sentence(linked):
 
 def test_another_window_is_new_although_no_window_has_a_box(linked):
     text = linked("There is a window. There is another window. The window is open.")
-    assert [is_new for _, is_new in tallies.novelty(text)] == [True, True, False]
+    assert [is_new for _, is_new in text.novelty] == [True, True, False]
 
 
 def test_the_chance_rate_never_uses_an_images_own_objects():
