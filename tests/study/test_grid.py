@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,9 +14,11 @@ from PIL import Image
 
 from tellmore import InputError
 from tellmore.decoding.prompted_writer import PromptedWriter
+from tellmore.discourse.pipeline import english
 from tellmore.records import Data, read_examples, read_predictions
 from tellmore.report.grid import grid_summary
 from tellmore.scoring import Scorer
+from tellmore.storage import cache_root
 from tellmore.study import grid, pending_runs
 from tellmore.study.context_grid.design import Cell, Condition, load_design
 from tellmore.study.context_grid.material import read_material
@@ -227,3 +230,44 @@ def test_a_prompted_model_is_asked_with_each_context_and_has_no_controls(recipe,
     assert [(row["context"], len(row["models"]["Chat"]["runs"])) for row in rows] == [("none", 1), ("caption", 1)]
     captions = ("Seen 10", "red cod here", "Seen 6", "red eel here")
     assert set(asked) == {"Say it.", *(f"Caption: {caption}\nSay it." for caption in captions)}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks after importing torch")
+def test_killed_jobs_end_as_two_at_once_on_one_empty_cache_do(recipe, corpus, tmp_path):
+    def job(*arguments, kill_at=None):
+        return {"arguments": list(map(str, arguments)), "kill_at": kill_at}
+
+    def study(out, **how):
+        options = ("--decoders", "g,n50", "--batch-size", 2, "--metrics", "cider", "--detector", "none")
+        model = tmp_path / "shared" / "cells" / "Mine" / "description-caption" / "seed-0"
+        return job("study", "--data", corpus, "--model", model, *options, "--out", tmp_path / out, **how)
+
+    def cells(out, **how):
+        return job("grid", "--recipe", recipe(), "--data", corpus, "--out", tmp_path / out, **how)
+
+    def load(cache, **how):
+        return job("load_dataset", corpus, tmp_path / cache, **how)
+
+    rounds = [
+        ([cells("shared"), cells("shared")], [0, 0]),
+        ([study("a"), study("b")], [0, 0]),
+        *(([study("killed", kill_at=file)], [-9]) for file in ("texts-.*json$", "results.json$")),
+        ([study("killed")], [0]),
+        *(([cells("resumed", kill_at=file)], [-9]) for file in ("seed-0/validation.jsonl$", "seed-1/last$")),
+        ([cells("resumed")], [0]),
+        ([load("arrow", kill_at="[0-9a-f]{32}$")], [-9]),
+        ([load("arrow"), load("arrow")], [len(ANIMALS)] * 2),
+    ]
+    english()
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache" / "spacy").symlink_to(cache_root() / "spacy")
+    command = [sys.executable, Path(__file__).with_name("killed.py"), json.dumps([jobs for jobs, _ in rounds])]
+    variables = os.environ | {"TELLMORE_CACHE": str(tmp_path / "cache"), "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(command, env=variables | {"ACCELERATE_USE_CPU": "true"}, capture_output=True, text=True)
+    assert done.stdout.strip() == json.dumps([statuses for _, statuses in rounds]), done.stderr
+    assert "8 were finished earlier" in done.stderr
+    assert "1 of 2 cells are finished" in done.stderr
+    results = {path.parent.name: json.loads(path.read_bytes()) for path in tmp_path.glob("*/results.json")}
+    assert results["a"] == results["b"] == results["killed"]
+    assert results["shared"] == results["resumed"]
+    assert not list((tmp_path / "killed").glob(".*.tmp"))
