@@ -13,8 +13,7 @@ from random import Random
 
 from modeling_relation_transformer import RegionSettings
 from tellmore.discourse import LinkedText, Linker, SentenceOrder, fit_sentence_order, load_linker, rates
-from tellmore.discourse.measures import mean
-from tellmore.discourse.per_text import sentence_dice
+from tellmore.discourse.measures import mean, sentence_dice
 from tellmore.discourse.vocabulary import likely_labels
 from tellmore.features import check_images, detect_objects, with_colours
 from tellmore.lexicon import COCO_LABELS

@@ -1,4 +1,4 @@
-"""Peak resident memory of `features`, `train` and `generate` on N and on 10 N synthetic rooms. For Linux and macOS.
+"""Peak resident memory of `features`, `train` and `generate` on N and on 10 N synthetic rooms. For Linux.
 
     python benchmarks/memory.py [N]
 
@@ -6,15 +6,14 @@ The backbone and the model are tiny, so that this takes minutes. The features ha
 image, so holding them would show. Each command is a process of its own, on the CPU.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-GRID, WIDTH, GROWTH = 6, 2048, 10
-MB = 1e6
+from scale import GROWTH, TELLMORE, measure
+
+GRID, WIDTH = 6, 2048
 
 
 def prepare(folder: Path, sizes: list[int]) -> None:
@@ -30,20 +29,8 @@ def prepare(folder: Path, sizes: list[int]) -> None:
         write_sample(folder, splits).rename(folder / f"{size}.jsonl")
 
 
-def peak(arguments: list[str], cache: Path) -> float:
-    """In bytes."""
-    with tempfile.TemporaryFile("w+") as log:
-        command = [sys.executable, "-m", "tellmore", *arguments, "--device", "cpu"]
-        process = subprocess.Popen(command, env=os.environ | {"TELLMORE_CACHE": str(cache)}, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            log.seek(0)
-            sys.exit(log.read())
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def measure(folder: Path, size: int) -> dict[str, float]:
+def peaks_of(folder: Path, size: int) -> dict[str, float]:
+    """In megabytes."""
     data, run = ["--data", str(folder / f"{size}.jsonl")], str(folder / f"run-{size}")
     regions = [f"backbone={folder / 'backbone'}", "backbone_size=48", f"grid={GRID}", "given_boxes=false"]
     recipe = ["--recipe", "relation-transformer-tiny", *(f"regions.{setting}" for setting in regions)]
@@ -53,7 +40,8 @@ def measure(folder: Path, size: int) -> dict[str, float]:
         "train": [*data, *recipe, *model, "epochs=1", "--out", run],
         "generate": [*data, "--model", run, "--split", "all", "--decoders", "g,b2", "--out", f"{run}-texts"],
     }
-    return {name: peak([name, *arguments], folder / f"cache-{size}") for name, arguments in commands.items()}
+    cache = {"TELLMORE_CACHE": str(folder / f"cache-{size}")}
+    return {name: measure([*TELLMORE, name, *arguments], cache).megabytes for name, arguments in commands.items()}
 
 
 def main(size: int = 300) -> None:
@@ -61,11 +49,11 @@ def main(size: int = 300) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         with ProcessPoolExecutor(1) as other:  # a command's peak begins at this process's, which must stay small
             other.submit(prepare, Path(scratch), sizes).result()
-        few, many = (measure(Path(scratch), one) for one in sizes)
+        few, many = (peaks_of(Path(scratch), one) for one in sizes)
     print(f"| Command | {sizes[0]:,} images | {sizes[1]:,} images | Ratio | Growth an image |\n|---|---|---|---|---|")
     for name in few:
-        growth = (many[name] - few[name]) / (sizes[1] - sizes[0]) / 1e3
-        peaks = f"{few[name] / MB:,.0f} MB | {many[name] / MB:,.0f} MB"
+        growth = (many[name] - few[name]) / (sizes[1] - sizes[0]) * 1e3
+        peaks = f"{few[name]:,.0f} MB | {many[name]:,.0f} MB"
         print(f"| `{name}` | {peaks} | {many[name] / few[name]:.2f} | {growth:.0f} KB |")
     print(f"\nAn image's features are {GRID**2 * WIDTH * 2 / 1e3:.0f} KB on disk.")
 

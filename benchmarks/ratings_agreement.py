@@ -1,4 +1,4 @@
-"""How each metric agrees with people, as the Markdown table of docs/ratings.md.
+"""How each metric agrees with people, as the Markdown table of docs/ratings-results.md.
 
 python benchmarks/ratings_agreement.py DATA CLASSIFIER
 """
