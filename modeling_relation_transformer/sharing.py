@@ -20,7 +20,7 @@ from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, cached_file
 from .bundled_models import bundle, unbundle
 from .cards import Card
 from .model_card import model_card, processor_card
-from .training_record import RECORD_FILE, SPLITS_FILE, find_training_record
+from .training_record import RECORD_FILE, SPLITS_FILE, find_training_record, weights_digest
 from .uploading import Staged, upload
 
 _WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "model-?????-of-?????.safetensors")
@@ -80,7 +80,7 @@ class SharedModelMixin(_Shared):
         auto_map = {name: _copy_code(type(value), folder) for name, value in classes.items()}
         _write(folder / CONFIG_NAME, _read(folder / CONFIG_NAME) | {"auto_map": auto_map})
         if record:
-            _write(folder / RECORD_FILE, record.to_json())
+            _write(folder / RECORD_FILE, replace(record, weights=weights_digest(folder)).to_json())
         if record and record.splits:
             _write(folder / SPLITS_FILE, record.splits)
         card = model_card(self, record) | Card({}, tags=self.model_tags or ())

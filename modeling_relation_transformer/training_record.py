@@ -1,5 +1,6 @@
 """How a model's weights came about, as `tellmore train` wrote it down. It counts only while they are unchanged."""
 
+import hashlib
 import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,13 +18,15 @@ RECORD_FILE, SPLITS_FILE, FORMAT = "training.json", "splits.json", 1
 class TrainingRecord:
     """`history` ends with the epoch whose weights these are. It is empty if they were never scored.
 
-    `splits` tells which rows were held out, where the data had no splits of its own.
+    `splits` tells which rows were held out, where the data had no splits of its own. `weights` is their
+    `weights_digest`, which older records lack.
     """
 
     recipe: dict[str, Any]
     dataset: dict[str, Any]
     history: list[dict[str, Any]]
     splits: dict[str, Any] | None = None
+    weights: str | None = None
 
     @property
     def epoch(self) -> int | None:
@@ -40,6 +43,7 @@ class TrainingRecord:
             "dataset": self.dataset,
             "best_epoch": self.epoch,
             "history": self.history,
+            "weights": self.weights,
         }
 
 
@@ -54,7 +58,19 @@ def find_training_record(model: Any, token: bool | str | None = None) -> Trainin
     if not path.is_file() or not _has_weights_of(model, folder):
         return None
     record = _read(path, is_best=path == own or folder.name == "best")
+    if record.weights not in (None, weights_digest(folder)):  # others were saved over those that it tells of
+        return None
     return replace(record, splits=_read_splits(folder / SPLITS_FILE)) if (folder / SPLITS_FILE).is_file() else record
+
+
+def weights_digest(folder: Path) -> str:
+    """The same for the same weights, however they are divided into files."""
+    found = {}
+    for path in folder.glob("model*.safetensors"):
+        with safe_open(path, "pt") as file:
+            for name in file.keys():  # noqa: SIM118
+                found[name] = hashlib.sha256(file.get_tensor(name).flatten().view(torch.uint8).numpy().data).hexdigest()
+    return hashlib.sha256(json.dumps(found, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def _snapshot(repo_id: str, token: bool | str | None) -> Path | None:
@@ -92,7 +108,8 @@ def _read(path: Path, is_best: bool) -> TrainingRecord:
             for row in saved["history"]
             if row["epoch"] <= last
         ]
-        return TrainingRecord(_without_paths(saved["recipe"]), _without_paths({**saved.get("dataset", {})}), history)
+        recipe, dataset = _without_paths(saved["recipe"]), _without_paths({**saved.get("dataset", {})})
+        return TrainingRecord(recipe, dataset, history, weights=saved.get("weights"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is not a training record that this version can read: {error!r}") from error
 

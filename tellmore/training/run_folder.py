@@ -12,6 +12,7 @@ from accelerate.utils import SCALER_NAME
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
+from modeling_relation_transformer.training_record import weights_digest
 from tellmore.errors import InputError
 from tellmore.pretrained import loading, quiet_libraries
 from tellmore.records import held_out
@@ -143,7 +144,7 @@ class RunFolder:
         def save() -> None:
             with new_folder(self.best, durable=True) as draft:
                 self._save_model(model, processor, draft)
-                self._summarise(position, draft / self.summary.name)
+                self._summarise(position, draft / self.summary.name, weights=weights_digest(draft))
 
         self._write(self.best, save)
 
@@ -186,10 +187,10 @@ class RunFolder:
         if self._splits:
             write_json(folder / held_out.FILE, self._splits)
 
-    def _summarise(self, position: Position, path: Path) -> None:
+    def _summarise(self, position: Position, path: Path, **more: str) -> None:
         history = [asdict(epoch) for epoch in position.history]
         best = position.best.epoch if history else None
-        write_json(path, {**self._header, "best_epoch": best, "history": history}, durable=True)
+        write_json(path, {**self._header, "best_epoch": best, "history": history, **more}, durable=True)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import torch
 from filelock import FileLock
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+from modeling_relation_transformer.training_record import find_training_record
 from tellmore import InputError
 from tellmore.decoding import generate_texts, load_model, plan_runs
 from tellmore.features import require_inputs
@@ -25,6 +26,15 @@ def test_the_best_checkpoint_is_that_of_the_best_generated_texts(trained):
     scores = [epoch["scores"]["cider"] for epoch in summary["history"]]
     assert scores[summary["best_epoch"] - 1] == max(scores) == trained.best.scores["cider"]
     assert trained.history[-1].loss < trained.history[0].loss / 2
+
+
+def test_weights_that_are_saved_over_the_best_do_not_inherit_its_scores(begun, tmp_path):
+    best = shutil.copytree(begun, tmp_path / "run") / "best"
+    model = AutoModelForImageTextToText.from_pretrained(begun / "best")
+    for change, has_record in ((0, True), (1, False)):
+        model.lm_head.bias.data += change
+        model.save_pretrained(best)
+        assert bool(find_training_record(AutoModelForImageTextToText.from_pretrained(best))) is has_record
 
 
 def test_a_worse_epoch_goes_to_last_and_leaves_best_alone(fit, tmp_path, monkeypatch):
