@@ -59,7 +59,8 @@ class PackedWeights:
             key: None if child is None else self.twin(child, f"{name}.{key}") for key, child in module._modules.items()
         }
         if type(module) is nn.Linear and "forward" not in vars(module):
-            product = cache(lambda: self.product(name, (module.weight, module.bias)))
+            linear: nn.Linear = module
+            product = cache(lambda: self.product(name, (linear.weight, linear.bias)))
             vars(twin)["forward"] = lambda inputs: product()(inputs)
         return twin
 
