@@ -123,9 +123,9 @@ def load_dataset(data: Path, folder: Path, size: int) -> list[object]:
 
 
 JOBS = {
-    "score": Job(score, "images", 800),
-    "link": Job(link, "captions", 1500),
-    "study": Job(study, "images", 441),
+    "score": Job(score, "images", 500),
+    "link": Job(link, "captions", 1000),
+    "study": Job(study, "images", 200),
     "load_dataset": Job(load_dataset, "records", 9692),
 }
 
@@ -136,14 +136,14 @@ def run(job: Job, data: Path, size: int) -> Usage:
         return measure(job.prepare(data, folder, size))
 
 
-def main(data: str, *names: str) -> None:
+def report(jobs: dict[str, Job], data: str, *names: str) -> None:
     print("| Job | Usual input | A few rows | Usual | Ten times |\n|---|---|---|---|---|")
-    for name in names or JOBS:
-        job = JOBS[name]
+    for name in names or jobs:
+        job = jobs[name]
         usages = [run(job, Path(data).resolve(), size) for size in (job.few, job.usual, GROWTH * job.usual)]
         cells = " | ".join(f"{usage.megabytes:,.0f} MB, {usage.seconds:.1f} s" for usage in usages)
         print(f"| `{name}` | {job.usual:,} {job.unit} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    report(JOBS, *sys.argv[1:])
