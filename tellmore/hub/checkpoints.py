@@ -49,7 +49,7 @@ def _own_readme(checkpoint: Path) -> str | None:
 def _study_scores(path: Path, checkpoint: Path) -> str:
     results = read_json(path)
     try:
-        if results["format"] != 1:
+        if results.get("format", 1) != 1:
             raise InputError(f"{path}: its format is {results['format']!r}, and this version reads 1")
         settings, images = results["settings"], int(results["images"]["studied"])
         if settings["model"]["revision"] != revision(str(checkpoint)):
