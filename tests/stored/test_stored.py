@@ -1,6 +1,7 @@
 """Today's code opens what earlier versions stored. `make.py` made each archive, with the code of its day."""
 
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -20,6 +21,7 @@ from tellmore.ratings.database import Database
 from tellmore.records import read_examples
 from tellmore.records.downloads import download
 from tellmore.scoring.meteor.paraphrases import load_table
+from tellmore.storage import write_text
 
 FAMILIES = ["relation_transformer", "context_lstm", "oscar"]
 RUNS = [*FAMILIES, "averaged", "rewarded"]
@@ -28,8 +30,16 @@ DESIGNS = ["paragraphs", "concadia"]
 
 @pytest.fixture(autouse=True)
 def _in_a_copy(old, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(old, tmp_path / "copy", copy_function=shutil.copyfile))
+    """Of hard links, since true copies of so many files keep a disk busy. tellmore replaces what it writes."""
+
+    def link(source, target):
+        in_place = source.endswith((".sqlite", ".part")) or not Path(source).stat().st_size  # locks and marks
+        (shutil.copyfile if in_place else os.link)(source, target)
+
+    monkeypatch.chdir(shutil.copytree(old, tmp_path / "copy", copy_function=link))
     monkeypatch.setenv("TELLMORE_CACHE", str(Path("cache").resolve()))
+    yield
+    assert not [path for path in old.rglob("*") if path.is_file() and path.stat().st_mtime], "written in place"
 
 
 @pytest.fixture
@@ -281,7 +291,7 @@ RESUME, GENERATE = "train relation_transformer", "generate relation_transformer"
 )
 def test_a_command_refuses_a_newer_format_and_leaves_the_file(file, command, cli, noted):
     key = "checkpoint_format" if file.endswith("config.json") else "format"
-    Path(file).write_text(newer := json.dumps(read(file) | {key: 99}))
+    write_text(Path(file), newer := json.dumps(read(file) | {key: 99}))
     done = cli(*noted[f"command {command[0]}"], *command[1:])
     assert done.returncode == 2
     assert re.search(r"format (is )?99|this version", done.stderr.splitlines()[-1])
@@ -291,7 +301,7 @@ def test_a_command_refuses_a_newer_format_and_leaves_the_file(file, command, cli
 @pytest.mark.filterwarnings("ignore:No classifier was named")
 def test_newer_results_ratings_and_classifiers_are_refused():
     for file in ("study/results.json", "statistics/text_purpose/config.json"):
-        Path(file).write_text(json.dumps(read(file) | {"format": 99}))
+        write_text(Path(file), json.dumps(read(file) | {"format": 99}))
     Path("newer.jsonl").write_text(
         "".join(json.dumps(row | {"format": 99}) + "\n" for row in rows("ratings/paragraphs.jsonl"))
     )
