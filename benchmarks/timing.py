@@ -1,4 +1,4 @@
-"""How the decoding benchmarks take times, on any device."""
+"""How the benchmarks of the models take times, on any device."""
 
 import argparse
 import time
@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+
+from tellmore.cli.running import _keep_freed_memory
 
 
 def add_hardware_options(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +20,7 @@ class Clock:
 
     def __init__(self, device: str, threads: int) -> None:
         torch.set_num_threads(threads)
+        _keep_freed_memory()  # as the commands do, and for every contender
         self.device, self.threads = torch.device(device), threads
 
     def __str__(self) -> str:

@@ -24,7 +24,6 @@ from timing import Clock, add_hardware_options
 import modeling_relation_transformer as ours
 from modeling_relation_transformer import dropout, modeling_relation_transformer
 from modeling_relation_transformer.kernels import has_bf16
-from tellmore.cli.running import _keep_freed_memory
 from tellmore.records import Example, Text
 from tellmore.training.family import Step
 from tellmore.training.learner import Learner
@@ -114,7 +113,6 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true")
     add_hardware_options(parser)
     arguments = parser.parse_args()
-    _keep_freed_memory()  # as the commands do, and for both sides
     print(clock := Clock(arguments.device, arguments.threads))
     recipe = load_recipe("relation-transformer", [f"batch_size={arguments.batch_size}", *SMALL * arguments.quick])
     for kind in arguments.kinds or KINDS:
