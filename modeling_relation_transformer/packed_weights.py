@@ -59,7 +59,7 @@ class PackedWeights:
             key: None if child is None else self.twin(child, f"{name}.{key}") for key, child in module._modules.items()
         }
         if type(module) is nn.Linear and "forward" not in vars(module):
-            linear: nn.Linear = module
+            linear: Any = module
             product = cache(lambda: self.product(name, (linear.weight, linear.bias)))
             vars(twin)["forward"] = lambda inputs: product()(inputs)
         return twin
