@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from tellmore.cli.running import _keep_freed_memory
+from tellmore.cli.running import keep_freed_memory
 
 
 def add_hardware_options(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +20,7 @@ class Clock:
 
     def __init__(self, device: str, threads: int) -> None:
         torch.set_num_threads(threads)
-        _keep_freed_memory()  # as the commands do, and for every contender
+        keep_freed_memory()  # as the commands do, and for every contender
         self.device, self.threads = torch.device(device), threads
 
     def __str__(self) -> str:

@@ -24,7 +24,7 @@ class _Messages(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr)  # looked up now: a progress bar may have replaced it
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc hands each large tensor's memory back at once, and faulting it in again is a third of a CNN's time."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         trim_threshold, mmap_threshold = -1, -3
@@ -33,7 +33,7 @@ def _keep_freed_memory() -> None:
 
 
 def run(app: typer.Typer) -> None:
-    _keep_freed_memory()
+    keep_freed_memory()
     gc.set_threshold(100_000)  # a command builds many small values and few cycles, so frequent sweeps only cost time
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a character must not cost the results
         sys.stdout.reconfigure(errors="backslashreplace")
