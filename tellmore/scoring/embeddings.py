@@ -11,7 +11,7 @@ from tellmore.scoring.measurement import Measurement, Statistics
 from tellmore.scoring.texts import References, Texts, as_list
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-_BATCH = 64
+_BATCH, _BATCH_OF_LONG, _LONG = 64, 16, 400  # texts, and characters. Long texts need far more memory
 
 
 class SentenceEncoder:
@@ -31,8 +31,9 @@ class SentenceEncoder:
         if not texts:
             return np.empty((0, self.encode([""]).shape[1]), np.float32)
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
+            size = _BATCH_OF_LONG if max(map(len, new)) > _LONG else _BATCH
             with pretrained.loading(self.name, "sentence encoder"):  # a model for images loads, and fails only here
-                vectors = self._model.encode(new, batch_size=_BATCH, normalize_embeddings=True, show_progress_bar=False)
+                vectors = self._model.encode(new, batch_size=size, normalize_embeddings=True, show_progress_bar=False)
             self._vectors.update(zip(new, np.asarray(vectors, np.float32), strict=True))
         return np.stack([self._vectors[text] for text in texts])
 

@@ -18,11 +18,12 @@ def embed(texts: Sequence[str], encoder: SentenceEncoder) -> np.ndarray:
     distinct = sorted(set(texts), key=lambda text: (len(text), text))  # texts of one length need no padding
     parts = []
     with progress("Embedding texts", len(distinct)) as advance:
-        for start in range(0, len(distinct), _CHUNK):
+        # The longest first, so that the memory which each batch frees is large enough for the next.
+        for start in reversed(range(0, len(distinct), _CHUNK)):
             chunk = distinct[start : start + _CHUNK]
             if (vectors := cache.read_array(key := digest(chunk))) is None:
                 cache.write_array(key, vectors := encoder.encode(chunk))
             parts.append(vectors)
             advance(len(chunk))
     place = {text: at for at, text in enumerate(distinct)}
-    return np.concatenate(parts)[[place[text] for text in texts]]
+    return np.concatenate(parts[::-1])[[place[text] for text in texts]]
