@@ -1,4 +1,4 @@
-"""The README's Python calls, for `.ci/install` to run beside the folder of a finished `tellmore study`."""
+"""A data set, a model and a metric by name, for `.ci/install` to run after a `tellmore study`."""
 
 import json
 import sys
