@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import HfApi
+from huggingface_hub import HfApi, constants
 from huggingface_hub.errors import HFValidationError, LocalTokenNotFoundError, OfflineModeIsEnabled
 from huggingface_hub.utils import validate_repo_id
 
@@ -122,7 +122,8 @@ def _choose(
 def _staging_folder(repo: str, dry_run: str | Path | None) -> Iterator[Path]:
     """What a killed run left there is removed by the next."""
     if dry_run is None:
-        folder = cache_root() / "uploads" / digest(repo)  # the usual temporary folder may be too small for a data set
+        # The usual temporary folder may be too small for a data set.
+        folder = cache_root() / "uploads" / digest([constants.ENDPOINT, repo])
         with only_writer(folder, repo):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)

@@ -103,3 +103,9 @@ def run(backbone, tmp_path):
     held_out = {"format": 1, "seed": 0, "splits": {"test": {str(backbone / "me.jpg"): "0123456789abcdef"}}}
     (tmp_path / "run" / "best" / "splits.json").write_text(json.dumps(held_out))
     return tmp_path / "run"
+
+
+@pytest.fixture(autouse=True)
+def own_staging(tmp_path_factory, monkeypatch):
+    """Workers publish under the same names at once, and one cache would let only one of them."""
+    monkeypatch.setattr("tellmore.hub.publishing.cache_root", tmp_path_factory.getbasetemp)
