@@ -58,7 +58,7 @@ def find_training_record(model: Any, token: bool | str | None = None) -> Trainin
     if not path.is_file() or not _has_weights_of(model, folder):
         return None
     record = _read(path, is_best=path == own or folder.name == "best")
-    if record.weights not in (None, weights_digest(folder)):  # others were saved over those that it tells of
+    if record.weights is not None and record.weights != weights_digest(folder):  # others were saved over them
         return None
     return replace(record, splits=_read_splits(folder / SPLITS_FILE)) if (folder / SPLITS_FILE).is_file() else record
 
