@@ -10,7 +10,7 @@ import numpy as np
 
 from tellmore.corpus import ImageInContext, describe
 from tellmore.records import read_concadia_records
-from tellmore.records.text_files import write_json_lines
+from tellmore.records.files.text_files import write_json_lines
 from tellmore.scoring import Scorer, compare, intervals
 from tellmore.scoring.copying import is_near_copy
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tellmore.records.concadia import IMAGE_FOLDER, RECORDS_FILE
+from tellmore.records.published.concadia import IMAGE_FOLDER, RECORDS_FILE
 from tellmore.storage import write_json
 
 

@@ -15,7 +15,7 @@ from typing import Any
 from tellmore.discourse import LinkedText, boxes, load_linker
 from tellmore.features import with_colours
 from tellmore.records import read_predictions
-from tellmore.records.text_files import read_json_rows
+from tellmore.records.files.text_files import read_json_rows
 
 
 def judge(linked: LinkedText, gold: dict[str, Any]) -> bool | None:

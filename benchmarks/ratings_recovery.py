@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 from tellmore.ratings import analyze
-from tellmore.records.text_files import write_json_lines
+from tellmore.records.files.text_files import write_json_lines
 from tests.ratings.simulated import slider_ratings
 
 EFFECT = 0.2

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tellmore.records.tell_me_more import read_descriptions
+from tellmore.records.published.tell_me_more import read_descriptions
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
 from tellmore.storage import write_text
 

@@ -13,7 +13,7 @@ from typing import Any
 import datasets
 
 from tellmore.errors import InputError
-from tellmore.records.named_sets import dataset_folder, download_dataset
+from tellmore.records.published.named_sets import dataset_folder, download_dataset
 from tellmore.storage import digest
 
 _log = logging.getLogger("tellmore.datasets")

@@ -25,7 +25,7 @@ def builder_card(name: str) -> Path:
 
 def folder_of_that_name(name: str) -> str | None:
     """`./concadia`, if it holds that data set. It then comes before a download, as a local path does in `datasets`."""
-    from tellmore.records.named_sets import holds_dataset
+    from tellmore.records.published.named_sets import holds_dataset
 
     return name if holds_dataset(name, Path(name)) else None
 

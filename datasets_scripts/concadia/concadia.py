@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 import datasets
 
-from tellmore.records.concadia import RECORDS_FILE, concadia_images, read_concadia_records
+from tellmore.records.published.concadia import RECORDS_FILE, concadia_images, read_concadia_records
 
 from ..folder_builder import FolderBuilder, Row
 

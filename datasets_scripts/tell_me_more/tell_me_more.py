@@ -5,9 +5,16 @@ from pathlib import PurePath, PurePosixPath
 
 import datasets
 
-from tellmore.records.ade20k import annotation_files, read_ade20k
-from tellmore.records.image_files import images_by_name
-from tellmore.records.tell_me_more import CAPTIONS, SEQUENCES, SPLITS, read_captions, read_descriptions, texts_folder
+from tellmore.records.files.image_files import images_by_name
+from tellmore.records.published.ade20k import annotation_files, read_ade20k
+from tellmore.records.published.tell_me_more import (
+    CAPTIONS,
+    SEQUENCES,
+    SPLITS,
+    read_captions,
+    read_descriptions,
+    texts_folder,
+)
 from tellmore.records.types import ImageObject
 
 from ..folder_builder import FolderBuilder, Row

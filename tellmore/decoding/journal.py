@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tellmore.decoding.writer import Written
 from tellmore.errors import InputError
-from tellmore.records.text_files import read_json
+from tellmore.records.files.text_files import read_json
 from tellmore.storage import digest, write_json
 
 FORMAT = 1

@@ -15,7 +15,7 @@ from tellmore.discourse.vocabulary import likely_labels
 from tellmore.errors import InputError
 from tellmore.records import ImageObject, Text
 from tellmore.records.fields import objects_field, text_value
-from tellmore.records.text_files import Row
+from tellmore.records.files.text_files import Row
 from tellmore.scoring.texts import as_list
 
 _INPUTS = ("predictions", "references", "objects")

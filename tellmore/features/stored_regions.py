@@ -9,9 +9,9 @@ from modeling_relation_transformer.regions import WHOLE_IMAGE
 from tellmore.errors import InputError
 from tellmore.features.images import Picture
 from tellmore.progress import progress
-from tellmore.records.region_boxes import BoxScaler
-from tellmore.records.region_content import read_content
-from tellmore.records.region_rows import RegionRow
+from tellmore.records.regions.boxes import BoxScaler
+from tellmore.records.regions.content import read_content
+from tellmore.records.regions.rows import RegionRow
 from tellmore.storage import digest
 
 

@@ -10,7 +10,7 @@ from tellmore.features.detections import detect_objects
 from tellmore.features.images import Picture
 from tellmore.records import Example, ImageObject
 from tellmore.records.objects import detected_objects
-from tellmore.records.region_rows import RegionRow, by_key, is_region_file, region_rows
+from tellmore.records.regions.rows import RegionRow, by_key, is_region_file, region_rows
 
 _log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from modeling_relation_transformer.sharing import SharedModelMixin, SharedProces
 from modeling_relation_transformer.uploading import README, Staged
 from tellmore.errors import InputError
 from tellmore.pretrained import loading, revision
-from tellmore.records.text_files import open_text, read_json
+from tellmore.records.files.text_files import open_text, read_json
 
 
 def checkpoint_folder(path: Path) -> Path | None:

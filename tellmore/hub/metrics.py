@@ -9,7 +9,7 @@ from modeling_relation_transformer.uploading import README, Staged
 from tellmore import __version__
 from tellmore.errors import InputError
 from tellmore.metric_modules import metric_scripts
-from tellmore.records.text_files import open_text
+from tellmore.records.files.text_files import open_text
 from tellmore.report.page import render_page
 
 _OUR_IMPORT = re.compile(r"^((?:from|import) tellmore\b[^#\n]*)$", re.MULTILINE)

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tellmore.errors import InputError, some_of
-from tellmore.records.tables import column_key
-from tellmore.records.text_files import Row
+from tellmore.records.files.tables import column_key
+from tellmore.records.files.text_files import Row
 from tellmore.records.text_rows import TextRows
 
 _PEOPLE = "participant worker anon_worker rater annotator judge coder subject respondent user"

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from tellmore.errors import InputError, some_of
-from tellmore.records.text_files import open_text
-from tellmore.records.yaml_text import parse_yaml
+from tellmore.records.files.text_files import open_text
+from tellmore.records.files.yaml_text import parse_yaml
 
 DESIGNS = ("paragraphs", "concadia")
 MAY_CHANGE = frozenset(["title", "consent", "completion_code", "ratings_per_item", "hold_minutes"])

@@ -7,11 +7,11 @@ from typing import Any
 
 from tellmore.errors import InputError
 from tellmore.records import Example, Prediction, read_examples, read_predictions
-from tellmore.records.concadia import RECORDS_FILE, is_concadia
 from tellmore.records.data import Columns, Data, DataLike
+from tellmore.records.files.text_files import read_json
 from tellmore.records.joined import match_rows
-from tellmore.records.named_sets import dataset_folder
-from tellmore.records.text_files import read_json
+from tellmore.records.published.concadia import RECORDS_FILE, is_concadia
+from tellmore.records.published.named_sets import dataset_folder
 from tellmore.records.text_rows import TextRows
 
 PURPOSES = ("description", "caption")

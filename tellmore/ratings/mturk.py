@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from tellmore.ratings.columns import ROLES, is_yes
-from tellmore.records.tables import column_key
-from tellmore.records.text_files import Row
+from tellmore.records.files.tables import column_key
+from tellmore.records.files.text_files import Row
 from tellmore.records.text_rows import TextRows
 
 INPUTS = "input."

@@ -14,7 +14,7 @@ from tellmore.progress import progress
 from tellmore.ratings.design import Design
 from tellmore.ratings.material import PURPOSES, Material
 from tellmore.records import Prediction, Text
-from tellmore.records.concadia import read_concadia_records
+from tellmore.records.published.concadia import read_concadia_records
 from tellmore.storage import digest, file_digest
 
 REFERENCE = "reference"

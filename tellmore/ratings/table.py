@@ -25,8 +25,8 @@ from tellmore.ratings.database import Database, is_sqlite
 from tellmore.ratings.design import Design
 from tellmore.ratings.export import FORMAT, answered_trials
 from tellmore.records import fields
+from tellmore.records.files.text_files import Row
 from tellmore.records.predictions import DEFAULT_SYSTEM
-from tellmore.records.text_files import Row
 from tellmore.records.text_rows import TextRows
 
 _log = logging.getLogger(__name__)

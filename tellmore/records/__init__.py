@@ -1,11 +1,11 @@
 """The example and prediction types, and every reader and writer."""
 
-from tellmore.records.concadia import ConcadiaRecord, read_concadia_records
 from tellmore.records.data import Columns, Data, DataLike
 from tellmore.records.examples import write_examples
-from tellmore.records.named_sets import download_dataset
 from tellmore.records.objects import ObjectSource, read_objects
 from tellmore.records.predictions import read_predictions, write_predictions
+from tellmore.records.published.concadia import ConcadiaRecord, read_concadia_records
+from tellmore.records.published.named_sets import download_dataset
 from tellmore.records.sources import read_examples
 from tellmore.records.splits import in_split, seeded_splits
 from tellmore.records.types import Box, Example, ImageObject, Prediction, Text

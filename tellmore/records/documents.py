@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tellmore.errors import InputError, some_of
-from tellmore.records import coco
 from tellmore.records.fields import SPLITS, split_name
-from tellmore.records.image_files import is_image_name
-from tellmore.records.text_files import Row
+from tellmore.records.files.image_files import is_image_name
+from tellmore.records.files.text_files import Row
+from tellmore.records.published import coco
 
 _log = logging.getLogger(__name__)
 _NO_ROWS = ("licenses", "categories")

@@ -15,11 +15,11 @@ from tellmore.errors import InputError, some_of
 from tellmore.records import fields
 from tellmore.records.data import Columns
 from tellmore.records.example_columns import HEADERS, Parts, find_parts
-from tellmore.records.image_search import find_images
+from tellmore.records.files.image_search import find_images
+from tellmore.records.files.text_files import Row, write_json_lines
+from tellmore.records.files.typed_rows import StoredImage
 from tellmore.records.splits import has_splits, with_folder_splits, with_listed_splits
-from tellmore.records.text_files import Row, write_json_lines
 from tellmore.records.text_rows import TextRows, row_id
-from tellmore.records.typed_rows import StoredImage
 from tellmore.records.types import Example, ImageObject, Text
 
 _log = logging.getLogger(__name__)

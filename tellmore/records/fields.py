@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tellmore.records.text_files import Row
-from tellmore.records.typed_rows import StoredImage
+from tellmore.records.files.text_files import Row
+from tellmore.records.files.typed_rows import StoredImage
 from tellmore.records.types import Box, ImageObject, Text
 
 LONGEST_TEXT = 100_000

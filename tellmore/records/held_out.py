@@ -9,8 +9,8 @@ from huggingface_hub import hf_hub_download
 
 from tellmore.errors import InputError
 from tellmore.records.fields import SPLITS
+from tellmore.records.files.text_files import read_json
 from tellmore.records.splits import seeded_splits
-from tellmore.records.text_files import read_json
 from tellmore.records.types import Example
 from tellmore.storage import file_digest
 

@@ -11,11 +11,11 @@ from tellmore.progress import progress
 from tellmore.records.data import Data
 from tellmore.records.examples import Sheet, examples_of
 from tellmore.records.fields import split_name
-from tellmore.records.image_files import is_image_name
+from tellmore.records.files.image_files import is_image_name
+from tellmore.records.files.text_files import Row
+from tellmore.records.files.typed_rows import StoredImage, place_image, store_image, typed_row
 from tellmore.records.splits import without_lone_train
-from tellmore.records.text_files import Row
 from tellmore.records.text_rows import TextRows
-from tellmore.records.typed_rows import StoredImage, place_image, store_image, typed_row
 from tellmore.records.types import Example
 
 _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from tellmore.errors import InputError, some_of
-from tellmore.records.image_files import is_image_name, path_parts, stem_aliases
+from tellmore.records.files.image_files import is_image_name, path_parts, stem_aliases
 from tellmore.records.types import Example
 
 _Aliases = Mapping[str, Sequence[object]]

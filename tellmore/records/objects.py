@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tellmore.errors import InputError
-from tellmore.records import ade20k, coco
 from tellmore.records.examples import read_example_file
+from tellmore.records.files.text_files import lines_of, open_text, read_json, read_json_rows
 from tellmore.records.matching import match_entries
-from tellmore.records.region_boxes import BoxScaler
-from tellmore.records.region_content import Label, read_content
-from tellmore.records.region_rows import RegionRow, by_key, is_region_file, region_rows
-from tellmore.records.text_files import lines_of, open_text, read_json, read_json_rows
+from tellmore.records.published import ade20k, coco
+from tellmore.records.regions.boxes import BoxScaler
+from tellmore.records.regions.content import Label, read_content
+from tellmore.records.regions.rows import RegionRow, by_key, is_region_file, region_rows
 from tellmore.records.types import Example, ImageObject
 
 _log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tellmore.errors import InputError
 from tellmore.records import fields
-from tellmore.records.text_files import write_json_lines
+from tellmore.records.files.text_files import write_json_lines
 from tellmore.records.text_rows import TEXT_COLUMNS, Columns, TextRows, row_id
 from tellmore.records.types import Prediction
 

@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tellmore.errors import InputError
-from tellmore.records import concadia, flickr, hub_datasets, tell_me_more
+from tellmore.records import hub_datasets
 from tellmore.records.data import Columns, Data, DataLike
 from tellmore.records.examples import Sheet, examples_of, read_example_file
+from tellmore.records.files.image_files import images_by_name, is_image_name
+from tellmore.records.files.image_search import find_images
+from tellmore.records.files.text_files import Row, user_path
 from tellmore.records.folders import read_folder
 from tellmore.records.hub_datasets import PendingImages
-from tellmore.records.image_files import images_by_name, is_image_name
-from tellmore.records.image_search import find_images
 from tellmore.records.matching import match_entries
-from tellmore.records.named_sets import download_dataset
-from tellmore.records.region_rows import by_key, is_region_file, region_rows
-from tellmore.records.text_files import Row, user_path
+from tellmore.records.published import concadia, flickr, tell_me_more
+from tellmore.records.published.named_sets import download_dataset
+from tellmore.records.regions.rows import by_key, is_region_file, region_rows
 from tellmore.records.text_rows import TextRows
 from tellmore.records.types import Example
 

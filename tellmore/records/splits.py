@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from tellmore.errors import InputError, some_of
-from tellmore.records import fields, flickr
+from tellmore.records import fields
 from tellmore.records.data import Data
-from tellmore.records.text_files import Row, lines_of, open_text, read_json
+from tellmore.records.files.text_files import Row, lines_of, open_text, read_json
+from tellmore.records.published import flickr
 from tellmore.records.types import Example
 from tellmore.storage import digest
 

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Literal
 
 from tellmore.errors import InputError, some_of
-from tellmore.records import fields, flickr
+from tellmore.records import fields
 from tellmore.records.conversations import first_answer, is_conversation
 from tellmore.records.data import Columns as Columns
 from tellmore.records.documents import unfold
-from tellmore.records.image_files import is_image_name
-from tellmore.records.tables import column_key, read_table
-from tellmore.records.text_files import Row, lines_of, open_text, read_json_rows
-from tellmore.records.typed_rows import is_parquet, read_parquet
+from tellmore.records.files.image_files import is_image_name
+from tellmore.records.files.tables import column_key, read_table
+from tellmore.records.files.text_files import Row, lines_of, open_text, read_json_rows
+from tellmore.records.files.typed_rows import is_parquet, read_parquet
+from tellmore.records.published import flickr
 from tellmore.records.types import Text
 
 TEXT_COLUMNS = ("text", "caption")

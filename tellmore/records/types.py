@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tellmore.records.sentences import sentence_spans
 
 if TYPE_CHECKING:
-    from tellmore.records.region_rows import RegionRow
+    from tellmore.records.regions.rows import RegionRow
 
 Box = tuple[float, float, float, float]
 """x1, y1, x2, y2, each in 0..1."""

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from tellmore.errors import InputError
 from tellmore.pretrained import loading
-from tellmore.records.text_files import read_json, user_path
+from tellmore.records.files.text_files import read_json, user_path
 from tellmore.scoring.embeddings import SentenceEncoder
 from tellmore.scoring.purpose_features import NGRAM_FEATURES, features, ngram_counts
 from tellmore.storage import cache_root, new_file, write_json

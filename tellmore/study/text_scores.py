@@ -10,7 +10,7 @@ from typing import Any
 from tellmore.errors import InputError, some_of
 from tellmore.progress import progress
 from tellmore.records import Text
-from tellmore.records.word_vectors import WordVectorFile
+from tellmore.records.files.word_vectors import WordVectorFile
 from tellmore.scoring import Scorer, Scores, average, compare, intervals
 from tellmore.scoring.scorer import WITHOUT_REFERENCES
 from tellmore.scoring.significance import derangement

@@ -15,7 +15,7 @@ from transformers.activations import ACT2FN
 from modeling_relation_transformer import OscarConfig, OscarForConditionalGeneration, OscarProcessor
 from modeling_relation_transformer.oscar_bert import BOX_VALUES
 from tellmore.errors import InputError, some_of
-from tellmore.records.text_files import open_text, read_json
+from tellmore.records.files.text_files import open_text, read_json
 from tellmore.training.oscar_start import DECODER, WORD_BIAS, WORDS
 from tellmore.training.published_weights import fill
 

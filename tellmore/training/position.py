@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from tellmore.errors import InputError
-from tellmore.records.text_files import read_json
+from tellmore.records.files.text_files import read_json
 from tellmore.storage import write_json
 
 FORMAT = 1

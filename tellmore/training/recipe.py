@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from tellmore.errors import InputError
-from tellmore.records.text_files import open_text
-from tellmore.records.yaml_text import parse_yaml
+from tellmore.records.files.text_files import open_text
+from tellmore.records.files.yaml_text import parse_yaml
 from tellmore.training.checkpoint import Checkpoint
 from tellmore.training.family import Recipe, SelfCriticalSettings
 from tellmore.training.lstm_family import LSTMRecipe

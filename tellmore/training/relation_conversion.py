@@ -15,7 +15,7 @@ from modeling_relation_transformer import (
 )
 from modeling_relation_transformer.word_tokenizer import END, UNKNOWN, word_tokenizer
 from tellmore.errors import InputError, some_of
-from tellmore.records.text_files import read_json
+from tellmore.records.files.text_files import read_json
 from tellmore.training.published_weights import fill
 
 _log = logging.getLogger(__name__)

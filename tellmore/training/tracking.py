@@ -11,7 +11,7 @@ from accelerate.tracking import LOGGER_TYPE_TO_CLASS, GeneralTracker, get_availa
 from accelerate.utils import LoggerType
 
 from tellmore.errors import InputError
-from tellmore.records.text_files import read_json
+from tellmore.records.files.text_files import read_json
 from tellmore.storage import write_json
 from tellmore.training.together import together
 

@@ -4,7 +4,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 import pytest
 
 from tellmore import InputError
-from tellmore.records.archives import unpacked
+from tellmore.records.files.archives import unpacked
 
 
 def archive(path, *entries):
@@ -38,7 +38,7 @@ def test_a_link_is_refused(tmp_path):
 
 
 def test_an_archive_that_swells_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("tellmore.records.archives._ALWAYS_FITS", 1000)
+    monkeypatch.setattr("tellmore.records.files.archives._ALWAYS_FITS", 1000)
     with pytest.raises(InputError, match="over 100 times its own size"):
         unpacked(archive(tmp_path / "a.zip", ("zeros", bytes(1_000_000))))
 

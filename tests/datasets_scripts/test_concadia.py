@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import tellmore
 from tellmore import InputError
-from tellmore.records import json_stream
-from tellmore.records.concadia import read_concadia, read_concadia_records
+from tellmore.records.files import json_stream
+from tellmore.records.published.concadia import read_concadia, read_concadia_records
 from tests.datasets_scripts.samples import record, write_concadia
 
 
@@ -63,7 +63,7 @@ def test_an_edit_is_noticed_and_a_second_load_reads_no_record(folder, monkeypatc
     assert caption().endswith("1938")
     (folder / "wiki_split.json").write_text((folder / "wiki_split.json").read_text().replace("1938", "1939"))
     assert caption().endswith("1939")
-    monkeypatch.setattr("tellmore.records.concadia.stream_json_records", None)
+    monkeypatch.setattr("tellmore.records.published.concadia.stream_json_records", None)
     assert caption().endswith("1939")
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import tellmore
 from tellmore import InputError
-from tellmore.records import downloads
-from tellmore.records.named_sets import dataset_folder, download_dataset
+from tellmore.records.files import downloads
+from tellmore.records.published.named_sets import dataset_folder, download_dataset
 from tests.datasets_scripts.samples import write_concadia, write_tell_me_more
 from tests.hub.loopback import Reply, ranged, serving
 

@@ -341,7 +341,7 @@ def test_two_different_images_of_one_name_are_refused(save):
 
 @pytest.mark.parametrize(("name", "start"), [("x.jsonl", '{"id": 1}\n'), ("x.csv", "id\n")])
 def test_a_row_past_the_limit_is_refused(save, monkeypatch, name, start):
-    monkeypatch.setattr("tellmore.records.text_files.LONGEST_ROW", 1000)
+    monkeypatch.setattr("tellmore.records.files.text_files.LONGEST_ROW", 1000)
     with pytest.raises(InputError, match="line 2: the row has more than 1,000 characters"):
         read_examples(save(name, start + "1" * 1001))
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import wasserstein_distance_nd
 
 from tellmore import InputError
-from tellmore.records.word_vectors import WordVectorFile
+from tellmore.records.files.word_vectors import WordVectorFile
 from tellmore.scoring import Scorer
 
 WORDS = ["dog", "cat", "café", "sofa", "runs", "red", "the"]

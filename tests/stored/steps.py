@@ -23,7 +23,8 @@ from tellmore.cli import main as run_command
 from tellmore.ratings import participants, prepare
 from tellmore.ratings.database import Database
 from tellmore.ratings.platforms import Arrival
-from tellmore.records import downloads, read_examples
+from tellmore.records import read_examples
+from tellmore.records.files import downloads
 from tellmore.scoring.meteor.paraphrases import load_table
 from tellmore.training.run_folder import RunFolder
 

@@ -19,7 +19,7 @@ from tellmore.discourse.pipeline import english
 from tellmore.ratings import participants
 from tellmore.ratings.database import Database
 from tellmore.records import read_examples
-from tellmore.records.downloads import download
+from tellmore.records.files.downloads import download
 from tellmore.scoring.meteor.paraphrases import load_table
 from tellmore.storage import write_text
 

@@ -11,7 +11,7 @@ from tellmore.corpus.alt_text.findings import FORMAT
 from tellmore.corpus.pages import PageFile
 from tellmore.corpus.pages.finding import OUTPUT_MARK, PAGE_SUFFIXES, REVIEW_SUFFIX
 from tellmore.errors import InputError
-from tellmore.records.text_files import read_json
+from tellmore.records.files.text_files import read_json
 from tellmore.storage import new_file, remove_drafts, write_bytes, write_json
 
 

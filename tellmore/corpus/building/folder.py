@@ -13,8 +13,8 @@ from tellmore.corpus.building.results import COUNTS_FILE, FORMAT, BuiltCorpus, E
 from tellmore.corpus.page_pictures import Pictures
 from tellmore.errors import InputError, some_of
 from tellmore.images import plain_jpeg
-from tellmore.records.concadia import IMAGE_FOLDER, RECORDS_FILE
-from tellmore.records.text_files import read_json
+from tellmore.records.files.text_files import read_json
+from tellmore.records.published.concadia import IMAGE_FOLDER, RECORDS_FILE
 from tellmore.storage import digest, drafts_in, file_digest, new_file, only_writer, remove_drafts, write_bytes
 
 _log = logging.getLogger(__name__)

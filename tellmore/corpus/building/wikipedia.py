@@ -15,7 +15,7 @@ from tellmore.corpus.pages.addresses import absolute, parts_of
 from tellmore.corpus.pages.text import text_of
 from tellmore.corpus.pages.types import Credit
 from tellmore.errors import InputError
-from tellmore.records.text_files import open_text
+from tellmore.records.files.text_files import open_text
 from tellmore.storage import digest, write_text
 
 _COMMON = {"format": "json", "formatversion": 2, "maxlag": 5}

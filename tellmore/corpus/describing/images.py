@@ -9,7 +9,7 @@ from tellmore.errors import InputError
 from tellmore.features import Picture, require_images
 from tellmore.images import UnreadableImageError, open_image
 from tellmore.records import Example
-from tellmore.records.image_files import files_below, is_image_name
+from tellmore.records.files.image_files import files_below, is_image_name
 from tellmore.storage import file_digest
 
 

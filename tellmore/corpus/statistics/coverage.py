@@ -7,7 +7,7 @@ from tellmore.corpus.building.results import COUNTS_FILE, FORMAT
 from tellmore.corpus.statistics.estimates import Distribution
 from tellmore.errors import InputError
 from tellmore.records import fields
-from tellmore.records.text_files import Row, read_json
+from tellmore.records.files.text_files import Row, read_json
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tellmore.errors import InputError, some_of
 from tellmore.records import download_dataset, fields, read_concadia_records
-from tellmore.records.concadia import RECORDS_FILE, is_concadia
-from tellmore.records.text_files import Row
+from tellmore.records.files.text_files import Row
+from tellmore.records.published.concadia import RECORDS_FILE, is_concadia
 from tellmore.records.text_rows import TextRows
 
 _log = logging.getLogger(__name__)

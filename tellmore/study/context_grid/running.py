@@ -11,7 +11,7 @@ from tellmore.errors import InputError
 from tellmore.features import Picture
 from tellmore.pretrained import revision
 from tellmore.records import Data, read_predictions, write_examples, write_predictions
-from tellmore.records.text_files import check_format, read_json
+from tellmore.records.files.text_files import check_format, read_json
 from tellmore.storage import digest, write_json
 from tellmore.study.context_grid.design import Cell, Design
 from tellmore.study.context_grid.material import SCORED_SPLITS, Material

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from tellmore.errors import InputError
-from tellmore.records.text_files import LONGEST_ROW, Row, too_long
+from tellmore.records.files.text_files import LONGEST_ROW, Row, too_long
 from tellmore.storage import cache_root, write_bytes
 
 FORMAT = 1

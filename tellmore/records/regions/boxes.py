@@ -7,9 +7,9 @@ import numpy as np
 
 from tellmore.errors import InputError
 from tellmore.records.fields import plain_id
-from tellmore.records.region_content import RegionContent
-from tellmore.records.region_rows import RegionRow
-from tellmore.records.text_files import lines_of, open_text, parse_json
+from tellmore.records.files.text_files import lines_of, open_text, parse_json
+from tellmore.records.regions.content import RegionContent
+from tellmore.records.regions.rows import RegionRow
 from tellmore.records.types import Box
 
 _log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tellmore.errors import InputError, some_of
 from tellmore.records import fields
-from tellmore.records.text_files import Row
+from tellmore.records.files.text_files import Row
 from tellmore.records.types import ImageObject
 
 _log = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ from pathlib import Path, PureWindowsPath
 
 from tellmore.errors import InputError
 from tellmore.records import fields
-from tellmore.records.archives import unpacked
-from tellmore.records.image_files import images_by_name
-from tellmore.records.json_stream import stream_json_records
-from tellmore.records.text_files import Row
+from tellmore.records.files.archives import unpacked
+from tellmore.records.files.image_files import images_by_name
+from tellmore.records.files.json_stream import stream_json_records
+from tellmore.records.files.text_files import Row
 from tellmore.records.types import Example, Text
 
 RECORDS_FILE, IMAGE_FOLDER, IMAGE_ARCHIVE = "wiki_split.json", "resized", "resized.zip"

@@ -10,8 +10,8 @@ from operator import eq
 from pathlib import Path
 
 from tellmore.errors import InputError, some_of
-from tellmore.records.image_files import is_image_name
-from tellmore.records.text_files import LONGEST_ROW, Row, lines_of, open_text, too_long
+from tellmore.records.files.image_files import is_image_name
+from tellmore.records.files.text_files import LONGEST_ROW, Row, lines_of, open_text, too_long
 
 _log = logging.getLogger(__name__)
 _DELIMITERS = "\t,;|"

@@ -9,10 +9,10 @@ from pathlib import Path
 from filelock import FileLock
 
 from tellmore.errors import InputError
-from tellmore.records.archives import count_files
-from tellmore.records.concadia import IMAGE_ARCHIVE, IMAGE_FOLDER, RECORDS_FILE, count_records, is_concadia
-from tellmore.records.tell_me_more import CAPTIONS, COUNTERS, SEQUENCES, SPLITS, is_tell_me_more
-from tellmore.records.text_files import user_path
+from tellmore.records.files.archives import count_files
+from tellmore.records.files.text_files import user_path
+from tellmore.records.published.concadia import IMAGE_ARCHIVE, IMAGE_FOLDER, RECORDS_FILE, count_records, is_concadia
+from tellmore.records.published.tell_me_more import CAPTIONS, COUNTERS, SEQUENCES, SPLITS, is_tell_me_more
 from tellmore.storage import cache_root
 
 _log = logging.getLogger(__name__)
@@ -88,7 +88,7 @@ def download_dataset(name: str, *, images: bool = True, again: bool = False, off
 def _fetch(name: str, files: list[_RemoteFile], folder: Path, offline: bool) -> None:
     from huggingface_hub import is_offline_mode
 
-    from tellmore.records.downloads import DownloadError, download
+    from tellmore.records.files.downloads import DownloadError, download
 
     mirror = os.environ.get("TELLMORE_DATA_MIRROR", "").rstrip("/")
     for index, file in enumerate(files):

@@ -1,0 +1,1 @@
+"""Precomputed regions, in the files of the bottom-up detector, LXMERT and VinVL."""
