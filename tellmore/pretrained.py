@@ -11,6 +11,7 @@ from pickle import UnpicklingError
 from typing import TYPE_CHECKING, Any
 
 from tellmore.errors import InputError
+from tellmore.memory import enough_memory
 from tellmore.processes import local_number
 from tellmore.storage import digest, file_digest
 
@@ -98,7 +99,7 @@ def loading(name: str, kind: str = "model") -> Iterator[None]:
     from safetensors import SafetensorError
 
     try:
-        with quiet_libraries():
+        with quiet_libraries(), enough_memory(f"It has no room for the {kind} {name}"):
             yield
     except InputError:
         raise

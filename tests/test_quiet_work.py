@@ -1,11 +1,13 @@
-"""What tellmore's Python functions print while they work."""
+"""What tellmore prints while it starts and works."""
 
 import logging
+import sys
 
 import pytest
+import torch
 from transformers import BertForSequenceClassification
 
-from tellmore import progress
+from tellmore import InputError, progress
 from tellmore.pretrained import VERBOSITY_VARIABLES, loading
 
 
@@ -44,3 +46,24 @@ def test_long_work_shows_progress_in_a_program_that_has_set_up_no_logging(monkey
     with progress.progress("Writing texts", 5) as advance:
         advance(2)
     assert capsys.readouterr() == ("", "Writing texts: 2 of 5\n")
+
+
+def test_a_terminal_is_told_once_that_torch_is_starting(cli, monkeypatch):
+    def start(*_):
+        for name in ("numpy", "torch._C", "torch._C"):
+            sys.meta_path[0].find_spec(name, None)
+        return "done"
+
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path])
+    monkeypatch.setattr("tellmore.training.convert", start)
+    assert cli("convert", "weights", "--out", "out").stderr == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert cli("convert", "weights", "--out", "out").stderr == "Starting PyTorch\n"
+
+
+def test_a_lack_of_memory_is_named_and_not_taken_for_a_damaged_model(cli, monkeypatch):
+    with pytest.raises(InputError, match=r"out of memory\. It has no room for the model bert"), loading("bert"):
+        torch.empty(2**60, dtype=torch.uint8)
+    monkeypatch.setattr("tellmore.training.convert", lambda *_: bytearray(2**60))
+    done = cli("convert", "weights", "--out", "out")
+    assert (done.returncode, done.stderr.partition(".")[0]) == (2, "error: the device is out of memory")

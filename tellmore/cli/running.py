@@ -14,14 +14,29 @@ from contextlib import nullcontext, redirect_stdout
 import typer
 
 from tellmore.errors import InputError
+from tellmore.memory import enough_memory
 from tellmore.pretrained import VERBOSITY_VARIABLES
-from tellmore.processes import is_first_process as is_first_process
+from tellmore.processes import is_first_process
+
+_WITH_LESS_MEMORY = "Close other programs, or run the command on a part of its input"
 
 
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         print(prefix + record.getMessage(), file=sys.stderr)  # looked up now: a progress bar may have replaced it
+
+
+class _SlowStart:
+    """Finds no module. It tells the user why nothing happens, for the seconds in which the libraries are imported."""
+
+    def __init__(self) -> None:
+        self.said = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None, /) -> None:
+        if name == "torch._C" and not self.said:  # libraries also look for `torch` itself without importing it
+            self.said = True
+            logging.getLogger(__name__).info("Starting PyTorch")
 
 
 def keep_freed_memory() -> None:
@@ -41,14 +56,16 @@ def run(app: typer.Typer) -> None:
         os.environ.setdefault(variable, "error")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # POT would import torch, which wmd has no use for
-    if not (sys.stderr.isatty() and is_first_process()):
+    if sys.stderr.isatty() and is_first_process():
+        sys.meta_path.insert(0, _SlowStart())
+    else:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
     log = logging.getLogger("tellmore")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     try:
-        with nullcontext() if is_first_process() else redirect_stdout(io.StringIO()):
+        with nullcontext() if is_first_process() else redirect_stdout(io.StringIO()), enough_memory(_WITH_LESS_MEMORY):
             app()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tellmore.decoding.journal import Journal
-from tellmore.decoding.memory import enough_memory
 from tellmore.decoding.models import LoadedModel
 from tellmore.decoding.presets import Decoder, Run
 from tellmore.decoding.steering import targets
 from tellmore.features import Picture
+from tellmore.memory import enough_memory
 from tellmore.processes import share_out
 from tellmore.progress import progress
 from tellmore.records import ImageObject, Prediction, Text

@@ -31,6 +31,11 @@ class Splits:
         contexts = [picture.example.context for picture in (*self.train, *self.validation)]
         return digest([parts, contexts] if with_contexts else parts)
 
+    def tags_digest(self) -> str:
+        """Changes with the label or the score of any given object."""
+        objects = (picture.example.objects or () for picture in (*self.train, *self.validation))
+        return digest([[(item.label, item.score) for item in some] for some in objects])
+
     @property
     def texts(self) -> list[str]:
         return [training_text(text) for picture in self.train for text in picture.example.references]

@@ -105,6 +105,8 @@ class Recipe(Settings):
     """The keys of `model` that a run may change in the checkpoint that it starts from."""
     inherited: ClassVar[frozenset[str]]
     """The keys outside `model` for which that checkpoint's values count."""
+    reads_tags: ClassVar[bool] = False
+    """Whether the labels of the examples' objects shape the run."""
 
     model: Any
     start_from: str | None = Field(None, min_length=1)

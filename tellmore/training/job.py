@@ -9,7 +9,7 @@ from typing import Any
 from accelerate import Accelerator
 from accelerate.utils import set_seed
 
-from tellmore.decoding.memory import enough_memory
+from tellmore.memory import enough_memory
 from tellmore.records import Data, DataLike, Example, read_examples, seeded_splits
 from tellmore.records.held_out import splits_as_trained, splits_record
 from tellmore.records.splits import has_splits, sizes_of
@@ -76,12 +76,7 @@ def train(
             "train_images": len(splits.train),
             "validation_images": len(splits.validation),
         }
-        folder.begin(
-            settings,
-            splits.digest(settings.reads_context),
-            about,
-            splits_record(drawn, data.split_seed) if drawn else None,
-        )
+        folder.begin(settings, splits, about, splits_record(drawn, data.split_seed) if drawn else None)
         with tracking(accelerator, settings.record(), resumes=folder.last.exists()) as figures:
             position = _build_loop(settings, splits, accelerator, folder, figures).run()
     return Trained(folder.best, position.best, tuple(position.history))

@@ -66,6 +66,7 @@ class OscarRecipe(Recipe):
         ["dropout", "label_smoothing", "mask_probability", "max_masked_tokens", "freeze_word_embeddings"]
     )
     inherited = frozenset(["regions", "use_context", "min_word_count"])
+    reads_tags = True
 
     model: OscarSettings = OscarSettings.model_validate({})
     regions: RegionSettings = RegionSettings(max_regions=50)

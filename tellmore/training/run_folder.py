@@ -16,8 +16,9 @@ from modeling_relation_transformer.training_record import weights_digest
 from tellmore.errors import InputError
 from tellmore.pretrained import loading, quiet_libraries
 from tellmore.records import held_out
-from tellmore.records.text_files import read_json
+from tellmore.records.files.text_files import read_json
 from tellmore.storage import folder_draft, new_folder, recover_folder, remove_drafts, write_bytes, write_json
+from tellmore.training.data import Splits
 from tellmore.training.position import Position, read_position, write_position
 from tellmore.training.recipe import Recipe, recipe_of
 from tellmore.training.together import together
@@ -75,15 +76,16 @@ class RunFolder:
         return self.last.exists() and not (self.last / held_out.FILE).exists()
 
     def begin(
-        self, recipe: Recipe, data_digest: str, dataset: Mapping[str, Any], splits: Mapping[str, Any] | None = None
+        self, recipe: Recipe, data: Splits, dataset: Mapping[str, Any], splits: Mapping[str, Any] | None = None
     ) -> None:
         """Refuses a folder whose checkpoints come from another recipe or other data, which would be lost.
 
         `dataset` describes the data for a model card, and `splits` are those that were drawn for it.
         """
-        described = {"recipe": recipe.record(), "data": data_digest, "dataset": dict(dataset)}
+        described = {"recipe": recipe.record(), "data": data.digest(recipe.reads_context), "dataset": dict(dataset)}
+        tags = {"tags": data.tags_digest()} if recipe.reads_tags else {}
         start = {"start": recipe.start.revision()} if recipe.start else {}
-        self._header, self._splits = {"format": FORMAT, **described, **start}, splits
+        self._header, self._splits = {"format": FORMAT, **described, **tags, **start}, splits
         with together():
             if self._writes and (cause := self._obstacle(recipe)):
                 raise InputError(f"{self.path} holds {cause}")
@@ -117,7 +119,10 @@ class RunFolder:
             )
         if (epochs := len(earlier["history"]) - bool(recipe.start_from)) > recipe.epochs:
             return f"a run of {epochs} epochs, more than the recipe's {recipe.epochs}. {_AFRESH}"
-        return f"checkpoints trained on other data. {_AFRESH}" if earlier.get("data") != self._header["data"] else None
+        tags = self._header.get("tags")
+        if earlier.get("data") != self._header["data"] or earlier.get("tags", tags) != tags:  # a run may state none
+            return f"checkpoints trained on other data. {_AFRESH}"
+        return None
 
     def restore(self) -> Position:
         """Loads the weights, the optimizer and the random state of `last/`, if there is one."""

@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
-
 from tellmore.errors import InputError
 
-_SIGNS = ("DefaultCPUAllocator", "MPS backend out of memory")  # these allocators raise a plain RuntimeError
+# torch raises a RuntimeError, whose words depend on the allocator.
+_SIGNS = ("OutOfMemoryError", "out of memory", "can't allocate memory", "Cannot allocate memory", "std::bad_alloc")
 
 
 @contextmanager
 def enough_memory(advice: str) -> Iterator[None]:
     try:
         yield
-    except RuntimeError as error:
-        if not (isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in _SIGNS)):
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not any(sign in repr(error) for sign in _SIGNS):
             raise
         raise InputError(f"the device is out of memory. {advice}") from error
