@@ -59,6 +59,7 @@ class Database:
         self._connection.row_factory = sqlite3.Row
         try:
             self._connection.execute("PRAGMA synchronous = EXTRA")
+            self._connection.execute("PRAGMA temp_store = MEMORY")
             self.design, self.texts_digest = self._read_study()
         except (sqlite3.Error, InputError) as error:
             self.close()

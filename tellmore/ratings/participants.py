@@ -8,17 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from random import Random
 
-from tellmore.ratings.assignment import Slot, assign
+from tellmore.ratings.assignment import assign
 from tellmore.ratings.database import Database
-from tellmore.ratings.design import Design, Question
+from tellmore.ratings.design import Question
 from tellmore.ratings.platforms import Arrival
+from tellmore.ratings.tally import attention_checks, least_rated
 
-_SLOTS = """
-SELECT number, image, system, coalesce(taken, 0) AS load FROM items LEFT JOIN (
-    SELECT item, count(*) AS taken FROM trials JOIN participants ON participant = participants.number
-    WHERE answered_at IS NOT NULL OR active_at > ? GROUP BY item
-) ON item = number WHERE system IS NOT NULL ORDER BY number
-"""
 _CODE_LETTERS = "ACDEFHJKLMNPRTUVWXY34679"  # none that look alike
 
 
@@ -68,13 +63,10 @@ def _participant(database: Database, rows: list[sqlite3.Row]) -> Participant | N
 
 
 def has_room(database: Database) -> bool:
-    design, query = database.design, f"SELECT 1 FROM ({_SLOTS}) WHERE load < ? LIMIT 1"
-    return design.ratings_per_item is None or bool(database.rows(query, _held_since(design), design.ratings_per_item))
-
-
-def _held_since(design: Design) -> float:
-    """The texts of someone who has been silent for longer go to others."""
-    return time.time() - 60 * design.hold_minutes
+    if (wanted := database.design.ratings_per_item) is None:
+        return True
+    with database.transaction() as connection:
+        return any(slot.load < wanted for slot in least_rated(connection, database.design))
 
 
 def enrol(database: Database, arrival: Arrival) -> None:
@@ -84,8 +76,7 @@ def enrol(database: Database, arrival: Arrival) -> None:
         if connection.execute("SELECT 1 FROM participants WHERE id = ?", [arrival.participant]).fetchone():
             return
         number = connection.execute("SELECT coalesce(max(number), 0) + 1 FROM participants").fetchone()[0]
-        slots = [Slot(*row) for row in connection.execute(_SLOTS, [_held_since(design)])]
-        checks = [row[0] for row in connection.execute("SELECT number FROM items WHERE system IS NULL")]
+        slots, checks = least_rated(connection, design), attention_checks(connection, design)
         random = Random(f"{design.seed}/{number}")
         if not (trials := assign(slots, checks, design, random)):
             return
