@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import runpy
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from enum import Enum, EnumType
@@ -15,7 +16,7 @@ from typing import Any
 import typer
 
 from tellmore.cli import app
-from tellmore.dataset_builders import DATASET_NAMES
+from tellmore.dataset_builders import DATASET_NAMES, builder_module
 from tellmore.metric_modules import metric_scripts
 from tellmore.ratings.design import Design
 from tellmore.ratings.site import _routes
@@ -118,8 +119,8 @@ def surface() -> dict[str, Call]:
                 found |= {f"{full}.{key}": python_call(member) for key, member in members(value).items()}
     found |= {name: command_call(command) for name, command in commands()}
     found |= {f"{kind} {name}": Call() for kind in SHIPPED for name in shipped(kind)}
-    found |= {f"evaluate module {name}": Call() for name in metric_scripts()}
-    found |= {f"data set {name}": Call() for name in DATASET_NAMES}
+    found |= {f"evaluate module {name}": metric_call(script) for name, script in metric_scripts().items()}
+    found |= {f"data set {name}": data_set_call(name) for name in DATASET_NAMES}
     for name in ("relation-transformer", "resnet-lstm", "oscar"):
         found[f"training recipe {name}"] = Call(named=list(_keys(load_recipe(name).model_dump())))
     found["keys of a grid recipe"] = Call(named=list(GridDesign.model_fields))
@@ -185,6 +186,27 @@ def command_call(command: Any) -> Call:
         if one.required:
             call.required.append(name)
     return call
+
+
+def metric_call(script: Path) -> Call:
+    """The inputs and options of `compute`. Those that it hands to `Scorer` are listed with that class."""
+    kind = _class_of(runpy.run_path(str(script), run_name=script.stem), script.stem)
+    methods = [getattr(kind, name) for name in ("_compute", "measure") if hasattr(kind, name)]
+    options = [name for method in methods for name in python_call(method).named if name != "linked"]
+    needed = getattr(kind, "inputs", None) or ("predictions", *kind.needs)
+    return Call(named=list(dict.fromkeys([*needed, *options])), required=list(needed))
+
+
+def data_set_call(name: str) -> Call:
+    """Its configs and its columns."""
+    module = import_module(str(builder_module(name)))
+    kind = _class_of(vars(module), module.__name__)
+    return Call(named=[*(f"config {config.name}" for config in kind.BUILDER_CONFIGS), *kind.INFO.features])
+
+
+def _class_of(names: Mapping[str, Any], module: str) -> Any:
+    (kind,) = (one for one in names.values() if inspect.isclass(one) and one.__module__ == module)
+    return kind
 
 
 def _keys(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
