@@ -30,10 +30,11 @@ with TemporaryDirectory() as folder:
     assert (row["description"], row["image"].size) == ("A grey square", (4, 3))
 
 processor = AutoProcessor.from_pretrained(study / "model" / "best")
-model = AutoModelForImageTextToText.from_pretrained(study / "model" / "best")
+model = AutoModelForImageTextToText.from_pretrained(study / "model" / "best").for_inference()
 inputs = processor(images=[str(min((study / "sample" / "images").iterdir()))], return_tensors="pt")
-tokens = model.generate(**inputs, num_beams=2, num_beam_groups=2, diversity_penalty=0.5)
-assert len(processor.batch_decode(tokens, skip_special_tokens=True)[0].split()) > 5
+for decoder in ({"do_sample": True, "top_p": 0.5}, {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 0.5}):
+    tokens = model.generate(**inputs, **decoder)
+    assert len(processor.batch_decode(tokens, skip_special_tokens=True)[0].split()) > 5
 
 dice = evaluate.load("discourse_dice").compute(predictions=["A stove and a sink."], references=["A stove and a bed."])
 assert dice["dice"] == 0.5, dice
