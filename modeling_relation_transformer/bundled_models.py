@@ -17,10 +17,15 @@ def bundle(settings: dict[str, Any], names: Collection[str], folder: Path) -> di
     for key, value in settings.items():
         if isinstance(value, dict):
             value = bundle(value, names, folder)
-        elif key in names and isinstance(value, str) and (Path(value).is_dir() or looks_local(value)):
+        elif key in names and is_folder(value):
             value = {BUNDLED_KEY: _copy(Path(value), folder / key)}
         bundled[key] = value
     return bundled
+
+
+def is_folder(setting: object) -> bool:
+    """Whether it names a model's folder, even one that is gone."""
+    return isinstance(setting, str) and (Path(setting).is_dir() or looks_local(setting))
 
 
 def _copy(source: Path, target: Path) -> list[str]:

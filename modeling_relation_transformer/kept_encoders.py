@@ -10,8 +10,7 @@ from pathlib import Path
 
 from transformers.utils import PROCESSOR_NAME, cached_file
 
-from .bundled_models import BUNDLED_KEY
-from .training_record import looks_local
+from .bundled_models import BUNDLED_KEY, is_folder
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _OTHER_FILES = (
@@ -31,12 +30,8 @@ def keep_encoders(folder: Path, section: str, sources: Mapping[str, str]) -> Non
             _put(path, folder / key / path.name, link=not is_local and path.name in _WEIGHTS)
         settings[section][key] = {BUNDLED_KEY: [f"{key}/{path.name}" for path in files]}
     # An encoder that is not in use has no copy, and its folder's path must not travel with the checkpoint.
-    settings[section] = {key: value for key, value in settings[section].items() if not _is_folder(value)}
+    settings[section] = {key: value for key, value in settings[section].items() if not is_folder(value)}
     (folder / PROCESSOR_NAME).write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8", newline="\n")
-
-
-def _is_folder(value: object) -> bool:
-    return isinstance(value, str) and (Path(value).is_dir() or looks_local(value))
 
 
 def encoder_files(source: str) -> list[Path]:

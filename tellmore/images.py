@@ -1,7 +1,9 @@
-"""Opening and passing on images, for work that needs no model.
+"""Opening and passing on images.
 
 The models' package opens images, so that this code travels with a checkpoint. Importing that package registers the
 models, which takes torch and several seconds. Its one file about images needs neither, and is loaded here alone.
+The package cannot put off registering until `transformers` is imported: its own files import that library, and would
+then be asked for their classes while they are half made.
 """
 
 import io
@@ -27,9 +29,9 @@ def _load_alone(package: str, name: str) -> None:
 
 _load_alone("modeling_relation_transformer", "images")
 
-from modeling_relation_transformer.images import UnreadableImageError, as_viewed, open_image  # noqa: E402
+from modeling_relation_transformer.images import MOST_PIXELS, UnreadableImageError, as_viewed, open_image  # noqa: E402
 
-__all__ = ["UnreadableImageError", "as_viewed", "open_image", "plain_jpeg"]
+__all__ = ["MOST_PIXELS", "UnreadableImageError", "as_viewed", "open_image", "plain_jpeg"]
 
 
 def plain_jpeg(image: Image.Image, longest_side: int, quality: int) -> bytes:

@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from transformers import LogitsProcessor
 
-from modeling_relation_transformer.images import open_image
 from tellmore.decoding.encodings import KeptEncodings
 from tellmore.decoding.length import SentenceCount, TextStart
 from tellmore.decoding.writer import Writer
 from tellmore.features import Picture
+from tellmore.images import open_image
 
 _TOKENS_A_SENTENCE = 40
 _PAPER_LIMIT = 100

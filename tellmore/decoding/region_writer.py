@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from torch import Tensor
+
+from modeling_relation_transformer.inputs import padded_regions
 from tellmore.decoding.writer import Writer
 from tellmore.errors import InputError
 from tellmore.features import Picture, Regions, StoredRegions, extract_regions, stored_regions
@@ -54,8 +57,10 @@ class RegionWriter(Writer):
                 )
 
     def encode(self, pictures: Sequence[Picture]) -> dict[str, Any]:
-        regions = [self._regions[picture.example.id] for picture in pictures]
-        inputs = self.processor(region_features=[one.features for one in regions], boxes=[one.boxes for one in regions])
-        inputs = inputs.to(self.model.device)
-        encoded = self.model.encode(**{name: inputs[name] for name in ("region_features", "boxes", "region_mask")})
-        return {"encoder_outputs": encoded, "region_mask": inputs["region_mask"]}
+        inputs = region_inputs([self._regions[picture.example.id] for picture in pictures])
+        inputs = {name: value.to(self.model.device) for name, value in inputs.items()}
+        return {"encoder_outputs": self.model.encode(**inputs), "region_mask": inputs["region_mask"]}
+
+
+def region_inputs(regions: Sequence[Regions | StoredRegions]) -> dict[str, Tensor]:
+    return padded_regions([one.features for one in regions], [one.boxes for one in regions])

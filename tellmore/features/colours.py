@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from modeling_relation_transformer.images import open_image
+from tellmore.images import open_image
 from tellmore.lexicon import COLOURS
 from tellmore.records import Box, ImageObject
 

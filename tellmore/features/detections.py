@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from transformers import AutoConfig
 
-from modeling_relation_transformer.images import open_image
 from modeling_relation_transformer.regions import Detector, RegionSettings
 from tellmore.errors import InputError
 from tellmore.features import zero_shot
 from tellmore.features.cache import Cache
 from tellmore.features.filling import fill
 from tellmore.features.images import Picture
+from tellmore.images import open_image
 from tellmore.lexicon import COCO_LABELS
 from tellmore.pretrained import find_device, loading, revision
 from tellmore.records import ImageObject

@@ -10,10 +10,10 @@ from stat import S_ISREG
 
 import PIL
 
-from modeling_relation_transformer.images import MOST_PIXELS, UnreadableImageError, open_image
 from tellmore.errors import InputError, some_of
 from tellmore.features.cache import Cache
 from tellmore.features.filling import fill
+from tellmore.images import MOST_PIXELS, UnreadableImageError, open_image
 from tellmore.progress import progress
 from tellmore.records import Example
 from tellmore.storage import file_digest

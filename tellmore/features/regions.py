@@ -7,12 +7,12 @@ import numpy as np
 from torch import Tensor
 
 from modeling_relation_transformer.backbones import backbone_source
-from modeling_relation_transformer.images import open_image
 from modeling_relation_transformer.regions import Backbone, RegionSettings
 from tellmore.features.cache import Cache
 from tellmore.features.detections import detect_objects
 from tellmore.features.filling import fill
 from tellmore.features.images import Picture
+from tellmore.images import open_image
 from tellmore.pretrained import find_device, loading, revision
 from tellmore.records import Box
 from tellmore.storage import digest

@@ -17,7 +17,7 @@ from modeling_relation_transformer import (
     RelationTransformerProcessor,
     train_word_tokenizer,
 )
-from tellmore.decoding.region_writer import RegionWriter
+from tellmore.decoding.region_writer import RegionWriter, region_inputs
 from tellmore.features import Picture, Regions, StoredRegions, extract_regions, stored_regions
 from tellmore.pretrained import loading
 from tellmore.training.checkpoint import Checkpoint
@@ -118,9 +118,7 @@ class RegionBatches(Batches):
         self.regions = regions
 
     def inputs(self, images: Sequence[int]) -> dict[str, Tensor]:
-        regions = [self.regions[image] for image in images]
-        inputs = self.processor(region_features=[one.features for one in regions], boxes=[one.boxes for one in regions])
-        return {name: inputs[name] for name in ("region_features", "boxes", "region_mask")}
+        return region_inputs([self.regions[image] for image in images])
 
     def arguments(self, images: Sequence[int], step: Step) -> dict[str, Any]:
         texts, rows = self.texts_of(images)
