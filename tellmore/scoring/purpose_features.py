@@ -15,6 +15,7 @@ from sklearn.preprocessing import normalize
 from tellmore.scoring.wmd import STOP_WORDS
 
 _BUCKETS = 1 << 17
+_CHUNK = 1024  # texts at a time, since each step from texts to features makes a copy
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _YEAR = re.compile(r"\b(?:1[5-9]|20)\d\d\b")
 _ENDING = re.compile(r"(?:ing|ed|ly|s)$")
@@ -46,16 +47,21 @@ _VIEWS = (
 NGRAM_FEATURES = len(_VIEWS) * _BUCKETS
 
 
-def ngram_counts(texts: Sequence[str]) -> sparse.csr_matrix:
+def _ngram_counts(texts: Sequence[str]) -> sparse.csr_matrix:
     """[N, NGRAM_FEATURES], each count as 1 + its logarithm."""
     counts = sparse.hstack([view.transform(texts) for view in _VIEWS], "csr")
     counts.data = 1 + np.log(counts.data)
     return counts
 
 
-def rarity(counts: sparse.csr_matrix) -> np.ndarray:
+def _chunks(count: int) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)]
+
+
+def rarity(texts: Sequence[str]) -> np.ndarray:
     """Each n-gram's inverse document frequency."""
-    return (1 + np.log((1 + counts.shape[0]) / (1 + counts.getnnz(axis=0)))).astype(np.float32)
+    documents = sum(_ngram_counts(texts[chunk]).getnnz(axis=0) for chunk in _chunks(len(texts)))
+    return (1 + np.log((1 + len(texts)) / (1 + documents))).astype(np.float32)
 
 
 def _layout(text: str) -> list[float]:
@@ -65,10 +71,13 @@ def _layout(text: str) -> list[float]:
     return [text[:1].islower(), stop, "(" in text, bool(_YEAR.search(text)), capitals, *lengths]
 
 
-def features(
-    texts: Sequence[str], counts: sparse.csr_matrix, idf: np.ndarray, embeddings: np.ndarray
-) -> sparse.csr_matrix:
-    """Each view of `counts` as a unit vector, then the layout at about that length, and the embedding."""
+def features(texts: Sequence[str], idf: np.ndarray, embeddings: np.ndarray) -> sparse.csr_matrix:
+    """Each view of the n-grams as a unit vector, then the layout at about that length, and the embedding."""
+    return sparse.vstack([_features(texts[chunk], idf, embeddings[chunk]) for chunk in _chunks(len(texts))], "csr")
+
+
+def _features(texts: Sequence[str], idf: np.ndarray, embeddings: np.ndarray) -> sparse.csr_matrix:
+    counts = _ngram_counts(texts)
     spans = [slice(start, start + _BUCKETS) for start in range(0, NGRAM_FEATURES, _BUCKETS)]
     views = [normalize(counts[:, span] @ sparse.diags(idf[span]), copy=False) for span in spans]
     dense = np.hstack([np.array(list(map(_layout, texts)), np.float32) / 2, embeddings], dtype=np.float32)

@@ -11,9 +11,9 @@ from scipy.special import expit
 
 from tellmore.errors import InputError
 from tellmore.pretrained import loading
-from tellmore.records.files.text_files import read_json, user_path
+from tellmore.records.files.text_files import check_format, read_json, user_path
 from tellmore.scoring.embeddings import SentenceEncoder
-from tellmore.scoring.purpose_features import NGRAM_FEATURES, features, ngram_counts
+from tellmore.scoring.purpose_features import NGRAM_FEATURES, features
 from tellmore.storage import cache_root, new_file, write_json
 
 FORMAT, KIND = 1, "tellmore-text-purpose"
@@ -37,7 +37,7 @@ class PurposeClassifier:
     def probabilities(self, texts: Sequence[str]) -> np.ndarray:
         """That each text is a description."""
         texts = [text.strip() for text in texts]
-        rows = features(texts, ngram_counts(texts), self.idf, self.encoder.encode(texts))
+        rows = features(texts, self.idf, self.encoder.encode(texts))
         if rows.shape[1] != len(self.weights):
             raise InputError(f"{self.encoder.name} is not the sentence encoder that this classifier was trained with")
         return expit(rows @ self.weights + self.bias)
@@ -62,8 +62,7 @@ class PurposeClassifier:
             config = read_json(_file(name, CONFIG))
             if not isinstance(config, dict) or config.get("kind") != KIND:
                 raise InputError(f"{name}: this is not a text_purpose classifier. {_HOW}")
-            if config.get("format") != FORMAT:
-                raise InputError(f"{name}: its format is {config.get('format')!r}, and this version reads {FORMAT}")
+            check_format(name, config.get("format"), FORMAT)
             arrays = load_file(_file(name, WEIGHTS))
         try:
             encoder = SentenceEncoder(config["encoder"]["name"], device)

@@ -1,17 +1,19 @@
 """Training the description-or-caption classifier, and testing it once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from tellmore.corpus.statistics.estimates import Estimate, estimate
 from tellmore.corpus.statistics.splits import Splits
 from tellmore.scoring.measurement import Statistics
-from tellmore.scoring.purpose_features import features, ngram_counts, rarity
+from tellmore.scoring.purpose_features import features, rarity
 
 _STRENGTHS = (0.5, 1.0, 2.0)  # scikit-learn's C
+_Rows = np.ndarray | sparse.csr_matrix
 
 
 @dataclass(frozen=True)
@@ -38,22 +40,31 @@ def train_classifier(texts: Sequence[str], embeddings: np.ndarray, splits: Split
     """`texts` are all the descriptions, and then all the captions."""
     size = len(texts) // 2
     train, validation, test = (np.r_[rows, rows + size] for rows in (splits.train, splits.validation, splits.test))
-    labels, counts = np.arange(len(texts)) < size, ngram_counts(texts)
-    idf = rarity(counts[train])
+    labels, known = np.arange(len(texts)) < size, np.r_[train, validation]
+    idf = rarity([texts[at] for at in train])
 
-    def fit(rows: np.ndarray) -> tuple[LogisticRegression, float, np.ndarray]:
+    def fit(rows_at: Callable[[np.ndarray], _Rows]) -> tuple[LogisticRegression, float, np.ndarray]:
         """The best model on validation, trained again with it; its accuracy there; and its hits on test."""
-        learned, tuned, known = rows[train], rows[validation], np.r_[train, validation]
+        rows = rows_at(known)
+        learned, tuned = _first_rows(rows, len(train)), rows[len(train) :]
         scores = {c: _model(c).fit(learned, labels[train]).score(tuned, labels[validation]) for c in _STRENGTHS}
         best = max(scores, key=scores.__getitem__)
-        model = _model(best).fit(rows[known], labels[known])
-        return model, float(scores[best]), model.predict(rows[test]) == labels[test]
+        model = _model(best).fit(rows, labels[known])
+        return model, float(scores[best]), model.predict(rows_at(test)) == labels[test]
 
-    model, on_validation, right = fit(features(texts, counts, idf, embeddings))
+    model, on_validation, right = fit(lambda rows: features([texts[at] for at in rows], idf, embeddings[rows]))
+    paper_kind = fit(embeddings.__getitem__)[2]
     (on_test,) = estimate([Statistics.mean(right.reshape(2, -1).mean(axis=0))], seed)
     pairs = {"train": len(splits.train), "validation": len(splits.validation), "test": len(splits.test)}
-    accuracy = Accuracy(on_test, on_validation, float(fit(embeddings)[2].mean()), model.C, pairs, splits.rule)
+    accuracy = Accuracy(on_test, on_validation, float(paper_kind.mean()), model.C, pairs, splits.rule)
     return Trained(model.coef_[0], float(model.intercept_[0]), idf, accuracy)
+
+
+def _first_rows(rows: _Rows, count: int) -> _Rows:
+    """In the same memory. A slice of a sparse matrix would be a copy."""
+    if isinstance(rows, np.ndarray):
+        return rows[:count]
+    return sparse.csr_matrix((rows.data, rows.indices, rows.indptr[: count + 1]), (count, rows.shape[1]))
 
 
 def _model(c: float) -> LogisticRegression:
