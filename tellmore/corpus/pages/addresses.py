@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 
 from turbohtml import Element
@@ -10,6 +11,7 @@ _LAZY = ("data-src", "data-lazy-src", "data-original", "data-lazy")
 _LAZY_SETS = ("data-srcset", "data-lazy-srcset")
 # An address may hold commas. One ends at white space, or at a comma that white space follows.
 _CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+(?=\s|$)|\s+(\d+(?:\.\d+)?)?[^,]*|$)")
+_MOST_IN_PICTURE = 100  # nodes. One that is never closed holds the rest of the page
 _WIKI_THUMBNAIL = re.compile(r"/thumb/[0-9a-f]/[0-9a-f]{2}/([^/]+)/[^/]+$")
 
 
@@ -21,8 +23,9 @@ def addresses_of(element: Element) -> tuple[str, ...]:
     lazy = [*(element.attr(name) for name in _LAZY), *_candidates(element, *_LAZY_SETS)]
     own = lazy if any(lazy) else [element.attr("src"), *_candidates(element, "srcset")]
     picture = element.closest("picture")
-    for source in picture.select("source") if picture else ():
-        own += _candidates(source, *_LAZY_SETS, "srcset")
+    for source in islice(picture.descendants, _MOST_IN_PICTURE) if picture else ():
+        if isinstance(source, Element) and source.tag == "source":
+            own += _candidates(source, *_LAZY_SETS, "srcset")
     found = dict.fromkeys(re.sub("[\t\n]", "", address.strip()) for address in own if address and address.strip())
     return tuple(sorted(found, key=lambda address: address[:5].lower() == "data:"))
 

@@ -24,8 +24,8 @@ class Captions:
         self._markdown = markdown
         self._of_frame: dict[Node, Element] = {}
         for caption in root.select(CAPTIONS):
-            if (frame := caption.closest(FRAMES)) and text_of(caption):
-                self._of_frame.setdefault(frame, caption)
+            if (frame := caption.closest(FRAMES)) and frame not in self._of_frame and text_of(caption):
+                self._of_frame[frame] = caption
 
     def element(self, image: Element) -> Element | None:
         if image.closest(CAPTIONS):  # a flag or a key within another image's caption
@@ -63,9 +63,8 @@ def _is_italic_line(element: Element) -> bool:
     return element.tag in ("em", "i") and _next(element) is None
 
 
-def license_of(image: Element, caption: Element | None) -> Credit | None:
-    """From the image's own figure or caption. A licence elsewhere on the page may cover only its text."""
-    scope = image.closest("figure") or caption
+def license_in(scope: Element | None) -> Credit | None:
+    """`scope` is an image's own figure or caption. A licence elsewhere on the page may cover only its text."""
     link = scope.select_one(_LICENSE_LINKS) if scope else None
     if scope is None or link is None:
         return None

@@ -1,6 +1,7 @@
 """What site generators add to Markdown, where it decides which images a page shows or what they are called."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from html import unescape
 
@@ -8,12 +9,16 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_core import StateCore
 
-# Jekyll's and Hugo's code samples, and Jekyll's and MDX's comments.
-_UNSHOWN = re.compile(
-    r"\{%-?\s*(highlight|comment)\b.*?\{%-?\s*end\1\s*-?%\}"
-    r"|\{\{<\s*highlight\b.*?\{\{<\s*/\s*highlight\s*>\}\}|\{/\*.*?\*/\}",
-    re.DOTALL,
-)
+# The start and the end of Jekyll's and Hugo's code samples, and of Jekyll's and MDX's comments.
+_UNSHOWN = {
+    re.compile(start): re.compile(end)
+    for start, end in (
+        (r"\{%-?\s*highlight\b", r"\{%-?\s*endhighlight\s*-?%\}"),
+        (r"\{\{<\s*highlight\b", r"\{\{<\s*/\s*highlight\s*>\}\}"),
+        (r"\{%-?\s*comment\b", r"\{%-?\s*endcomment\s*-?%\}"),
+        (r"\{/\*", r"\*/\}"),
+    )
+}
 _HOLDS_MARKDOWN = re.compile(r"<\w+\s(?:[^<>]*\s)?markdown(?:=[\"']?(?:1|span|block)[\"']?)?[\s>]")
 _TAB = re.compile(r"===[+!]{0,2}(?= +\".*\"[ \t]*$)", re.MULTILINE)
 _ATTRIBUTE = r"([\w:-]+)=(\"[^\"]*\"|'[^']*'|[^\s\"'{}]++)"
@@ -52,15 +57,27 @@ def dialects_plugin(parser: MarkdownIt) -> None:
 
 
 def _unshown(state: StateBlock, line: int, end_line: int, silent: bool) -> bool:
-    match = _UNSHOWN.match(state.src, state.bMarks[line] + state.tShift[line], state.eMarks[end_line - 1])
-    if match is None:
+    end = _end_of_unshown(state, state.bMarks[line] + state.tShift[line])
+    if end is None or end > state.eMarks[end_line - 1]:
         return False
-    last = line + match[0].count("\n")
-    if state.src[match.end() : state.eMarks[last]].strip():
+    last = bisect_left(state.eMarks, end, line, end_line - 1)
+    if state.src[end : state.eMarks[last]].strip():
         return False
     if not silent:
         state.line = last + 1
     return True
+
+
+def _end_of_unshown(state: StateBlock, place: int) -> int | None:
+    """A page is searched for ends once, or many starts without one would each be followed to the end of the page."""
+    for opener, closer in _UNSHOWN.items():
+        if start := opener.match(state.src, place):
+            if closer.pattern not in state.env:
+                state.env[closer.pattern] = [match.span() for match in closer.finditer(state.src)]
+            spans = state.env[closer.pattern]
+            following = bisect_left(spans, (start.end(),))
+            return spans[following][1] if following < len(spans) else None
+    return None
 
 
 def _markdown_in_html(state: StateCore) -> None:

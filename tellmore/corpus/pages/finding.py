@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".mdown", ".mkd", ".mdx", ".q
 PAGE_SUFFIXES = MARKDOWN_SUFFIXES | {".html", ".htm", ".xhtml", ".shtml"}
 REVIEW_SUFFIX = ".review.html"
 OUTPUT_MARK = ".tellmore-drafts"
+_REVIEW = re.compile(r"(_*review(?:-\d+)?)\.html")
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -79,12 +81,18 @@ def _below(folder: Path, site: Path) -> Iterator[Path]:
             children.clear()
             continue
         children[:] = sorted(name for name in children if not name.startswith(".") and name != "node_modules")
-        pages = [Path(parent, name) for name in sorted(names) if _is_page(name)]
+        reviews = _reviews(names) if OUTPUT_MARK in names else ()
+        pages = [Path(parent, name) for name in sorted(names) if _is_page(name) and name not in reviews]
         for path in (*pages, *(Path(parent, name) for name in children)):
             if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(site):
                 _log.warning("%r is left out, because it links to a place outside the site's folder", str(path))
             elif path.is_file():
                 yield path
+
+
+def _reviews(names: Collection[str]) -> set[str]:
+    """Those in a folder of drafts. A site's own review.html has no findings beside it."""
+    return {name for name in names if (match := _REVIEW.fullmatch(name)) and f"{match[1]}.json" in names}
 
 
 def _is_page(name: str) -> bool:

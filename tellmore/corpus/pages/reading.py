@@ -4,16 +4,17 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Literal
 
 import turbohtml
 from turbohtml import Document, Element
 
-from tellmore.corpus.pages import names
 from tellmore.corpus.pages.addresses import absolute, addresses_of, file_name, parts_of
-from tellmore.corpus.pages.captions import Captions, license_of
+from tellmore.corpus.pages.captions import Captions, license_in
 from tellmore.corpus.pages.finding import PageFile
 from tellmore.corpus.pages.markup import Markup
+from tellmore.corpus.pages.names import Names, hidden_by, is_templated
 from tellmore.corpus.pages.paragraphs import HEADINGS, NAVIGATION, surroundings
 from tellmore.corpus.pages.source import Source, read_source
 from tellmore.corpus.pages.text import text_of, tidy
@@ -104,7 +105,7 @@ def _images(document: Document, markup: Markup, source: Source, *, markdown: boo
     around = surroundings(
         flow, {element: bool(caption) for element, caption in captions.items()}, list(filter(None, captions.values()))
     )
-    by_id = {element.attr("id") or "": element for element in reversed(document.select("[id]"))}
+    names, caption_text, credit = Names(document), cache(text_of), cache(license_in)  # images may share a figure
     addresses = {element: addresses_of(element) for element in offsets}
     uses = Counter(found[:1] for element, found in addresses.items() if not element.closest("noscript"))
     article = document.select_one("#mw-content-text")
@@ -120,17 +121,17 @@ def _images(document: Document, markup: Markup, source: Source, *, markdown: boo
             kind=_kind(element, addresses[element]),
             addresses=addresses[element],
             alt=element.attr("alt"),
-            label=names.label_of(element, by_id),
-            hidden_by=names.hidden_by(element),
-            templated=names.is_templated(element),
-            alone_in_link=names.is_alone_in_link(element, by_id),
-            caption=text_of(caption) if caption else tidy(element.attr("data-caption") or "") or None,
+            label=names.label(element),
+            hidden_by=hidden_by(element),
+            templated=is_templated(element),
+            alone_in_link=names.is_alone_in_link(element),
+            caption=caption_text(caption) if caption else tidy(element.attr("data-caption") or "") or None,
             paragraph=around[element].nearest,
             following=around[element].following,
             size=size,
             incidental=is_spare or (caption is None and (is_icon or is_outside)),
             file_page=link.attr("href") if link else None,
-            license=license_of(element, caption),
+            license=credit(element.closest("figure") or caption),
             slot=markup.alt_slot(element) if element.matches(_WITH_ALT) else None,
         )
 

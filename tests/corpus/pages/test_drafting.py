@@ -48,6 +48,7 @@ def test_drafts_go_into_a_copy_and_a_review_page(cli, model, site, png, tmp_path
     assert ((out / "review.html").read_text(), report["review"]) == ("<p>Mine", str(out / "_review.html"))
     assert "needs a person's review" in (out / "_review.html").read_text()
     assert [len(check_alt_text(out / "b", unreviewed=asked).findings) for asked in (False, True)] == [0, 2]
+    assert {file.name.as_posix() for file in corpus.find_pages(out)} == files.keys()  # without our own review
 
 
 def test_the_review_page_shows_all_text_as_text(model, site, png, tmp_path):
