@@ -21,21 +21,25 @@ VALUES = [
 ]
 
 
-def fuzz(path, read, valid, tries):
-    """`read(path)` must take the valid content, and give a result or an `InputError` for each damaged one."""
-    valid, random = valid if isinstance(valid, bytes) else valid.encode(), Random(path.name)
-    path.write_bytes(valid)
-    read(path)
-    for _ in range(tries * int(os.environ.get("TELLMORE_FUZZ", "1"))):
-        path.write_bytes(damaged(valid, random))  # after a failure, the file is still there to look at
-        with suppress(InputError):
-            read(path)
-
-
 def damaged(content, random):
     for _ in range(random.choice((1, 1, 1, 2, 4))):
         content = (random.random() < 0.5 and with_other_value(content, random)) or with_other_bytes(content, random)
     return content
+
+
+def fuzz(path, read, valid, tries, damage=damaged):
+    """`read(path)` must take the valid content, and give a result or an `InputError` for each damaged one.
+
+    Returns the results of the damaged ones. `damage(content, random)` makes them.
+    """
+    valid, random, results = valid if isinstance(valid, bytes) else valid.encode(), Random(path.name), []
+    path.write_bytes(valid)
+    read(path)
+    for _ in range(tries * int(os.environ.get("TELLMORE_FUZZ", "1"))):
+        path.write_bytes(damage(valid, random))  # after a failure, the file is still there to look at
+        with suppress(InputError):
+            results.append(read(path))
+    return results
 
 
 def with_other_bytes(content, random):

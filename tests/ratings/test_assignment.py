@@ -42,7 +42,8 @@ def test_the_queues_choose_what_a_search_of_all_items_would(balanced, repeat_ima
 def test_the_tally_offers_the_least_loaded_items_of_a_count_of_all_trials(predictions, database):
     """Simulated raters stop anywhere, and now and then another connection makes all of them silent."""
     all_loads = """SELECT system, items.number, count(CASE WHEN answered_at OR active_at THEN 1 END) FROM items
-        LEFT JOIN trials ON item = items.number LEFT JOIN participants ON participant = participants.number GROUP BY 2"""
+        LEFT JOIN trials ON item = items.number LEFT JOIN participants ON participant = participants.number
+        GROUP BY 2"""
     random = Random(0)
     with closing(Database(prepare(predictions, database=database, systems=["decoder0"], trials=4))) as stored:
         for name in map(str, range(40)):
