@@ -12,7 +12,7 @@ from modeling_relation_transformer.sharing import SharedModelMixin, SharedProces
 from modeling_relation_transformer.uploading import README, Staged
 from tellmore.errors import InputError
 from tellmore.pretrained import loading, revision
-from tellmore.records.files.text_files import open_text, read_json
+from tellmore.records.files.text_files import check_format, open_text, read_json
 
 
 def checkpoint_folder(path: Path) -> Path | None:
@@ -49,8 +49,7 @@ def _own_readme(checkpoint: Path) -> str | None:
 def _study_scores(path: Path, checkpoint: Path) -> str:
     results = read_json(path)
     try:
-        if results.get("format", 1) != 1:
-            raise InputError(f"{path}: its format is {results['format']!r}, and this version reads 1")
+        check_format(path, results.get("format"), 1)
         settings, images = results["settings"], int(results["images"]["studied"])
         if settings["model"]["revision"] != revision(str(checkpoint)):
             raise InputError(f"{path}: this study was not made with the checkpoint {checkpoint} as it is now")

@@ -94,9 +94,9 @@ def export_ratings(
             raise InputError(
                 f"{path} is {'a folder' if path.is_dir() else 'the database itself'}. Choose another --out"
             )
-        if path.exists() and not force:
-            raise InputError(f"{path} exists. Choose another --out, or replace it with --force")
         with only_writer(path):
+            if path.exists() and not force:
+                raise InputError(f"{path} exists. Choose another --out, or replace it with --force")
             remove_drafts(path)
             write_text(path, text)
     return text

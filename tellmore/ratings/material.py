@@ -8,7 +8,7 @@ from typing import Any
 from tellmore.errors import InputError
 from tellmore.records import Example, Prediction, read_examples, read_predictions
 from tellmore.records.data import Columns, Data, DataLike
-from tellmore.records.files.text_files import read_json
+from tellmore.records.files.text_files import check_format, read_json
 from tellmore.records.joined import match_rows
 from tellmore.records.published.concadia import RECORDS_FILE, is_concadia
 from tellmore.records.published.named_sets import dataset_folder
@@ -83,11 +83,14 @@ def _is_run(system: str, first_runs: dict[str, str]) -> bool:
 def _results(folder: Path) -> dict[str, Any]:
     if not (folder / "predictions.jsonl").is_file():
         raise InputError(f"{folder}: found no predictions.jsonl. Name a study's folder, or a file of predictions")
-    path = folder / "results.json"
-    results = read_json(path) if path.is_file() else None
-    if results is not None and not (isinstance(results, dict) and results.get("format") == 1 and "systems" in results):
-        raise InputError(f"{path}: these are not a study's results in format 1")
-    return results or {}
+    if not (path := folder / "results.json").is_file():
+        return {}
+    results = read_json(path)
+    if isinstance(results, dict):
+        check_format(path, results.get("format"), 1)
+    if not (isinstance(results, dict) and results.keys() >= {"format", "systems"}):
+        raise InputError(f"{path}: these are not a study's results")
+    return results
 
 
 def _recorded(folder: Path, name: str | None) -> str | None:

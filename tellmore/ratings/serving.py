@@ -92,6 +92,7 @@ def _go_on(stored: Database, design: Design, differences: list[str]) -> None:
 
 @contextmanager
 def _alone(path: Path) -> Iterator[None]:
+    """Unlike `storage.only_writer`'s, this lock lies beside the file, so it also stops another user's server."""
     real = path.resolve()
     try:
         lock = FileLock(real.with_name(f".{real.name}.lock"), blocking=False).acquire()

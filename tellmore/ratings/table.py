@@ -25,7 +25,7 @@ from tellmore.ratings.database import Database, is_sqlite
 from tellmore.ratings.design import Design
 from tellmore.ratings.export import FORMAT, answered_trials
 from tellmore.records import fields
-from tellmore.records.files.text_files import Row
+from tellmore.records.files.text_files import Row, check_format
 from tellmore.records.predictions import DEFAULT_SYSTEM
 from tellmore.records.text_rows import TextRows
 
@@ -45,7 +45,7 @@ class Layout:
     raters: Sequence[str] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Item:
     """One text about one image. `row` is the first that names it."""
 
@@ -56,7 +56,7 @@ class Item:
     row: Row
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Trial:
     """What one participant, who may be unknown, answered about one item."""
 
@@ -116,8 +116,7 @@ def _read_file(path: Path, layout: Layout) -> TextRows:
     )
     if file.names.keys() >= {"format", "participant", "trial", "ratings"}:  # as `ratings export` writes them
         for row in file.rows:
-            if isinstance(version := row.values.get("format"), int) and version > FORMAT:
-                raise row.error(f"its format is {version}, and this version reads {FORMAT}")
+            check_format(row.origin, row.values.get("format"), FORMAT)
     return mturk.as_trials(file) if mturk.is_batch(file) else file
 
 

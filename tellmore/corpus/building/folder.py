@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from tellmore.corpus.building.results import COUNTS_FILE, FORMAT, BuiltCorpus, E
 from tellmore.corpus.page_pictures import Pictures
 from tellmore.errors import InputError, some_of
 from tellmore.images import plain_jpeg
-from tellmore.records.files.text_files import read_json
+from tellmore.records.files.text_files import check_format, read_json
 from tellmore.records.published.concadia import IMAGE_FOLDER, RECORDS_FILE
 from tellmore.storage import digest, drafts_in, file_digest, new_file, only_writer, remove_drafts, write_bytes
 
@@ -41,11 +41,7 @@ class CorpusFolder:
         """Only a corpus that a build wrote, and that nobody has edited since, is replaced without being asked for."""
         records, counts = self.path / RECORDS_FILE, self.path / COUNTS_FILE
         earlier = self._earlier()
-        if earlier.get("format", FORMAT) != FORMAT:
-            raise InputError(
-                f"{counts}: its format is {earlier['format']!r}, and this version writes {FORMAT}. "
-                "Give another --out, or --overwrite"
-            )
+        check_format(counts, earlier.get("format"), FORMAT)
         written = earlier.get("records_digest")
         if records.exists() and file_digest(records) != written:
             raise InputError(f"{records} was edited, or not written by a build. Give another --out, or --overwrite")
@@ -65,9 +61,10 @@ class CorpusFolder:
         return file_digest(target)
 
     def write(self, entries: Sequence[Entry], splits: Mapping[str, str], corpus: BuiltCorpus) -> None:
-        earlier = {article["article_id"] for article in self._earlier().get("articles", ())}
-        if gone := earlier - {article.article_id for article in corpus.articles}:
-            _log.warning("this replaces the corpus in %s, which also had %s", self.path, some_of(sorted(gone), 3))
+        with suppress(KeyError, TypeError):  # --overwrite replaces counts of any shape
+            earlier = {article["article_id"] for article in self._earlier()["articles"]}
+            if gone := earlier - {article.article_id for article in corpus.articles}:
+                _log.warning("this replaces the corpus in %s, which also had %s", self.path, some_of(sorted(gone), 3))
         rows = (json.dumps(entry.to_json(splits[entry.article_id]), ensure_ascii=False) for entry in entries)
         with new_file(self.path / RECORDS_FILE) as draft, new_file(self.path / COUNTS_FILE) as counts:
             with draft.open("w", encoding="utf-8", newline="\n") as file:

@@ -11,7 +11,7 @@ from tellmore.features import detector_scope, with_colours
 from tellmore.records import Text
 from tellmore.report.descriptions import MARK, DescribedExhibit, render_descriptions
 from tellmore.report.exhibits import Exhibit
-from tellmore.storage import write_text
+from tellmore.storage import only_writer, remove_drafts, write_text
 
 
 def with_links(result: Descriptions, device: str | None) -> Descriptions:
@@ -33,7 +33,9 @@ def write_report(path: Path, result: Descriptions) -> None:
     settings = result.settings
     exhibits = [_exhibit(image) for image in result]
     page = render_descriptions(exhibits, settings["purpose"], settings["model"]["name"], settings["detector"]["name"])
-    write_text(path, page)
+    with only_writer(path):
+        remove_drafts(path)
+        write_text(path, page)
 
 
 def _exhibit(image: Described) -> DescribedExhibit:

@@ -7,7 +7,7 @@ from tellmore.corpus.building.results import COUNTS_FILE, FORMAT
 from tellmore.corpus.statistics.estimates import Distribution
 from tellmore.errors import InputError
 from tellmore.records import fields
-from tellmore.records.files.text_files import Row, read_json
+from tellmore.records.files.text_files import Row, check_format, read_json
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ def read_coverage(folder: Path | None, seed: int) -> Coverage | None:
     counts = read_json(path)
     if not isinstance(counts, dict) or not isinstance(counts.get("articles"), list):
         raise InputError(f"{path}: expected the counts of `tellmore corpus build`, with a list of 'articles'")
-    if counts.get("format") != FORMAT:
-        raise InputError(f"{path}: its format is {counts.get('format')!r}, and this version reads {FORMAT}")
+    check_format(path, counts.get("format"), FORMAT)
     rows = [
         Row(row if isinstance(row, dict) else {}, f"{path}, article {n}") for n, row in enumerate(counts["articles"], 1)
     ]
