@@ -64,12 +64,12 @@ def write_rows(path: Path, rows: Iterable[object]) -> Path:
     return path
 
 
-def flickr_captions(data: Path) -> list[list[str]]:
+def flickr_captions(data: Path) -> dict[str, list[str]]:
     by_image = defaultdict(list)
     with (data / "flickr8k" / "captions.txt").open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             by_image[row["image"]].append(row["caption"])
-    return list(by_image.values())
+    return by_image
 
 
 def detections(data: Path) -> Iterator[object]:
@@ -82,14 +82,14 @@ def score(data: Path, folder: Path, size: int) -> list[object]:
     """Two of each image's captions are systems, and the other three its references."""
     rows = (
         {"id": number, "system": system, "text": texts[place], "references": texts[2:]}
-        for number, texts in enumerate(flickr_captions(data)[:size])
+        for number, texts in enumerate(islice(flickr_captions(data).values(), size))
         for place, system in enumerate("ab")
     )
     return [*TELLMORE, "score", write_rows(folder / "texts.jsonl", rows)]
 
 
 def link(data: Path, folder: Path, size: int) -> list[object]:
-    texts = islice((text for some in flickr_captions(data) for text in some), size)
+    texts = islice((text for some in flickr_captions(data).values() for text in some), size)
     rows = (
         {"id": number, "text": text, "objects": objects}
         for number, (text, objects) in enumerate(zip(texts, detections(data), strict=False))

@@ -14,7 +14,7 @@ from html import escape
 from itertools import cycle, islice
 from pathlib import Path
 
-from scale import TELLMORE, Job, load_dataset, report, write_rows
+from scale import TELLMORE, Job, flickr_captions, load_dataset, report, write_rows
 
 from tellmore.storage import cache_root
 
@@ -78,13 +78,12 @@ def stats(data: Path, folder: Path, size: int) -> list[object]:
 
 def rate(data: Path, folder: Path, size: int) -> list[object]:
     """All that the server does but HTTP: five texts an image, each rated three times."""
-    with (data / "flickr8k" / "captions.txt").open(encoding="utf-8", newline="") as file:
-        images = data / "flickr8k" / "images"
-        rows = (
-            {"id": row["image"], "system": f"s{n % 5}", "text": row["caption"], "image": str(images / row["image"])}
-            for n, row in enumerate(islice(csv.DictReader(file), 5 * size))
-        )
-        texts = write_rows(folder / "texts.jsonl", rows)
+    rows = (
+        {"id": name, "system": f"s{place}", "text": text, "image": str(data / "flickr8k" / "images" / name)}
+        for name, texts in islice(flickr_captions(data).items(), size)
+        for place, text in enumerate(texts)
+    )
+    texts = write_rows(folder / "texts.jsonl", rows)
     return [sys.executable, "-c", RATE, texts, folder / "ratings.sqlite", size]
 
 
