@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-import tempfile
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from tellmore.errors import InputError
-from tellmore.storage import cache_root
+from tellmore.storage import cache_root, new_folder
 
 NAME = "en_core_web_sm"
 _VERSION = "3.8.0"
@@ -27,22 +27,29 @@ def english() -> Any:
 
 def _cached_copy() -> Path:
     folder = cache_root() / "spacy" / f"{NAME}-{_VERSION}"
-    if folder.is_dir():
-        return folder
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.parent / ".lock"), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        if not folder.is_dir():  # another process may have fetched it meanwhile
-            _log.info("Fetching spaCy's %s (13 MB, once)", NAME)
-            try:
-                with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
-                    package = thread.submit(asyncio.run, _fetch(Path(scratch))).result()
-            except Exception as error:  # rattler's errors share no base class
-                raise InputError(
-                    f"spaCy's {NAME} could not be fetched from conda-forge: {str(error).partition(chr(10))[0]}. "
-                    f"Try again when online, or install it with `python -m spacy download {NAME}`"
-                ) from error
-            next(package.rglob("config.cfg")).parent.rename(folder)
+    if not folder.is_dir():
+        with FileLock(folder.parent / ".lock"):
+            if not folder.is_dir():  # another process may have fetched it meanwhile
+                _install(folder)
     return folder
+
+
+def _install(folder: Path) -> None:
+    _log.info("Fetching spaCy's %s (13 MB, once)", NAME)
+    with new_folder(folder) as draft:
+        scratch = draft / ".download"
+        scratch.mkdir()
+        try:
+            with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
+                package = thread.submit(asyncio.run, _fetch(scratch)).result()
+        except Exception as error:  # rattler's errors share no base class
+            raise InputError(
+                f"spaCy's {NAME} could not be fetched from conda-forge: {str(error).partition(chr(10))[0]}. "
+                f"Try again when online, or install it with `python -m spacy download {NAME}`"
+            ) from error
+        for part in list(next(package.rglob("config.cfg")).parent.iterdir()):
+            part.rename(draft / part.name)
+        shutil.rmtree(scratch)
 
 
 async def _fetch(scratch: Path) -> Path:

@@ -1,12 +1,15 @@
 import gzip
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from tellmore import InputError
 from tellmore.scoring import Scorer, tokenize
-from tellmore.scoring.meteor import language
+from tellmore.scoring.meteor import language, paraphrases
 from tellmore.scoring.meteor.normalize import normalize
 from tellmore.scoring.meteor.paraphrases import load_table
 
@@ -121,6 +124,18 @@ class TestIndex:
         (path,) = (tmp_path / "cache").iterdir()
         path.write_bytes(path.read_bytes()[:kept])
         self.check(load_table(source, tmp_path / "cache"))
+
+    def test_two_at_once_build_it_once_and_clear_up_after_a_killed_one(self, source, tmp_path, monkeypatch):
+        load_table(source, tmp_path / "cache")
+        (path,) = (tmp_path / "cache").iterdir()
+        path.rename(path.with_name(f".{path.name}.0123abcd.tmp"))
+        both_missed, build = threading.Barrier(2, timeout=30), Mock(wraps=paraphrases._build)
+        monkeypatch.setattr(paraphrases._log, "info", lambda _: both_missed.wait())
+        monkeypatch.setattr(paraphrases, "_build", build)
+        with ThreadPoolExecutor(2) as threads:
+            for table in threads.map(load_table, [source] * 2, [path.parent] * 2):
+                self.check(table)
+        assert (build.call_count, list(path.parent.iterdir())) == (1, [path])
 
     def test_it_works_where_no_cache_can_be_written(self, source):
         self.check(load_table(source, source / "beneath a file"))

@@ -5,6 +5,7 @@ import logging
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
@@ -16,7 +17,7 @@ from xxhash import xxh3_64_intdigest as phrase_hash
 from tellmore.errors import InputError
 from tellmore.scoring.meteor.language import data_file
 from tellmore.scoring.ngrams import find
-from tellmore.storage import cache_root, new_file
+from tellmore.storage import cache_root, new_file, remove_drafts
 
 _log = logging.getLogger(__name__)
 _FORMAT = 1
@@ -78,21 +79,36 @@ def paraphrase_table() -> ParaphraseTable:
 
 
 def load_table(source: Path, folder: Path) -> ParaphraseTable:
-    """Two processes may both build the index: each replaces the file whole, with the same contents."""
+    """Building the index takes 400 MB, so a second process waits for the first and reads what that wrote."""
     with source.open("rb") as file:
         file.seek(max(source.stat().st_size - 8, 0))
         path = folder / f"paraphrases-v{_FORMAT}-{file.read().hex()}.npz"  # gzip ends with a checksum and a size
+    if table := _stored(path):
+        return table
+    from filelock import FileLock
+
+    _log.info("Indexing METEOR's paraphrases, once; this takes a few seconds")
+    with ExitStack() as held:
+        with suppress(OSError):  # a cache that cannot be written
+            held.enter_context(FileLock(cache_root() / "locks" / path.name))
+        return _stored(path) or _kept(_build(source), path)
+
+
+def _stored(path: Path) -> ParaphraseTable | None:
     try:
         with path.open("rb") as file, np.load(file) as stored:
             return ParaphraseTable(stored["hashes"], stored["starts"], stored["targets"])
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        _log.info("Indexing METEOR's paraphrases, once; this takes a few seconds")
-    table = _build(source)
+        return None
+
+
+def _kept(table: ParaphraseTable, path: Path) -> ParaphraseTable:
     try:
+        remove_drafts(path)
         with new_file(path) as draft, draft.open("wb") as output:
             np.savez(output, hashes=table.hashes, starts=table.starts, targets=table.targets)
     except OSError as error:
-        _log.warning("cannot keep METEOR's index in %s (%s). Set TELLMORE_CACHE to another folder", folder, error)
+        _log.warning("cannot keep METEOR's index in %s (%s). Set TELLMORE_CACHE to another folder", path.parent, error)
     return table
 
 
