@@ -31,8 +31,8 @@ Returns `text_purpose`, `description_share`, `labels`, `signatures`, and on requ
         per_row: bool = False,
         **others: Any,  # `evaluate.combine` passes every module the inputs of all
     ) -> dict[str, Any]:
-        if unknown := others.keys() - {"references", "contexts", "images", "objects", "tokenizer"}:
-            raise InputError(f"text_purpose has no option {min(unknown)!r}. It has classifier, device and per_row")
+        options = others.keys() - {"objects", "tokenizer"}
+        evaluate_module.check_options(self.name, sorted(options), ["classifier", "device", "per_row"])
         if not predictions:
             raise InputError("there is nothing to score")
         if classifier is None:

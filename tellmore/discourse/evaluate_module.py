@@ -1,5 +1,6 @@
 """What the discourse scripts under `metrics/` share: checked rows in, and linked texts out."""
 
+import inspect
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -16,9 +17,11 @@ from tellmore.errors import InputError
 from tellmore.records import ImageObject, Text
 from tellmore.records.fields import objects_field, text_value
 from tellmore.records.files.text_files import Row
+from tellmore.scoring.evaluate_module import check_options
 from tellmore.scoring.texts import as_list
 
 _INPUTS = ("predictions", "references", "objects")
+_OPTIONS = ("linker", "vocabulary", "min_score", "embedding_model", "device")
 _KEPT_KEYS = ("label", "box", "score", "attribute", "attribute_score")
 _USAGE = """
 Inputs, one for each image: `predictions` and `references`, each a string or a list of sentences, and `objects`, a list
@@ -119,6 +122,7 @@ class DiscourseMetric(evaluate.Metric):
             raise InputError(f"min_score must lie in 0..1, not {min_score}")
         for name in ("contexts", "images"):
             options.pop(name, None)  # `evaluate.combine` passes every module the inputs of all
+        check_options(self.name, options, [*_OPTIONS, *list(inspect.signature(self.measure).parameters)[1:]])
         if self._linker is None or self._linker[0] != (linker, embedding_model, device):
             self._linker = (linker, embedding_model, device), load_linker(linker, embedding_model, device)
         found = [objects_field(Row({"objects": json.loads(cell)}, "")) for cell in objects]

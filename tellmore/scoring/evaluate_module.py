@@ -1,7 +1,9 @@
 """What the scripts under `metrics/` share: checked batches in, and the scores of one `Scorer` metric out."""
 
+import inspect
 import io
 import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import datasets
@@ -19,6 +21,7 @@ _FEATURES = {
     "contexts": _TEXT,
     "images": datasets.Image(decode=False),  # decoded a batch at a time, by the metric
 }
+_OPTIONS = [name for name in inspect.signature(Scorer).parameters if name not in (*_FEATURES, "metrics")]
 _USAGE = """
 Inputs, one for each row: {inputs}. A row's references are a list of strings, or in every row one string.
 Options of `compute`: `per_row=True`, and those of `tellmore.scoring.Scorer`, such as `tokenizer="none"`.
@@ -45,7 +48,9 @@ class ScorerMetric(evaluate.Metric):
     def add_batch(self, *, predictions: Any = None, references: Any = None, **others: Any) -> None:
         """Adds rows. All of them are checked: Arrow would turn a number into a text, and a text into its letters."""
         given = {"predictions": predictions, "references": references, **others}
-        batch = {name: as_list(given.get(name), name, "one for each row") for name in self.inputs}
+        if lacking := [name for name in self.inputs if given.get(name) is None]:
+            raise InputError(f"{self.name} needs {lacking[0]}, one for each row")
+        batch = {name: as_list(given[name], name, "one for each row") for name in self.inputs}
         for name, values in batch.items():
             if len(values) != len(batch["predictions"]):
                 raise InputError(f"there are {len(batch['predictions']):,} predictions and {len(values):,} {name}")
@@ -66,6 +71,7 @@ class ScorerMetric(evaluate.Metric):
         self, predictions: list[str], references: Any = None, per_row: bool = False, **options: Any
     ) -> dict[str, Any]:
         options.pop("objects", None)  # `evaluate.combine` passes every module the inputs of all
+        check_options(self.name, options, ["per_row", *_OPTIONS])
         if "images" in self.inputs:
             options["images"] = [_image(stored) for stored in options["images"]]
         scores = Scorer(references or [()] * len(predictions), [self.metric], **options).score(predictions)
@@ -73,6 +79,12 @@ class ScorerMetric(evaluate.Metric):
             warnings.warn(note, stacklevel=3)
         rows = {"rows": {key: values.tolist() for key, values in scores.rows.items()}} if per_row else {}
         return {**scores.corpus, "signatures": scores.signatures, **rows}
+
+
+def check_options(module: str, given: Iterable[str], known: Sequence[str]) -> None:
+    """Python's own error would name a class that the user has never seen."""
+    if unknown := [name for name in given if name not in (*known, *_FEATURES)]:
+        raise InputError(f"{module} has no option {unknown[0]!r}. It has {', '.join(known)}")
 
 
 def _image(stored: dict[str, Any] | None) -> Any:

@@ -77,6 +77,12 @@ def test_bad_input_is_named_and_leaves_the_module_usable(predictions, references
     assert metric.compute(predictions=["a"], references=[["a"]])["rouge_l"] == pytest.approx(1)
 
 
+@pytest.mark.parametrize(("name", "known"), [("cider", "tokenizer"), ("discourse_order", "linker, .*corpus")])
+def test_an_unknown_option_is_named_beside_the_known_ones(name, known):
+    with pytest.raises(InputError, match=f"{name} has no option 'n'. It has .*{known}"):
+        tellmore.load_metric(name).compute(predictions=["a"], references=["a"], n=4)
+
+
 def test_one_image_warns_why_cider_is_zero():
     with pytest.warns(UserWarning, match="single image"):
         evaluate.load("cider").compute(predictions=["a dog"], references=[["a dog"]])
