@@ -13,6 +13,7 @@ from importlib import import_module
 
 import tellmore
 from tellmore.cli import main
+from tellmore.discourse.pipeline import english
 
 
 def run(arguments, kill_at=None):
@@ -42,7 +43,8 @@ def start(job):
         os._exit(1)
 
 
-for library in ("tellmore.study.job", "tellmore.study.context_grid", "datasets", "spacy", "sentence_transformers"):
+for library in ("tellmore.study.job", "tellmore.study.context_grid", "datasets"):
     import_module(library)
+english()
 rounds = ([start(job) for job in jobs] for jobs in json.loads(sys.argv[1]))
 print(json.dumps([[os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) for child in children] for children in rounds]))

@@ -22,7 +22,8 @@ def note(kind, keys):
     with (FOLDER / f"{command}.{kind}.{RANK}").open("a") as log:
         log.writelines(f"{key}\n" for key in keys)
     deadline = time.monotonic() + 120
-    while command != "sample" and kind != "judged" and not (FOLDER / f"{command}.{kind}.{1 - RANK}").exists():
+    shared = command not in ("sample", "grid") and kind != "judged"
+    while shared and not (FOLDER / f"{command}.{kind}.{1 - RANK}").exists():
         assert time.monotonic() < deadline, f"the other process took no part in {kind}"
         time.sleep(0.02)
 

@@ -8,9 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-import torch
-import yaml
-from PIL import Image
 
 from tellmore import InputError
 from tellmore.decoding.prompted_writer import PromptedWriter
@@ -24,41 +21,17 @@ from tellmore.study.context_grid.design import Cell, Condition, load_design
 from tellmore.study.context_grid.material import read_material
 from tellmore.study.context_grid.published import published_cider
 from tellmore.training.family import Recipe
-
-ANIMALS = ["dog", "cat", "owl", "fox", "elk", "bee", "ant", "eel", "yak", "hen", "ram", "cod", "emu", "jay"]
+from tests.study.grids import ANIMALS, write_corpus, write_grid
 
 
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
-    """Synthetic, in Concadia's layout. Every other caption shares no word with its description."""
-    folder, records = tmp_path_factory.mktemp("corpus"), []
-    (folder / "resized").mkdir()
-    for number, animal in enumerate(ANIMALS):
-        Image.new("RGB", (32, 32), (18 * number, 0, 0)).save(folder / "resized" / f"{number}.png")
-        texts = {"description": f"A red {animal}", "caption": f"red {animal} here" if number % 2 else f"Seen {number}"}
-        split = "train" if number < 6 else "val" if number < 10 else "test"
-        records.append({"filename": f"{number}.png", "split": split, **texts, "context": f"On {animal}s. " * number})
-    (folder / "wiki_split.json").write_text(json.dumps({"images": records}))
-    return folder
+    return write_corpus(tmp_path_factory.mktemp("corpus"))
 
 
 @pytest.fixture
 def recipe(tiny_encoders, tmp_path):
-    def write(**changes):
-        model = {
-            "type": "oscar",
-            "bert": tiny_encoders["context_encoder"],
-            "vocabulary": "spelled",
-            "copy_context": True,
-        }
-        regions = {"detector": None, "grid": 1, "backbone": tiny_encoders["backbone"], "backbone_size": 64}
-        own = {"model": model | {"max_text_length": 8}, "regions": regions, "epochs": 1, "learning_rate": 0.05}
-        (tmp_path / "own.yaml").write_text(yaml.safe_dump(own))
-        design = {"models": {"Mine": "own.yaml"}, "targets": ["description"], "contexts": ["other"], "seeds": [0, 1]}
-        (tmp_path / "grid.yaml").write_text(yaml.safe_dump(design | changes))
-        return tmp_path / "grid.yaml"
-
-    return write
+    return partial(write_grid, tmp_path, tiny_encoders)
 
 
 def test_the_papers_grid_has_its_cells_and_figures():
@@ -195,23 +168,6 @@ def test_a_cell_stays_finished_when_recipes_gain_a_key(recipe, corpus, tmp_path,
 
 def _without(values, key):
     return {name: value for name, value in values.items() if name != key}
-
-
-def test_two_processes_under_accelerate_launch_give_the_results_of_one(recipe, corpus, tmp_path, request):
-    # The weights are compared bit for bit, and the order of a sum depends on the number of threads.
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    torch.set_num_threads(1)
-    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
-    job = ["-m", "tellmore", "grid", "--recipe", recipe(), "--data", corpus, "--out", tmp_path / "two"]
-    environment = os.environ | {"ACCELERATE_USE_CPU": "true", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    done = subprocess.run(
-        [*launch, "--main_process_port=0", *job], env=environment, capture_output=True, text=True, timeout=600
-    )
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.count("Table 2") == 1
-    assert "processes: 2" not in done.stderr
-    alone = grid(recipe(), corpus, tmp_path / "one", device="cpu")
-    assert json.loads((tmp_path / "two" / "results.json").read_text()) == alone.results
 
 
 def test_a_prompted_model_is_asked_with_each_context_and_has_no_controls(recipe, corpus, chat, tmp_path, monkeypatch):

@@ -13,12 +13,13 @@ import torch
 from transformers import YolosConfig, YolosForObjectDetection, YolosImageProcessor
 
 from tellmore.records import read_examples, read_predictions, write_examples
+from tests.study.grids import write_corpus, write_grid
 
 LAUNCH = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
 
 
 @pytest.fixture(scope="module")
-def launch(rooms, trained, tmp_path_factory):
+def launch(rooms, trained, tiny_encoders, tmp_path_factory):
     folder = tmp_path_factory.mktemp("launch")
     examples = [replace(one, objects=None) for one in read_examples(rooms) if one.split == "test"][:21]
     write_examples(folder / "data.jsonl", examples)
@@ -31,11 +32,13 @@ def launch(rooms, trained, tmp_path_factory):
 
     data, judging = ["--data", folder / "data.jsonl"], ["--metrics", "bleu,cider", "--examples", 0]
     writing = [*data, "--model", trained.checkpoint, "--batch-size", 4, "--max-new-tokens", 12]
+    cells = ["--recipe", write_grid(folder, tiny_encoders), "--data", write_corpus(folder / "corpus")]
     commands = {
         "features": ["features", *data, "--recipe", "relation-transformer-tiny"],
         "generate": ["generate", *writing, "--decoders", "g,n50", "--out", folder / "generate"],
         "study": ["study", *writing, *judging, "--detector", folder / "detector", "--decoders", "b2", "--out", folder],
         "sample": ["study", *judging, "--decoders", "g", "--out", folder / "sample"],
+        "grid": ["grid", *cells, "--device", "cpu", "--out", folder / "grid"],
         "score": ["score", folder / "texts.jsonl", "--metrics", "rouge_l", "--json"],
         "broken": ["generate", *writing, "--decoders", "g", "--out", folder / "broken"],
     }
@@ -84,9 +87,14 @@ def test_21_examples_are_scored_once_and_as_one_process_scores_them(launch, alon
         assert (launch.folder / name).read_text() == (tmp_path / name).read_text()
 
 
+def test_a_grid_has_the_results_of_one_process(launch, alone, tmp_path):
+    assert alone("grid", tmp_path).returncode == 0
+    assert (launch.folder / "grid/results.json").read_text() == (tmp_path / "results.json").read_text()
+
+
 def test_only_the_first_process_prints_and_a_command_that_cannot_share_runs_once(launch):
-    printed = ("21 images with", "predictions.jsonl", "Report: ", '"signatures"')
-    assert [launch.done.stdout.count(text) for text in printed] == [1, 1, 2, 1]
+    printed = ("21 images with", "predictions.jsonl", "Report: ", "Table 2", '"signatures"')
+    assert [launch.done.stdout.count(text) for text in printed] == [1, 1, 2, 1, 1]
     assert launch.done.stderr.count("score cannot share its work") == 1
     assert not list(launch.folder.rglob("*.kept-*"))
 
