@@ -62,7 +62,7 @@ def study(
         split=split,
         limit=limit,
         decoding=options.decoding(decoders, seeds, prompt, sentences, max_new_tokens, precision, batch_size),
-        metrics=job.METRICS if metrics is None else options.names(metrics),
+        metrics=job.METRICS if metrics is None else options.names(metrics.lower()),
         tokenizer=tokenizer,
         word_vectors=word_vectors,
         linker=linker,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tellmore.discourse.sentence_order import SentenceOrder
+from tellmore.errors import InputError
 from tellmore.records import Data, Example, Text, read_examples
 
 
@@ -21,7 +22,10 @@ def fit_sentence_order(corpus: Any, data_dir: str | Path | None = None) -> Sente
         if not any(isinstance(row, dict | Example) for row in corpus):
             return SentenceOrder(corpus)
     examples = read_examples(corpus, data_dir)
-    return SentenceOrder(training_paragraphs(examples) or [text for one in examples for text in one.references])
+    try:
+        return SentenceOrder(training_paragraphs(examples) or [text for one in examples for text in one.references])
+    except InputError as error:
+        raise InputError(f"{Data.of(corpus)}: {error}") from error
 
 
 def training_paragraphs(examples: Sequence[Example], judged: Sequence[Example] = ()) -> list[Text]:

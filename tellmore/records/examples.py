@@ -1,14 +1,10 @@
 """Examples from the rows of any table or JSON file, and back as JSON Lines."""
 
-import ast
-import json
 import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from pathlib import Path
 
 from tellmore.errors import InputError, some_of
@@ -20,7 +16,7 @@ from tellmore.records.files.text_files import Row, write_json_lines
 from tellmore.records.files.typed_rows import StoredImage
 from tellmore.records.splits import has_splits, with_folder_splits, with_listed_splits
 from tellmore.records.text_rows import TextRows, row_id
-from tellmore.records.types import Example, ImageObject, Text
+from tellmore.records.types import Example, Text
 
 _log = logging.getLogger(__name__)
 
@@ -80,7 +76,8 @@ def examples_of(sheets: Sequence[Sheet], columns: Columns, *, scoring: bool = Fa
             if (first := found.setdefault(example.id, example)) is not example:
                 found[example.id] = _merged(first, example, may_repeat=bool(column) or parts.id_is_image)
     if empty:
-        _log.warning("%s: the text is empty for the ids %s", empty[0].origin, some_of(example.id for example in empty))
+        named = some_of(dict.fromkeys(example.id for example in empty))
+        _log.warning("%s: the text is empty for the ids %s", empty[0].origin, named)
     if not scoring and not columns.id:
         _report_shared_images(found.values())
     return list(found.values())
@@ -143,7 +140,7 @@ class _Ids:
 
 def _examples(sheet: Sheet, parts: Parts, ids: _Ids, scoring: bool) -> Iterator[Example]:
     file = sheet.rows
-    images, objects = _images(sheet, parts), [None] * len(file.rows) if scoring else _objects(file)
+    images, objects = _images(sheet, parts), [None] * len(file.rows) if scoring else file.objects()
     for row, image, own in zip(file.rows, images, objects, strict=True):
         split = parts.split and fields.name_field(row, parts.split)
         context = fields.string_field(row, parts.context) if parts.context else None
@@ -191,31 +188,6 @@ def _image_cell(row: Row, column: str) -> StoredImage | str | None:
     if name and "\0" in name:
         raise row.error(f"{column!r} is not a path: {name[:60]!r}")
     return name and name.replace("\\", "/")
-
-
-def _objects(file: TextRows) -> list[tuple[ImageObject, ...] | None]:
-    column = file.names.get("objects")
-    cells = [_objects_cell(row.values.get(column or "")) for row in file.rows]
-    first = next((cell for cell in cells if cell), None)
-    is_ours = isinstance(first, list) and isinstance(first[0], dict) and "box" in first[0]
-    if first and not is_ours and not (file.format == "json" and "references" in file.names):
-        _log.warning("%s: 'objects' is not read, as it is no list of objects with a 'label' and a 'box'", file.path)
-        return [None] * len(cells)
-    return [
-        fields.objects_field(Row({"objects": cell}, row.origin)) for row, cell in zip(file.rows, cells, strict=True)
-    ]
-
-
-def _objects_cell(value: object) -> object:
-    """Arrow may keep a list of objects as an object of lists, and a table keeps it as JSON or as Python prints it."""
-    if isinstance(value, dict) and "box" in value and all(isinstance(part, list) for part in value.values()):
-        return [dict(zip(value, parts, strict=True)) for parts in zip_longest(*value.values())]
-    if not isinstance(value, str):
-        return value
-    for parse in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return parse(value.strip())
-    return value.strip() or None
 
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:

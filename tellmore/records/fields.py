@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from tellmore.errors import some_of
 from tellmore.records.files.text_files import Row
 from tellmore.records.files.typed_rows import StoredImage
 from tellmore.records.types import Box, ImageObject, Text
@@ -116,7 +117,8 @@ def _object(row: Row) -> ImageObject:
 
 
 def _box(row: Row) -> Box:
-    box = row.values.get("box")
+    if (box := row.values.get("box")) is None:
+        raise row.error(f"'box' is missing. It is [x1, y1, x2, y2] in 0..1, and the object has {some_of(row.values)}")
     if not isinstance(box, list) or len(box) != 4 or not all(map(is_number, box)):
         raise row.error(f"'box' must be four numbers, [x1, y1, x2, y2], not {_shown(box)}")
     if min(box) < -_BOX_SLACK or max(box) > 1 + _BOX_SLACK:

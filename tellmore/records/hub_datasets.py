@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from tellmore.records.files.typed_rows import StoredImage, place_image, store_im
 from tellmore.records.splits import without_lone_train
 from tellmore.records.text_rows import TextRows
 from tellmore.records.types import Example
+from tellmore.storage import digest
 
 _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
 _FILE = re.compile(r".*\.(?:jsonl?|ndjson|csv|tsv|txt|token|parquet|zip|gz|xlsx?|pkl)", re.IGNORECASE)
@@ -79,17 +81,49 @@ def read_dataset(data: Data, image_folder: Path | None, pending: PendingImages |
     return without_lone_train(examples_of(sheets, data.columns))
 
 
+def load_split(name: str, config: str | None, wanted: Sequence[str]) -> Any:
+    """A `DatasetDict` of the first of `wanted` that a data set on the Hub has, or None. No other split is fetched.
+
+    `load_dataset(split=...)` fetches them all. The copy gets a cache folder of its own, so that it is never taken for
+    the whole, and is found again offline.
+    """
+    import datasets
+
+    folder = Path(datasets.config.HF_DATASETS_CACHE, f"one-split-{digest(list(wanted))[:8]}")
+    try:
+        builder = datasets.load_dataset_builder(name, config, cache_dir=str(folder))
+    except Exception:  # loading the whole finds its own copy offline, or gives the cause
+        return None
+    if files := builder.config.data_files:  # a copy that was found offline has none
+        split = next((key for one in wanted for key in files if split_name(str(key)) == one), None)
+        if split is None or len(files) == 1 or builder.name == "csv":
+            return None
+        builder.config.data_files = type(files)({split: files[split]})
+    with _loading(name):
+        builder.download_and_prepare(verification_mode="no_checks")  # the card lists every split
+        return builder.as_dataset()
+
+
 def _load(name: str, config: str | None) -> Any:
+    import datasets
+
+    with _loading(name):
+        if is_saved(Path(name)):
+            return datasets.load_from_disk(name)
+        is_csv = datasets.load_dataset_builder(name, config).name == "csv"
+        return datasets.load_dataset(name, config, **({"keep_default_na": False} if is_csv else {}))  # `NA` is a text
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    """Keeps progress bars out of a log, and turns a failure into an `InputError`."""
     import datasets
 
     hides_bars = not sys.stderr.isatty() and not datasets.are_progress_bars_disabled()
     try:
         if hides_bars:
             datasets.disable_progress_bars()
-        if is_saved(Path(name)):
-            return datasets.load_from_disk(name)
-        is_csv = datasets.load_dataset_builder(name, config).name == "csv"
-        return datasets.load_dataset(name, config, **({"keep_default_na": False} if is_csv else {}))  # `NA` is a text
+        yield
     except Exception as error:  # the library and its HTTP client raise many kinds
         cause = str(error.__cause__ if isinstance(error, datasets.exceptions.DatasetGenerationError) else error).strip()
         if "onfig" in cause and isinstance(error, ValueError):

@@ -6,12 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from tellmore.errors import InputError, some_of
+from tellmore.records.data import Columns
 from tellmore.records.matching import match_entries
 from tellmore.records.predictions import DEFAULT_SYSTEM, read_predictions
 from tellmore.records.references import read_references
-from tellmore.records.text_rows import Columns, are_positions
+from tellmore.records.text_rows import are_positions
 from tellmore.records.types import Example, Prediction, Text
 
 _log = logging.getLogger(__name__)
@@ -86,10 +88,11 @@ def read_reference_files(files: Sequence[Path], columns: Columns, image_dir: Pat
     if any(sizes.values()):
         while merged and not next(reversed(merged.values())).references:  # blank lines at the end
             merged.popitem()
+        if with_ids := next((path for path, size in sizes.items() if size is None), None):
+            raise InputError(f"{with_ids}: it has ids, but another file of references is matched line by line")
         for path, size in sizes.items():
-            if size is None or size < len(merged):
-                found = "ids" if size is None else f"{size:,} rows"
-                raise InputError(f"{path}: it has {found}, but another file of references is matched line by line")
+            if size and size < len(merged):
+                raise InputError(f"{path}: it has {size:,} rows, but another file of references has {len(merged):,}")
     return merged
 
 
@@ -117,6 +120,10 @@ def match_rows(
     if not are_positions(rows) and not are_positions(given):
         if not (unknown := [row for identity, row in rows.items() if identity not in given]):
             return rows
+        composed = {normalize("NFC", identity): identity for identity in given}  # macOS stores an accent apart
+        respelt = {composed.get(normalize("NFC", identity), identity): row for identity, row in rows.items()}
+        if len(respelt) == len(rows) and respelt.keys() <= given.keys():
+            return respelt
         with suppress(InputError):
             named = match_entries(list(given.values()), dict.fromkeys(rows), source)
             if len(unknown) == len(named) == len(set(named.values())) == len(rows):

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from tellmore.errors import InputError
 from tellmore.records import fields
+from tellmore.records.data import Columns
 from tellmore.records.files.text_files import write_json_lines
-from tellmore.records.text_rows import TEXT_COLUMNS, Columns, TextRows, row_id
+from tellmore.records.text_rows import TEXT_COLUMNS, TextRows, row_id
 from tellmore.records.types import Prediction
 
 DEFAULT_SYSTEM = "default"
@@ -46,7 +47,8 @@ def _predictions(file: TextRows, columns: Columns, folder: Path) -> Iterator[Pre
     identity, system = file.id_column(columns.id), file.system_column(columns.system)
     image, context = file.image_column(columns.image), file.column(columns.context, ["context"])
     positions: Counter[str] = Counter()
-    for row in file.rows:
+    tabled = file.objects() if file.format == "table" and "objects" in file.names else []
+    for place, row in enumerate(file.rows):
         named = fields.name_field(row, system) if system else None
         for text in texts:
             if text not in row.values:
@@ -58,7 +60,7 @@ def _predictions(file: TextRows, columns: Columns, folder: Path) -> Iterator[Pre
                 text=file.text(row, text),
                 system=name,
                 references=file.references(row, references),
-                objects=fields.objects_field(row) if file.format == "json" else None,
+                objects=tabled[place] if tabled else fields.objects_field(row),
                 image=fields.path_field(row, image, folder) if image else None,
                 context=fields.string_field(row, context) if context else None,
                 cut_off=row.values.get("cut_off") is True,

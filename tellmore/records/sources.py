@@ -8,6 +8,7 @@ from tellmore.errors import InputError
 from tellmore.records import hub_datasets
 from tellmore.records.data import Columns, Data, DataLike
 from tellmore.records.examples import Sheet, examples_of, read_example_file
+from tellmore.records.fields import split_name
 from tellmore.records.files.image_files import images_by_name, is_image_name
 from tellmore.records.files.image_search import find_images
 from tellmore.records.files.text_files import Row, user_path
@@ -81,6 +82,22 @@ def read_data(data: Data, data_dir: str | Path | None, pending: PendingImages | 
     return _with_regions(list(seen.values()), data.regions) if data.regions else list(seen.values())
 
 
+def read_lone_split(
+    data: Data, data_dir: str | Path | None, wanted: Sequence[str], pending: PendingImages | None
+) -> list[Example] | None:
+    """The first of the splits `wanted` that a data set on the Hub has, without fetching the others.
+
+    None for other data, and where the others could change these examples: a column may put their rows in this split,
+    and an image's name is its id only if no split has that name again.
+    """
+    if not _is_on_hub(data) or not (loaded := hub_datasets.load_split(str(data), data.config, wanted)):
+        return None
+    examples = read_data(replace(data, source=loaded, name=str(data)), data_dir, pending)
+    (split,) = map(split_name, loaded)
+    stands_alone = all(one.split == split and not (one.image and one.image.name == one.id) for one in examples)
+    return examples if stands_alone else None
+
+
 def is_source(path: Path) -> bool:
     """Whether `path` is more than one file of rows, so that only `read_examples` can read it."""
     if path.exists():
@@ -90,6 +107,11 @@ def is_source(path: Path) -> bool:
 
 def _name(data: str) -> str:
     return data.lower().replace("-", "_")
+
+
+def _is_on_hub(data: Data) -> bool:
+    is_ours = _name(str(data)) in (*_LAYOUTS, *_FOLDER_NAMES)
+    return data.path is not None and not is_ours and hub_datasets.may_be_name(str(data))
 
 
 def _layout_beside(path: Path) -> _Layout | None:
@@ -104,7 +126,7 @@ def _read(data: Data, data_dir: Path | None, pending: PendingImages | None) -> I
     path, name = user_path(data.path), _name(str(data))
     layout = _LAYOUTS.get(name)
     is_named = bool(layout or name in _FOLDER_NAMES)
-    if not is_named and (hub_datasets.may_be_name(str(data)) or hub_datasets.has_configs(path)):
+    if _is_on_hub(data) or (not is_named and hub_datasets.has_configs(path)):
         return hub_datasets.read_dataset(data, data_dir, pending)
     if data.config:
         raise InputError(f"{data}: --data-config is for a data set on the Hub, or a folder whose card lists configs")

@@ -1,24 +1,28 @@
 """Files of texts in any of the usual formats, as rows, and the columns in them that play each part."""
 
 import ast
+import json
+import logging
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
 from tellmore.errors import InputError, some_of
 from tellmore.records import fields
 from tellmore.records.conversations import first_answer, is_conversation
-from tellmore.records.data import Columns as Columns
 from tellmore.records.documents import unfold
 from tellmore.records.files.image_files import is_image_name
 from tellmore.records.files.tables import column_key, read_table
 from tellmore.records.files.text_files import Row, lines_of, open_text, read_json_rows
 from tellmore.records.files.typed_rows import is_parquet, read_parquet
 from tellmore.records.published import flickr
-from tellmore.records.types import Text
+from tellmore.records.types import ImageObject, Text
 
+_log = logging.getLogger(__name__)
 TEXT_COLUMNS = ("text", "caption")
 ID_COLUMNS = ("id", "image_id", "cocoid", "img_id", "imgid", "seg_id", "image", "img", "file_name", "filename")
 IMAGE_COLUMNS = ("image", "image_path", "img", "file_name", "filename")
@@ -155,6 +159,19 @@ class TextRows:
                 texts.append(text)
         return tuple(texts)
 
+    def objects(self) -> list[tuple[ImageObject, ...] | None]:
+        """Of each row. Outside tellmore's own format, a column of that name may hold anything."""
+        column = self.names.get("objects")
+        cells = [_objects_cell(row.values.get(column or "")) for row in self.rows]
+        first = next((cell for cell in cells if cell), None)
+        is_ours = isinstance(first, list) and isinstance(first[0], dict) and "box" in first[0]
+        if first and not is_ours and not (self.format == "json" and "references" in self.names):
+            _log.warning("%s: 'objects' is not read, as it is no list of objects with a 'label' and a 'box'", self.path)
+            return [None] * len(cells)
+        return [
+            fields.objects_field(Row({"objects": cell}, row.origin)) for row, cell in zip(self.rows, cells, strict=True)
+        ]
+
 
 def row_id(row: Row, column: str | None, position: int) -> str:
     """The row's id, or where the file has none, its position from 1: `#1`."""
@@ -178,6 +195,18 @@ def _is_header(line: str, headers: Collection[str], is_first: bool) -> bool:
     cells = {column_key(cell.strip('" ')) for cell in re.split(r"[\t,;|]", line)}
     known = len(cells & {*map(column_key, headers), *ID_COLUMNS, *_SYSTEMS})
     return known > 1 and (is_first or 2 * known > len(cells - {""}))
+
+
+def _objects_cell(value: object) -> object:
+    """Arrow may keep a list of objects as an object of lists, and a table keeps it as JSON or as Python prints it."""
+    if isinstance(value, dict) and "box" in value and all(isinstance(part, list) for part in value.values()):
+        return [dict(zip(value, parts, strict=True)) for parts in zip_longest(*value.values())]
+    if not isinstance(value, str):
+        return value
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(value.strip())
+    return value.strip() or None
 
 
 def _list_in_cell(row: Row, column: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Text metrics, with signatures, intervals and paired tests. torch is imported only by a metric that needs it."""
 
-from tellmore.records.text_rows import Columns
+from tellmore.records.data import Columns
 from tellmore.scoring.cider import DocumentFrequencies
 from tellmore.scoring.files import FileScores, score_files
 from tellmore.scoring.ptb import tokenize

@@ -17,7 +17,7 @@ class Bleu:
         self._references = references
         self._most = []  # for each order, the highest count of each n-gram in any one reference of its row
         for counts, in_row in zip(references.ngrams.counts, references.row_ngrams, strict=True):
-            most = np.zeros(len(in_row.keys), np.int64)
+            most = np.zeros(len(in_row.keys), np.int32)
             np.maximum.at(most, in_row.slots, counts.count)
             self._most.append(most)
 

@@ -125,7 +125,7 @@ class ClipScore:
     def _open(self, row: int) -> Any:
         from PIL.Image import Image
 
-        from modeling_relation_transformer.images import as_viewed, open_image
+        from tellmore.images import as_viewed, open_image
 
         image = self._images[row]
         if not isinstance(image, str | PathLike | Image):

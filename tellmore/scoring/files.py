@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tellmore.errors import InputError, some_of
+from tellmore.records.data import Columns
 from tellmore.records.files.text_files import write_json_lines
 from tellmore.records.joined import read_joined, read_reference_files
-from tellmore.records.text_rows import Columns
 from tellmore.records.types import Example
 from tellmore.scoring.cider import DocumentFrequencies
 from tellmore.scoring.scorer import DEFAULT_METRICS, WITHOUT_REFERENCES, Scorer, check_metrics

@@ -100,7 +100,8 @@ class RowNgrams:
         keys = pair(rows[counts.text], counts.ngram)
         if (keys[1:] > keys[:-1]).all():  # as with one reference a row
             return cls(keys, np.arange(len(keys), dtype=np.int32))
-        return cls(*np.unique(keys, return_inverse=True))
+        distinct, slots = np.unique(keys, return_inverse=True)
+        return cls(distinct, slots.astype(np.int32))
 
     @property
     def row(self) -> np.ndarray:
@@ -113,7 +114,7 @@ class RowNgrams:
     def counts_in(self, predictions: Counts) -> np.ndarray:
         """How often the row's prediction has each of them."""
         found, where = find(pair(predictions.text, predictions.ngram), self.keys)
-        counts = np.zeros(len(self.keys), np.int64)
+        counts = np.zeros(len(self.keys), np.int32)
         counts[where] = predictions.count[found]
         return counts
 

@@ -15,12 +15,16 @@ from tellmore.scoring.ngrams import Ngrams, RowNgrams
 TOKENIZERS: dict[str, Callable[[str], str]] = {"ptb": ptb.tokenize, "none": str.strip}
 
 
+def check_tokenizer(name: str) -> None:
+    if name not in TOKENIZERS:
+        raise InputError(f"there is no tokenizer {name!r}. Choose from {some_of(TOKENIZERS)}")
+
+
 class Texts:
     """Texts as written, tokenized and counted. Each form is made when a metric first asks for it."""
 
     def __init__(self, given: Sequence[str | Text], tokenizer: str, known: "Texts | None" = None) -> None:
-        if tokenizer not in TOKENIZERS:
-            raise InputError(f"there is no tokenizer {tokenizer!r}. Choose from {some_of(TOKENIZERS)}")
+        check_tokenizer(tokenizer)
         self.given, self.tokenizer, self._known = given, tokenizer, known
         self.strings = [text if isinstance(text, str) else text.string for text in given]
 

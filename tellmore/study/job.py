@@ -19,9 +19,10 @@ from tellmore.report import Exhibit, render_study
 from tellmore.sample import write_sample
 from tellmore.scoring.scorer import check_metrics
 from tellmore.study.grounding import Grounding, ground
-from tellmore.study.material import Material, from_predictions
+from tellmore.study.material import Material
 from tellmore.study.objects import ObjectFinder, Source
 from tellmore.study.output import Output
+from tellmore.study.reading import from_predictions
 from tellmore.study.results import assemble
 from tellmore.study.text_scores import Scoring, score_systems
 from tellmore.study.writing import Decoding, from_model

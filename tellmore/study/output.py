@@ -25,6 +25,8 @@ class Output:
         for name in (RESULTS, REPORT) if self._predictions_are_input else (PREDICTIONS, RESULTS, REPORT):
             if self._is(name, inputs):
                 raise InputError(f"{self.folder / name} is an input, and would be replaced. Choose another --out")
+        if self.folder.is_file():
+            raise InputError(f"{self.folder} is a file. --out takes a folder")
         self.folder.mkdir(parents=True, exist_ok=True)
 
     @contextmanager

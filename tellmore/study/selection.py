@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_low
 
 from tellmore.images import UnreadableImageError, open_image
 from tellmore.records import Data, Example, in_split, seeded_splits
 from tellmore.records.fields import split_name
 from tellmore.records.held_out import record_of, splits_as_trained
 from tellmore.records.hub_datasets import PendingImages
-from tellmore.records.sources import read_data
+from tellmore.records.sources import read_data, read_lone_split
 from tellmore.records.splits import has_splits, sizes_of
+
+_DEFAULT_SPLITS = ("test", "validation")
+_SENTENCES_WITHOUT_REFERENCES = 5
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,25 @@ class Selection:
 
 
 def read_selection(
-    data: Data, data_dir: str | Path | None, split: str | None, limit: int | None, model: str | Path | None = None
+    data: Data,
+    data_dir: str | Path | None,
+    split: str | None,
+    limit: int | None,
+    model: str | Path | None = None,
+    *,
+    learns_order: bool = False,
 ) -> Selection:
-    """Of the images inside a data set, only those up to the split's first `limit` usable ones get a file."""
+    """A `limit` spares what it can: the other splits of a data set on the Hub, and copies of the images past it.
+
+    A job that `learns_order` needs the train split too, if the references are paragraphs.
+    """
     pending = PendingImages()
-    everything = read_data(data, data_dir, pending if limit and not data.regions else None)
+    deferred, everything = pending if limit and not data.regions else None, None
+    wanted = (split_name(split),) if split else _DEFAULT_SPLITS
+    if deferred is not None and wanted[0] not in ("all", "train"):
+        everything = read_lone_split(data, data_dir, wanted, deferred)
+    if everything is None or (learns_order and typical_sentences(everything) > 1):
+        everything = read_data(data, data_dir, deferred)
     if pending and model and not has_splits(everything) and record_of(model):
         pending.copy(everything)  # a checkpoint knows its training images by their content
     chosen, usable = select(everything, data, split, model), 0
@@ -63,4 +81,9 @@ def select(everything: list[Example], data: Data, split: str | None, model: str 
 def _default_split(examples: Sequence[Example]) -> str:
     present = {example.split for example in examples}
     only = (next(iter(present)) or "all") if len(present) == 1 else "test"
-    return next((split for split in ("test", "validation") if split in present), only)
+    return next((split for split in _DEFAULT_SPLITS if split in present), only)
+
+
+def typical_sentences(examples: Sequence[Example]) -> int:
+    counts = [len(text.spans) for example in examples for text in example.references]
+    return median_low(counts) if counts else _SENTENCES_WITHOUT_REFERENCES

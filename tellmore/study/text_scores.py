@@ -7,14 +7,13 @@ from pathlib import Path
 from statistics import stdev
 from typing import Any
 
-from tellmore.errors import InputError, some_of
 from tellmore.progress import progress
 from tellmore.records import Text
 from tellmore.records.files.word_vectors import WordVectorFile
 from tellmore.scoring import Scorer, Scores, average, compare, intervals
 from tellmore.scoring.scorer import WITHOUT_REFERENCES
 from tellmore.scoring.significance import derangement
-from tellmore.scoring.texts import TOKENIZERS
+from tellmore.scoring.texts import check_tokenizer
 from tellmore.study.material import Material
 
 _log = logging.getLogger(__name__)
@@ -31,8 +30,7 @@ class Scoring:
 
     def check(self) -> None:
         """What is misspelt should fail now, and not after the texts are written."""
-        if self.tokenizer not in TOKENIZERS:
-            raise InputError(f"there is no tokenizer {self.tokenizer!r}. Choose from {some_of(TOKENIZERS)}")
+        check_tokenizer(self.tokenizer)
         if self.word_vectors is not None:
             WordVectorFile(self.word_vectors)
 

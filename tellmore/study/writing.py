@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median_low
 
 from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, generate_texts, load_model, plan_runs
 from tellmore.decoding.lstm_writer import LSTMWriter
@@ -15,13 +14,12 @@ from tellmore.errors import InputError
 from tellmore.features import check_images, require_inputs
 from tellmore.pretrained import remembered_revisions
 from tellmore.processes import is_first_process
-from tellmore.records import Data, DataLike, Example, Prediction
+from tellmore.records import Data, DataLike, Prediction
 from tellmore.study.material import Material, check_references, with_region_labels
 from tellmore.study.objects import ObjectFinder, Source, guides
 from tellmore.study.output import PREDICTIONS, Output
-from tellmore.study.selection import read_selection
+from tellmore.study.selection import read_selection, typical_sentences
 
-_SENTENCES_WITHOUT_REFERENCES = 5
 _log = logging.getLogger(__name__)
 
 
@@ -88,9 +86,7 @@ def from_model(
     judged: bool,
 ) -> Material:
     runs = decoding.runs()
-    if limit is not None and limit < 1:
-        raise InputError(f"the limit must be 1 or more, not {limit}")
-    chosen = read_selection(data, data_dir, split, limit, model)
+    chosen = read_selection(data, data_dir, split, limit, model, learns_order=judged)
     if len(chosen.examples) < len(chosen.everything):
         _log.info("The %s split has %d of the %d rows", chosen.split, len(chosen.examples), len(chosen.everything))
     inputs, skipped = require_inputs(chosen.examples, limit)
@@ -105,7 +101,7 @@ def from_model(
     loaded = load_model(
         model or DEFAULT_MODEL,
         prompt=decoding.prompt,
-        sentences=_typical_sentences(chosen.examples) if decoding.sentences is None else decoding.sentences,
+        sentences=typical_sentences(chosen.examples) if decoding.sentences is None else decoding.sentences,
         max_new_tokens=decoding.max_new_tokens,
         precision=decoding.precision,
         device=device,
@@ -140,21 +136,18 @@ def from_model(
         },
         "seeds": list(dict.fromkeys(decoding.seeds)),
     }
-    rows, paragraphs = len(inputs) + len(skipped), training_paragraphs(chosen.everything, examples)
-    writer = loaded.writer
-    notes, attention = [*chosen.notes, *writer.notes], writer.attention if isinstance(writer, LSTMWriter) else None
     return Material(
-        examples,
-        dict(texts),
-        pictures,
-        skipped,
-        rows,
-        settings,
-        notes,
-        paragraphs,
-        writer.reads_context,
-        attention,
-        sources,
+        examples=examples,
+        texts=dict(texts),
+        pictures=pictures,
+        skipped=skipped,
+        rows=len(inputs) + len(skipped),
+        settings=settings,
+        notes=[*chosen.notes, *loaded.writer.notes],
+        paragraphs=training_paragraphs(chosen.everything, examples),
+        read_contexts=loaded.writer.reads_context,
+        attention=loaded.writer.attention if isinstance(loaded.writer, LSTMWriter) else None,
+        sources=sources,
     )
 
 
@@ -167,8 +160,3 @@ def _with_threshold(runs: Sequence[Run], sources: Sequence[Source]) -> list[Run]
         else run
         for run in runs
     ]
-
-
-def _typical_sentences(examples: Sequence[Example]) -> int:
-    counts = [len(text.spans) for example in examples for text in example.references]
-    return median_low(counts) if counts else _SENTENCES_WITHOUT_REFERENCES

@@ -13,12 +13,12 @@ import pytest
 
 from tellmore import InputError
 from tellmore.records import Data, Example, Text, read_examples, read_objects, read_predictions
+from tellmore.records.data import Columns
 from tellmore.records.files.archives import count_files, unpacked
 from tellmore.records.files.word_vectors import WordVectorFile
 from tellmore.records.files.yaml_text import parse_yaml
 from tellmore.records.joined import read_joined
 from tellmore.records.regions.content import read_content
-from tellmore.records.text_rows import Columns
 from tellmore.scoring import tokenize
 from tellmore.scoring.meteor.language import english
 from tellmore.scoring.meteor.normalize import normalize

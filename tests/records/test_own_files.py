@@ -12,7 +12,16 @@ import pytest
 from PIL import ExifTags, Image
 
 from tellmore import InputError
-from tellmore.records import Columns, Data, Example, in_split, read_examples, read_predictions, seeded_splits
+from tellmore.records import (
+    Columns,
+    Data,
+    Example,
+    ImageObject,
+    in_split,
+    read_examples,
+    read_predictions,
+    seeded_splits,
+)
 from tellmore.records.joined import read_joined
 from tellmore.records.references import read_references
 
@@ -322,6 +331,7 @@ def test_objects_that_are_no_rows_or_hold_a_broken_image_are_refused(save):
         ("x.json", '{"a.png": "one", "a.png": "two"}', "the key 'a.png' twice"),
         ("x.jsonl", '{"id": 1, "x": ' + "[" * 100 + "]" * 100 + "}", "line 1.*the limit is 100 levels"),
         ("x.jsonl", json.dumps({"id": 1, "text": "x" * 100_001}), "line 1.*the limit is 100,000"),
+        ("x.csv", "id,caption\n1,a dog\0\n", "NUL character in line 2"),
         ("x.parquet", "not Parquet", "cannot be read as Parquet"),
         ("x.pkl", pickle.dumps([{"id": 1}]), "pickled code is never run"),
         ("x.xlsx", b"PK\x03\x04", "Save it as CSV"),
@@ -366,6 +376,26 @@ def test_predictions_find_their_references_by_number_or_by_image_name(save, ids)
     joined = read_joined([predictions], [save("coco.json", FILES["annotations/coco.json"])], Columns())
     assert [one.id for one in joined.examples] == ["17", "18", "19"]
     assert [text.string for text in joined.systems["default"]] == ["text 0", "text 1", "text 2"]
+
+
+def test_an_id_matches_whether_or_not_its_accent_is_stored_apart(save):
+    predictions = save("p.csv", "id,prediction\ncafe\u0301,one\nbar,two\n")
+    joined = read_joined([predictions], [save("r.csv", "id,reference\nbar,2\ncaf\u00e9,1\n")], Columns())
+    assert [one.references[0].string for one in joined.examples] == ["2", "1"]
+    assert [text.string for text in joined.systems["default"]] == ["two", "one"]
+
+
+def test_a_table_of_predictions_may_carry_objects(save):
+    rows = read_predictions(
+        save("p.tsv", """id\ttext\tobjects\n1\tx\t[{"label": "bed", "box": [0, 0, 1, 1]}]\n2\ty\t""")
+    )
+    assert [row.objects for row in rows] == [(ImageObject("bed", (0, 0, 1, 1)),), None]
+
+
+def test_of_two_kinds_of_reference_file_the_one_with_ids_is_named(save):
+    files = [save("lines.txt", "one\n"), save("ids.csv", "id,reference\n7,one\n")]
+    with pytest.raises(InputError, match=r"ids\.csv: it has ids"):
+        read_joined([save("p.txt", "one\n")], files, Columns())
 
 
 def test_the_published_coco_files(real_data):

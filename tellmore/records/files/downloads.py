@@ -5,11 +5,11 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterator
-from html.parser import HTMLParser
 from itertools import chain
 from pathlib import Path
 
 import httpx2
+import turbohtml
 from huggingface_hub.utils import tqdm
 
 from tellmore.errors import InputError
@@ -151,10 +151,12 @@ def _page_text(chunks: Iterator[bytes]) -> str:
 
 def _way_on(response: httpx2.Response, page: str) -> str:
     """The address that a confirmation page leads to. Any other page is an error."""
-    found = _Confirmation()
-    found.feed(page)
-    if response.is_success and found.target is not None:
-        return str(response.url.join(found.target).copy_merge_params(found.fields))
+    document = turbohtml.parse(page if response.is_success else "")
+    if (form := document.select_one("form#download-form, form#downloadForm")) is not None:
+        fields = {str(one.attr("name")): one.attr("value") or "" for one in form.select("input[name]")}
+        return str(response.url.join(form.attr("action") or "").copy_merge_params(fields))
+    if (link := document.select_one('a[href*="confirm="]')) is not None:  # as older pages have it
+        return str(response.url.join(str(link.attr("href"))))
     if _QUOTA.search(page):
         raise DownloadError("its download quota is used up, which can last a day")
     raise DownloadError("the server sent a web page in its place" if response.is_success else _refusal(response))
@@ -162,25 +164,3 @@ def _way_on(response: httpx2.Response, page: str) -> str:
 
 def _refusal(response: httpx2.Response) -> str:
     return f"the server answered {response.status_code} {response.reason_phrase}"
-
-
-class _Confirmation(HTMLParser):
-    """Finds the "Download anyway" form, or the link that older pages have."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.target: str | None = None
-        self.fields: dict[str, str] = {}
-        self.in_form = False
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        values = {name: value or "" for name, value in attrs}
-        if tag == "form" and values.get("id") in ("download-form", "downloadForm"):
-            self.target, self.in_form = values.get("action", ""), True
-        elif tag == "input" and self.in_form and values.get("name"):
-            self.fields[values["name"]] = values.get("value", "")
-        elif tag == "a" and self.target is None and "confirm=" in values.get("href", ""):
-            self.target = values["href"]
-
-    def handle_endtag(self, tag: str) -> None:
-        self.in_form = self.in_form and tag != "form"

@@ -72,7 +72,8 @@ def _encoding(path: Path) -> str:
     if declared is None and b"\0" in head:
         even, odd = head[::2].count(0), head[1::2].count(0)
         if min(even, odd) * 10 > max(even, odd) or max(even, odd) * 4 < len(head):
-            raise InputError(f"{path}: this is not a text file")
+            line = head.count(b"\n", 0, head.index(0)) + 1
+            raise InputError(f"{path}: this is not a text file, as it has a NUL character in line {line}")
         declared = "utf-16-be" if even > odd else "utf-16-le"
     line, seen_non_ascii = _first_fault(path, declared or "utf-8")
     if line is None:
@@ -118,9 +119,9 @@ def read_json(path: Path) -> Any:
         return parse_json(file.read(), path, first_line=1)
 
 
-def check_format(path: Path, stated: object, known: int) -> None:
+def check_format(origin: Path | str, stated: object, known: int) -> None:
     if isinstance(stated, int) and stated > known:
-        raise InputError(f"{path}: its format is {stated}, and this version reads {known}. Update tellmore")
+        raise InputError(f"{origin}: its format is {stated}, and this version reads {known}. Update tellmore")
 
 
 def read_json_rows(path: Path) -> Iterator[Row]:

@@ -1,0 +1,92 @@
+"""The stage that takes the place of a model: texts from a file of predictions, lined up with the data."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from tellmore.discourse.order_corpus import training_paragraphs
+from tellmore.errors import InputError, some_of
+from tellmore.features import check_images
+from tellmore.records import Data, Example, in_split
+from tellmore.records.hub_datasets import PendingImages
+from tellmore.records.joined import Systems, all_ids, joined_example, line_up, match_rows, read_systems
+from tellmore.records.sources import read_data
+from tellmore.records.text_rows import are_positions
+from tellmore.study.material import Material, check_references, with_region_labels
+from tellmore.study.objects import ObjectFinder
+from tellmore.study.selection import select
+
+
+def from_predictions(
+    file: Data,
+    data: Data | None,
+    data_dir: str | Path | None,
+    split: str | None,
+    limit: int | None,
+    finder: ObjectFinder,
+) -> Material:
+    """A row whose image is absent is still scored."""
+    if data is None and (split or data_dir):
+        raise InputError("--split and --data-dir need --data")
+    if limit is not None and limit < 1:
+        raise InputError(f"limit must be at least 1, not {limit}")
+    path, systems, pending = Path(str(file)), _read_systems(file, data), PendingImages()
+    known: list[Example] = []
+    notes: list[str] = []
+    if data is not None:
+        known, notes, systems = _matched(systems, read_data(data, data_dir, pending), data, split)
+
+    given = {example.id: example for example in known} or dict.fromkeys(all_ids(systems))
+    about = {identity: [rows[identity] for rows in systems.values() if identity in rows] for identity in given}
+    examples = [joined_example(rows, given[identity]) for identity, rows in about.items() if rows]
+    examples = in_split(examples, split, path) if split else examples
+    texts = {name: rows[:limit] for name, rows in line_up(systems, [example.id for example in examples]).items()}
+    notes += _left_out(known, examples)
+
+    examples = with_region_labels(examples[:limit], finder)
+    check_references(examples)
+    pending.copy(examples)
+    pictures, skipped = check_images([example for example in examples if example.image])
+    settings = {
+        "predictions": str(path),
+        **(data.record() if data else {"data": None}),
+        "data_dir": data_dir and str(data_dir),
+        "split": split,
+        "limit": limit,
+    }
+    return Material(
+        examples, texts, pictures, skipped, len(examples), settings, notes, training_paragraphs(known, examples)
+    )
+
+
+def _read_systems(file: Data, data: Data | None) -> Systems:
+    if file.regions or file.columns.split:
+        raise InputError("--regions and --split-column need --data")
+    if data and data.columns.id and not file.columns.id:
+        with suppress(InputError):  # the predictions may call their ids as the data does, or by a usual name
+            return read_systems([Path(str(file))], replace(file.columns, id=data.columns.id))
+    return read_systems([Path(str(file))], file.columns)
+
+
+def _matched(
+    systems: Systems, known: list[Example], data: Data, split: str | None
+) -> tuple[list[Example], list[str], Systems]:
+    """The data with any splits that had to be drawn, notes on that, and each system's rows under the data's ids."""
+    in_order, notes = known, []
+    if split or any(map(are_positions, systems.values())):  # a file without ids follows the order of the split
+        chosen = select(known, data, split)
+        known, in_order, notes = chosen.everything, chosen.examples, chosen.notes
+    matched = {}
+    for name, rows in systems.items():
+        among = {example.id: example for example in (in_order if are_positions(rows) else known)}
+        paired = match_rows(rows, among, data, "example with the id")
+        matched[name] = {identity: replace(row, id=identity) for identity, row in paired.items()}
+    return known, notes, matched
+
+
+def _left_out(known: Sequence[Example], studied: Sequence[Example]) -> list[str]:
+    splits, covered = {example.split for example in studied}, {example.id for example in studied}
+    absent = [example.id for example in known if example.split in splits and example.id not in covered]
+    note = f"{len(absent):,} rows of the data have no prediction, and are left out: ids {some_of(absent, 3)}."
+    return [note] if absent else []
