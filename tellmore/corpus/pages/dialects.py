@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from html import unescape
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
@@ -54,6 +55,7 @@ def tabs_as_admonitions(text: str) -> str:
 def dialects_plugin(parser: MarkdownIt) -> None:
     parser.block.ruler.before("fence", "unshown", _unshown, {"alt": ["paragraph"]})
     parser.core.ruler.after("block", "markdown_in_html", _markdown_in_html)
+    parser.core.ruler.after("block", "written_titles", _written_titles)
 
 
 def _unshown(state: StateBlock, line: int, end_line: int, silent: bool) -> bool:
@@ -85,3 +87,11 @@ def _markdown_in_html(state: StateCore) -> None:
     for token in state.tokens:
         if token.type == "html_block" and _HOLDS_MARKDOWN.search(token.content):
             token.type, token.children = "inline", []
+
+
+def _written_titles(state: StateCore) -> None:
+    """An admonition with no title gets its kind as one, in another case. That text has no place in the file."""
+    lines = state.src.split("\n")
+    for opener, title in pairwise(state.tokens):
+        if opener.type == "admonition_title_open" and title.map and title.content not in lines[title.map[0]]:
+            title.content = ""

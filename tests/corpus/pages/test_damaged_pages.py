@@ -75,7 +75,7 @@ TAGS = """<img src=a.png>¦<img src="a" alt="x">¦<img ¦ alt¦ alt=¦ src=¦ sr
 <div class=thumbcaption>¦<a class=image href=/wiki/File:A>¦<sup class=reference>¦<div id=mw-content-text>¦\
 <li class=gallerybox>¦<a rel=license>¦data:;base64,¦data:,<svg>¦file:¦http://[¦%00¦%ff¦&#0;¦&#xD800;¦&amp""".split("¦")
 SYNTAX = """![](a.png)¦![x](a "t")¦![r]¦![r][]¦![¦](¦\n\n[r]: a\n¦[^1]¦\n[^1]: ¦\n> ¦\n- ¦\n1. ¦\n# ¦ #\n¦\n===\n¦\
-\n```\n¦\n|-|-|\n¦\n-|-\n¦\\|¦---\ntitle: a\n¦\n---\n¦\n!!! note\n    ¦\n!!! a "¦\n=== "Tab"\n¦{: alt="x" }¦\
+\n```\n¦\n|-|-|\n¦\n-|-\n¦\\|¦---\ntitle: a\n¦\n---\n¦\n!!! note\n    ¦\n!!! a "¦\n!!!¦\n=== "Tab"\n¦{: alt="x" }¦\
 \n    ¦{fig-alt=¦{{ a }}¦{% comment %}¦{% endcomment %}¦{/*¦*/}¦<div markdown>¦\n*a*\n""".split("¦")
 MARKS = [
     *" \t\n\r\f\v\0\x1c\x85\xa0\u2028\ue000\ufeff\"'<>/=|\\`*[](){}é🦜",

@@ -1,5 +1,9 @@
 import base64
 import json
+import multiprocessing
+import os
+import signal
+import sys
 from contextlib import closing
 from types import SimpleNamespace
 from urllib.parse import quote
@@ -203,3 +207,25 @@ def test_a_stopped_job_fetches_no_image_again_and_sees_a_changed_file(model, ser
     site({"b.png": png(1, (9, 9))})
     assert draft_alt_text(folder, tmp_path / "out", fetching=corpus.Fetching()).drafts == 2
     assert (len(server.requests), [image.size for image, *_ in model.seen]) == (1, [(24, 16), (9, 9)])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks after importing torch")
+def test_a_run_killed_between_two_pages_is_finished_and_the_old_texts_are_still_on_record(model, site, png, tmp_path):
+    folder = site({"a.md": "![photo 1](a.png)", "b.md": "![photo 2](a.png)", "a.png": png()})
+
+    def die_before_the_second_page(event, details):
+        if event == "os.rename" and str(details[1]).endswith("b.md"):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def killed_run():
+        sys.addaudithook(die_before_the_second_page)
+        draft_alt_text(folder, tmp_path / "out", in_place=True)
+
+    (child := multiprocessing.get_context("fork").Process(target=killed_run)).start()
+    child.join()
+    assert (child.exitcode, len(list(folder.glob(".b.md.*.tmp")))) == (-signal.SIGKILL, 1)
+    assert draft_alt_text(folder, tmp_path / "out", in_place=True).patched == (folder / "b.md",)
+    assert [(folder / name).read_text() for name in ("a.md", "b.md")] == [f"![{MARKED}](a.png)"] * 2
+    first = json.loads((tmp_path / "out" / "review.json").read_text())
+    assert [finding["alt"] for finding in first["findings"]] == ["photo 1", "photo 2"]
+    assert not list(folder.glob(".*.tmp"))
