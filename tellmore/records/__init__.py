@@ -1,4 +1,8 @@
-"""The example and prediction types, and every reader and writer."""
+"""The example and prediction types, and every reader and writer.
+
+Start at `sources.read_examples` and `predictions.read_predictions`. A file becomes rows in `text_rows`, and the rows
+become the values of `types` in `examples` and `predictions`. `joined` lines predictions up with their references.
+"""
 
 from tellmore.records.data import Columns, Data, DataLike
 from tellmore.records.examples import write_examples

@@ -72,8 +72,8 @@ def _encoding(path: Path) -> str:
     if declared is None and b"\0" in head:
         even, odd = head[::2].count(0), head[1::2].count(0)
         if min(even, odd) * 10 > max(even, odd) or max(even, odd) * 4 < len(head):
-            line = head.count(b"\n", 0, head.index(0)) + 1
-            raise InputError(f"{path}: this is not a text file, as it has a NUL character in line {line}")
+            number = head.count(b"\n", 0, head.index(0)) + 1
+            raise InputError(f"{path}: this is not a text file, as it has a NUL character in line {number}")
         declared = "utf-16-be" if even > odd else "utf-16-le"
     line, seen_non_ascii = _first_fault(path, declared or "utf-8")
     if line is None:
