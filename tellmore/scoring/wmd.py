@@ -1,9 +1,11 @@
 """Word Mover's similarity: exp(-distance) of Kusner et al. (2015), from the best reference."""
 
 import math
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -89,10 +91,9 @@ class WordMovers:
         self._table = np.concatenate([self._table, divide(vectors, norms)])
 
     def _least_distance(self, bag: _Bag, others: Sequence[_Bag]) -> float:
-        from ot import emd2
         from scipy.spatial.distance import cdist
 
-        ours = self._table[bag.words]
+        emd2, ours = _solver(), self._table[bag.words]
         costs = [cdist(ours, self._table[other.words]) for other in others]
         # Moving every word to its nearest costs no more than the true transport, which rules out most references.
         bounds = [
@@ -106,3 +107,11 @@ class WordMovers:
                 exact = emd2(*weights, costs[place], numItermax=_MOST_STEPS, center_dual=False, check_marginals=False)
                 least = min(least, float(exact))
         return least
+
+
+@cache
+def _solver() -> Callable[..., float]:
+    with warnings.catch_warnings():  # where the install has no compiled files, Python 3.12 warns of POT's docstrings
+        warnings.simplefilter("ignore", SyntaxWarning)
+        from ot import emd2
+    return emd2
