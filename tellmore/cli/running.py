@@ -56,6 +56,7 @@ def run(app: typer.Typer) -> None:
         os.environ.setdefault(variable, "error")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # POT would import torch, which wmd has no use for
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves 1 GB, which a memory limit counts
     if sys.stderr.isatty() and is_first_process():
         sys.meta_path.insert(0, _SlowStart())
     else:
