@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +14,7 @@ from tellmore.scoring.measurement import Statistics
 from tellmore.scoring.purpose_features import features, rarity
 
 _STRENGTHS = (0.5, 1.0, 2.0)  # scikit-learn's C
-_Rows = np.ndarray | sparse.csr_matrix
+_Rows: TypeAlias = np.ndarray | sparse.csr_matrix
 
 
 @dataclass(frozen=True)
