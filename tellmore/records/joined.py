@@ -34,7 +34,8 @@ def read_joined(
     files: Sequence[Path], reference_files: Sequence[Path], columns: Columns, image_dir: Path | None = None
 ) -> Joined:
     """Reference files take the place of any references in the predictions' rows, and `columns.reference` is theirs."""
-    systems = read_systems(files, replace(columns, reference=()) if reference_files else columns, image_dir)
+    own_columns = replace(columns, reference=()) if reference_files else columns
+    systems = read_systems(files, own_columns, image_dir, objects=False)
     given = read_reference_files(reference_files, columns, image_dir)
     if reference_files:
         systems = {name: match_rows(rows, given, reference_files[0]) for name, rows in systems.items()}
@@ -50,7 +51,7 @@ def read_joined(
                 part: absent for part, absent in _ABSENT.items() if part == "references" or getattr(example, part)
             }
             about = [replace(row, **stated) for row in about]
-        examples.append(joined_example([replace(row, objects=None) if row.objects else row for row in about], example))
+        examples.append(joined_example(about, example))
     return Joined(examples, {name: [row.text for row in rows] for name, rows in lined_up.items()})
 
 
@@ -96,12 +97,14 @@ def read_reference_files(files: Sequence[Path], columns: Columns, image_dir: Pat
     return merged
 
 
-def read_systems(files: Sequence[Path], columns: Columns, image_dir: Path | None = None) -> Systems:
+def read_systems(
+    files: Sequence[Path], columns: Columns, image_dir: Path | None = None, *, objects: bool = True
+) -> Systems:
     systems: Systems = {}
     stems_differ = len({path.stem for path in files}) == len(files)
     for path in files:
         label, earlier = path.stem if stems_differ else str(path), set(systems)
-        for row in read_predictions(path, columns, image_dir):
+        for row in read_predictions(path, columns, image_dir, objects=objects):
             if len(files) > 1 and row.system == DEFAULT_SYSTEM:
                 row = replace(row, system=label)
             if row.system in earlier:

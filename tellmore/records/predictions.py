@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from pathlib import Path
 
 from tellmore.errors import InputError
@@ -9,26 +10,26 @@ from tellmore.records import fields
 from tellmore.records.data import Columns
 from tellmore.records.files.text_files import write_json_lines
 from tellmore.records.text_rows import TEXT_COLUMNS, TextRows, row_id
-from tellmore.records.types import Prediction
+from tellmore.records.types import ImageObject, Prediction
 
 DEFAULT_SYSTEM = "default"
 _PREDICTION_COLUMNS = ("prediction", "predictions", "pred", "generated", "hypothesis", "hyp", "candidate", "output")
 
 
 def read_predictions(
-    path: str | Path, columns: Columns | None = None, image_dir: Path | None = None
+    path: str | Path, columns: Columns | None = None, image_dir: Path | None = None, *, objects: bool = True
 ) -> list[Prediction]:
     """The rows of JSON Lines, COCO results, a CSV or TSV table, or a file of one text a line.
 
     An id repeated within a system is an error. Rows of a file without ids are `#1`, `#2`... within each system.
-    Image paths start from `image_dir`, or else from the file's folder.
+    Image paths start from `image_dir`, or else from the file's folder. Without `objects`, that column is passed over.
     """
     path, columns = Path(path), columns or Columns()
     file = TextRows.read(path, [*columns.prediction, *_PREDICTION_COLUMNS, *TEXT_COLUMNS, *columns.reference])
     if not file.rows:
         raise InputError(f"{path}: the file has no predictions")
     seen: dict[tuple[str, str], Prediction] = {}
-    for row in _predictions(file, columns, image_dir or path.parent):
+    for row in _predictions(file, columns, image_dir or path.parent, objects):
         if (first := seen.setdefault((row.system, row.id), row)) is not row:
             column = file.id_column(columns.id)
             advice = "" if column == "id" else f". The ids come from {column!r}; see --id-column and --system-column"
@@ -39,7 +40,7 @@ def read_predictions(
     return list(seen.values())
 
 
-def _predictions(file: TextRows, columns: Columns, folder: Path) -> Iterator[Prediction]:
+def _predictions(file: TextRows, columns: Columns, folder: Path, with_objects: bool) -> Iterator[Prediction]:
     texts = _text_columns(file, columns)
     references = file.reference_columns(columns.reference)
     if not columns.reference:
@@ -47,8 +48,7 @@ def _predictions(file: TextRows, columns: Columns, folder: Path) -> Iterator[Pre
     identity, system = file.id_column(columns.id), file.system_column(columns.system)
     image, context = file.image_column(columns.image), file.column(columns.context, ["context"])
     positions: Counter[str] = Counter()
-    tabled = file.objects() if file.format == "table" and "objects" in file.names else []
-    for place, row in enumerate(file.rows):
+    for row, objects in zip(file.rows, _objects(file) if with_objects else repeat(None), strict=with_objects):
         named = fields.name_field(row, system) if system else None
         for text in texts:
             if text not in row.values:
@@ -60,12 +60,16 @@ def _predictions(file: TextRows, columns: Columns, folder: Path) -> Iterator[Pre
                 text=file.text(row, text),
                 system=name,
                 references=file.references(row, references),
-                objects=tabled[place] if tabled else fields.objects_field(row),
+                objects=objects,
                 image=fields.path_field(row, image, folder) if image else None,
                 context=fields.string_field(row, context) if context else None,
                 cut_off=row.values.get("cut_off") is True,
                 origin=row.origin,
             )
+
+
+def _objects(file: TextRows) -> Iterable[tuple[ImageObject, ...] | None]:
+    return file.objects() if file.format == "table" else map(fields.objects_field, file.rows)
 
 
 def _text_columns(file: TextRows, columns: Columns) -> list[str]:

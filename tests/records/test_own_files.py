@@ -392,6 +392,15 @@ def test_a_table_of_predictions_may_carry_objects(save):
     assert [row.objects for row in rows] == [(ImageObject("bed", (0, 0, 1, 1)),), None]
 
 
+def test_objects_in_pixels_do_not_keep_texts_from_being_scored(save):
+    path = save(
+        "p.jsonl", '{"id": 1, "text": "x", "references": ["y"], "objects": [{"label": "a", "box": [0, 0, 9, 9]}]}'
+    )
+    assert [text.string for text in read_joined([path], [], Columns()).systems["default"]] == ["x"]
+    with pytest.raises(InputError, match=r"must lie in 0\.\.1"):
+        read_predictions(path)
+
+
 def test_of_two_kinds_of_reference_file_the_one_with_ids_is_named(save):
     files = [save("lines.txt", "one\n"), save("ids.csv", "id,reference\n7,one\n")]
     with pytest.raises(InputError, match=r"ids\.csv: it has ids"):
