@@ -17,10 +17,15 @@ from tellmore.errors import InputError
 _DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{8}\.tmp", re.DOTALL)
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. As in a shell, `~name` stays as it is where there is no such user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def cache_root() -> Path:
     """`$TELLMORE_CACHE`, or the user's cache folder."""
     chosen = os.environ.get("TELLMORE_CACHE")
-    return Path(os.path.expanduser(chosen)) if chosen else user_cache_path("tellmore")  # noqa: PTH111
+    return user_path(chosen) if chosen else user_cache_path("tellmore")
 
 
 def digest(value: object) -> str:

@@ -15,8 +15,8 @@ from tellmore.errors import InputError
 from tellmore.hub.dataset_card import CONFIG_FOLDERS, dataset_card
 from tellmore.hub.parquet import SplitSize, write_split
 from tellmore.records import Data, Example, read_examples, seeded_splits
-from tellmore.records.files.text_files import user_path
 from tellmore.records.published.named_sets import holds_dataset
+from tellmore.storage import user_path
 
 _log = logging.getLogger(__name__)
 _ADE20K_NAME = re.compile(r"ADE_[a-z]+_\d{8}", re.IGNORECASE)

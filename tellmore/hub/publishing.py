@@ -22,8 +22,7 @@ from tellmore.hub.data_sets import stage_dataset
 from tellmore.hub.metrics import metric_script, stage_metric
 from tellmore.metric_modules import metric_scripts
 from tellmore.records.data import Data, DataLike
-from tellmore.records.files.text_files import user_path
-from tellmore.storage import cache_root, digest, new_folder, only_writer
+from tellmore.storage import cache_root, digest, new_folder, only_writer, user_path
 
 _log = logging.getLogger(__name__)
 _LOG_IN = "Run `hf auth login` with a token that may write there, or set HF_TOKEN"

@@ -11,7 +11,7 @@ from tellmore.records.examples import Sheet, examples_of, read_example_file
 from tellmore.records.fields import split_name
 from tellmore.records.files.image_files import images_by_name, is_image_name
 from tellmore.records.files.image_search import find_images
-from tellmore.records.files.text_files import Row, user_path
+from tellmore.records.files.text_files import Row
 from tellmore.records.folders import read_folder
 from tellmore.records.hub_datasets import PendingImages
 from tellmore.records.matching import match_entries
@@ -20,6 +20,7 @@ from tellmore.records.published.named_sets import download_dataset
 from tellmore.records.regions.rows import by_key, is_region_file, region_rows
 from tellmore.records.text_rows import TextRows
 from tellmore.records.types import Example
+from tellmore.storage import user_path
 
 
 def _read_concadia(folder: Path, columns: Columns) -> Iterable[Example]:

@@ -3,7 +3,6 @@
 import codecs
 import json
 import logging
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -43,11 +42,6 @@ class Row:
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.origin}: {cause}")
-
-
-def user_path(path: str | os.PathLike[str]) -> Path:
-    """With `~` as the home folder. As in a shell, `~name` stays as it is where there is no such user."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def open_text(path: Path, newline: str | None = None, *, warn: bool = True) -> TextIO:
