@@ -1,6 +1,7 @@
 """What tellmore prints while it starts and works."""
 
 import logging
+import signal
 import sys
 
 import pytest
@@ -59,6 +60,12 @@ def test_a_terminal_is_told_once_that_torch_is_starting(cli, monkeypatch):
     assert cli("convert", "weights", "--out", "out").stderr == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert cli("convert", "weights", "--out", "out").stderr == "Starting PyTorch\n"
+
+
+def test_ctrl_c_says_how_to_go_on(cli, monkeypatch):
+    monkeypatch.setattr("tellmore.training.convert", lambda *_: signal.default_int_handler(signal.SIGINT, None))
+    done = cli("convert", "weights", "--out", "out")
+    assert (done.returncode, done.stderr.partition(".")[0]) == (130, "Stopped")
 
 
 def test_a_lack_of_memory_is_named_and_not_taken_for_a_damaged_model(cli, monkeypatch):

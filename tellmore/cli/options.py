@@ -10,6 +10,20 @@ from tellmore.errors import InputError
 if TYPE_CHECKING:
     from tellmore.study import Decoding
 
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def known_decoders(text: str | None) -> str | None:
+    """A misspelt one is refused at once, and not after the libraries have started."""
+    from tellmore.decoding import Decoder
+
+    for name in names(text or ""):
+        Decoder.named(name)
+    return text
+
+
 DATA_HELP = (
     "A folder of images; JSON Lines, JSON, CSV, TSV or Parquet; COCO, Karpathy, Stanford or Flickr captions; "
     "concadia, tell_me_more or any data set on the Hub."
@@ -21,7 +35,9 @@ Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps and so 
 Model = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="A checkpoint's folder, or a model on the Hub.")]
 Split = Annotated[str | None, typer.Option(help="The split to use, or all. Default: test, or what the model held out.")]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N usable rows.")]
-Decoders = Annotated[str | None, typer.Option(metavar="g,b2,...", help="Default: the paper's 11 decoders.")]
+Decoders = Annotated[
+    str | None, typer.Option(metavar="g,b2,...", callback=known_decoders, help="Default: the paper's 11 decoders.")
+]
 Seeds = Annotated[str, typer.Option(metavar="0,1,...", help="Each sampling decoder runs once for each seed.")]
 Prompt = Annotated[str | None, typer.Option(help="What a pretrained model is asked.")]
 Sentences = Annotated[
@@ -48,10 +64,6 @@ MinObjectScore = Annotated[
     float | None, typer.Option(min=0, max=1, metavar="X", help="Objects below it count as absent. Default: 0.4.")
 ]
 EmbeddingModel = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="The linker's sentence transformer.")]
-
-
-def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def decoding(

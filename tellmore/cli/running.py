@@ -18,6 +18,7 @@ from tellmore.memory import enough_memory
 from tellmore.pretrained import VERBOSITY_VARIABLES
 from tellmore.processes import is_first_process
 
+_INTERRUPTED = 130  # Typer's status after Ctrl+C
 _WITH_LESS_MEMORY = "Close other programs, or run the command on a part of its input"
 
 
@@ -27,16 +28,21 @@ class _Messages(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr)  # looked up now: a progress bar may have replaced it
 
 
-class _SlowStart:
-    """Finds no module. It tells the user why nothing happens, for the seconds in which the libraries are imported."""
+class _SlowImports:
+    """Finds no module. It tells the user why nothing happens, for the seconds in which a large library is imported."""
 
     def __init__(self) -> None:
-        self.said = False
+        # By a part of each, since libraries also look for each other's own names without importing them.
+        self.untold = {
+            "torch._C": "PyTorch",
+            "transformers.utils": "transformers",
+            "spacy.errors": "spaCy",
+            "sentence_transformers.util": "sentence-transformers",
+        }
 
     def find_spec(self, name: str, path: object = None, target: object = None, /) -> None:
-        if name == "torch._C" and not self.said:  # libraries also look for `torch` itself without importing it
-            self.said = True
-            logging.getLogger(__name__).info("Starting PyTorch")
+        if library := self.untold.pop(name, None):
+            logging.getLogger(__name__).info("Starting %s", library)
 
 
 def keep_freed_memory() -> None:
@@ -58,7 +64,7 @@ def run(app: typer.Typer) -> None:
     os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # POT would import torch, which wmd has no use for
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves 1 GB, which a memory limit counts
     if sys.stderr.isatty() and is_first_process():
-        sys.meta_path.insert(0, _SlowStart())
+        sys.meta_path.insert(0, _SlowImports())
     else:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
@@ -68,6 +74,10 @@ def run(app: typer.Typer) -> None:
     try:
         with nullcontext() if is_first_process() else redirect_stdout(io.StringIO()), enough_memory(_WITH_LESS_MEMORY):
             app()
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            log.info("Stopped. Run the same command to go on with whatever was saved")
+        raise
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tellmore.errors import InputError
 from tellmore.pretrained import quiet_libraries
-from tellmore.storage import new_folder
+from tellmore.storage import new_folder, user_path
 from tellmore.training.oscar_conversion import is_oscar, oscar_checkpoint
 from tellmore.training.published_weights import read_weights
 from tellmore.training.relation_conversion import relation_checkpoint
@@ -18,7 +18,7 @@ def convert(weights: str | Path, out: str | Path, vocabulary: str | Path | None 
     `vocabulary` is the relation transformer's JSON file that holds `ix_to_word`, or OSCAR's `vocab.txt`, which is also
     looked for beside the weights. Without it, each word is named by its number.
     """
-    weights, out = Path(weights), Path(out)
+    weights, out = user_path(weights), user_path(out)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is there already and is not an empty folder. Choose another --out")
     if weights.is_dir():
@@ -27,7 +27,7 @@ def convert(weights: str | Path, out: str | Path, vocabulary: str | Path | None 
         weights = found[0]
     published = read_weights(weights)
     checkpoint = oscar_checkpoint if is_oscar(published) else relation_checkpoint
-    model, processor = checkpoint(published, weights, None if vocabulary is None else Path(vocabulary))
+    model, processor = checkpoint(published, weights, None if vocabulary is None else user_path(vocabulary))
     with new_folder(out.resolve()) as draft, quiet_libraries():
         model.save_pretrained(draft)
         processor.save_pretrained(draft)

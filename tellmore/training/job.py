@@ -13,6 +13,7 @@ from tellmore.memory import enough_memory
 from tellmore.records import Data, DataLike, Example, read_examples, seeded_splits
 from tellmore.records.held_out import splits_as_trained, splits_record
 from tellmore.records.splits import has_splits, sizes_of
+from tellmore.storage import user_path
 from tellmore.training.data import Splits, choose_splits
 from tellmore.training.family import Batches
 from tellmore.training.launch import launched
@@ -62,7 +63,7 @@ def train(
     """
     settings = load_recipe(recipe, overrides)
     check_trackers(trackers)
-    data, out = Data.of(data), Path(out)
+    data, out = Data.of(data), user_path(out)
     examples = read_examples(data, data_dir)
     with (
         launched(settings.mixed_precision, device, trackers, out / "logs") as accelerator,

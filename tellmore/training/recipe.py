@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from tellmore.errors import InputError
 from tellmore.records.files.text_files import open_text
 from tellmore.records.files.yaml_text import parse_yaml
+from tellmore.storage import user_path
 from tellmore.training.checkpoint import Checkpoint
 from tellmore.training.family import Recipe, SelfCriticalSettings
 from tellmore.training.lstm_family import LSTMRecipe
@@ -89,8 +90,8 @@ def recipe_of(values: dict[str, Any], source: object) -> Recipe:
 def _read(recipe: str, shipped: Traversable) -> dict[str, Any]:
     if recipe in recipe_names(shipped):
         text = (shipped / f"{recipe}.yaml").read_text(encoding="utf-8")
-    elif Path(recipe).is_file():
-        with open_text(Path(recipe)) as file:
+    elif user_path(recipe).is_file():
+        with open_text(user_path(recipe)) as file:
             text = file.read()
     else:
         raise InputError(f"{recipe}: no such file, and not one of the recipes {', '.join(recipe_names(shipped))}")

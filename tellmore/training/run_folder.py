@@ -112,7 +112,12 @@ class RunFolder:
             return f"checkpoints that started from other weights. {_AFRESH}"
         if earlier["history"] and len(kept) == 1:
             return f"only {kept[0]}/ of an earlier run, which cannot continue without both best/ and last/. {_AFRESH}"
-        if changed := recipe.changes_from(recipe_of(earlier["recipe"], self.summary)):
+        if (changed := recipe.changes_from(recipe_of(earlier["recipe"], self.summary))) == ["epochs"]:
+            return (
+                f"a run whose {recipe.schedule} schedule was laid out for {earlier['recipe']['epochs']} epochs. "
+                f"To train its model further, choose another --out and add start_from={self.path}"
+            )
+        if changed:
             return (
                 f"checkpoints from a recipe with other values of {', '.join(changed)}. {_AFRESH}. "
                 "To continue that run, save the `recipe` of its training.json as a file, and give it as --recipe"

@@ -162,6 +162,14 @@ def test_fewer_epochs_than_a_folder_has_are_refused(fit, tmp_path):
         fit(tmp_path, "schedule=constant", "epochs=1")
 
 
+def test_a_cosine_schedule_is_not_extended_but_started_from(fit, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert fit("~/first", "schedule=cosine").checkpoint == tmp_path / "first" / "best"
+    with pytest.raises(InputError, match=r"laid out for 2 epochs.*start_from=\S+/first$"):
+        fit("~/first", "schedule=cosine", "epochs=3")
+    assert len(fit("~/second", "schedule=cosine", "start_from=~/first").history) == 3
+
+
 def test_best_has_the_moving_average_and_last_the_weights_themselves(fit, tmp_path, monkeypatch):
     seen, step = [], Loop._step
 
