@@ -5,15 +5,22 @@ from contextlib import contextmanager
 
 from tellmore.errors import InputError
 
-# torch raises a RuntimeError, whose words depend on the allocator.
-_SIGNS = ("OutOfMemoryError", "out of memory", "can't allocate memory", "Cannot allocate memory", "std::bad_alloc")
+_SIGNS = (
+    "OutOfMemoryError",
+    "out of memory",
+    "DefaultCPUAllocator",
+    "Cannot allocate memory",
+    "std::bad_alloc",
+    "failed to map segment",  # a library that does not fit under a limit
+)
 
 
 @contextmanager
 def enough_memory(advice: str) -> Iterator[None]:
     try:
         yield
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not any(sign in repr(error) for sign in _SIGNS):
+    except (MemoryError, RuntimeError, ImportError, OSError) as error:
+        if not isinstance(error, MemoryError) and not any(sign in repr(error) for sign in _SIGNS):
             raise
-        raise InputError(f"the device is out of memory. {advice}") from error
+        cause = f" ({error})" if isinstance(error, ImportError) else ""  # a disk that forbids programs says the same
+        raise InputError(f"the device is out of memory{cause}. {advice}") from error

@@ -24,18 +24,25 @@ def object_tags(
     """
     examples = [picture.example for picture in pictures]
     if settings is None:
-        stored = _stored_objects(examples)
-        if lacking := [one.id for one in examples if one.id not in stored and one.objects is None]:
+        given = given_tags(examples)
+        if lacking := [one.id for one, names in zip(examples, given, strict=True) if names is None]:
             _log.warning(
                 "%d of %d images have no labels, in the files of regions or beside them, and so no tags: ids %s",
                 *(len(lacking), len(examples), some_of(lacking, 3)),
             )
-        return [_names(stored.get(example.id, example.objects or ())) for example in examples]
+        return [names or [] for names in given]
     unboxed = [picture for picture in pictures if settings.needs_detector(picture.example.objects)]
     detected = dict(zip((one.example.id for one in unboxed), detect_objects(unboxed, settings, device), strict=True))
     return [
         _names(detected.get(one.id, one.objects if settings.given_boxes and one.objects else ())) for one in examples
     ]
+
+
+def given_tags(examples: Sequence[Example]) -> list[list[str] | None]:
+    """Those that come with precomputed regions, or else with the data. None for an image that has neither."""
+    stored = _stored_objects(examples)
+    objects = (stored.get(example.id, example.objects) for example in examples)
+    return [None if some is None else _names(some) for some in objects]
 
 
 def _names(objects: Sequence[ImageObject]) -> list[str]:

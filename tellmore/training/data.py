@@ -9,6 +9,7 @@ from itertools import islice
 from modeling_relation_transformer import RegionSettings
 from tellmore.errors import InputError
 from tellmore.features import Picture, require_inputs
+from tellmore.features.tags import given_tags
 from tellmore.records import Example, Text, in_split
 from tellmore.records.fields import SPLITS
 from tellmore.records.splits import has_splits, sizes_of
@@ -32,9 +33,8 @@ class Splits:
         return digest([parts, contexts] if with_contexts else parts)
 
     def tags_digest(self) -> str:
-        """Changes with the label or the score of any given object."""
-        objects = (picture.example.objects or () for picture in (*self.train, *self.validation))
-        return digest([[(item.label, item.score) for item in some] for some in objects])
+        """Changes with the names of an image's given objects, and with their order."""
+        return digest(given_tags([picture.example for picture in (*self.train, *self.validation)]))
 
     @property
     def texts(self) -> list[str]:

@@ -91,16 +91,15 @@ def test_it_learns_to_copy_names_that_it_has_never_seen_under_every_decoder(quic
     assert described.candidates[0].text == "Zwy"
 
 
-def test_a_run_does_not_go_on_with_other_tags(quick, rooms, jsonl, tmp_path):
-    def fit(label):
-        row = {"image": str(read_examples(rooms)[0].image), "references": ["a dog"]}
-        row["objects"] = [{"label": label, "box": [0, 0, 1, 1]}]
-        rows = [row | {"id": at, "split": split} for at, split in enumerate(["train", "validation"] * 2)]
-        return train("oscar-tiny", jsonl(rows), tmp_path / "run", overrides=quick)
+def test_a_run_does_not_go_on_with_other_tags(quick, vinvl, tmp_path):
+    def fit():
+        return train("oscar-tiny", vinvl, tmp_path / "run", overrides=quick)
 
-    assert fit("dog").history == fit("dog").history
+    assert fit().history == fit().history
+    labels = tmp_path / "predictions.tsv"
+    labels.write_text(labels.read_text().replace('"class": "a"', '"class": "c"'))
     with pytest.raises(InputError, match="trained on other data"):
-        fit("cat")
+        fit()
 
 
 def test_a_context_may_be_missing_or_too_long(quick, vinvl, tmp_path):
