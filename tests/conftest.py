@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -51,6 +52,20 @@ def _made_once(name, tmp_path_factory, make):
         return pickle.loads(kept.read_bytes())
 
 
+@pytest.fixture(autouse=True)
+def _seeded():
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
+
+
+@pytest.fixture
+def not_offline(monkeypatch):
+    """For tests that ask only servers of their own, where the suite runs with `HF_HUB_OFFLINE=1`."""
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    for settings in ("huggingface_hub.constants", "datasets.config"):
+        monkeypatch.setattr(f"{settings}.HF_HUB_OFFLINE", False)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Finds a path in the public data sets, which are not part of the project, or skips the test."""
@@ -72,7 +87,7 @@ def cli(capsys, monkeypatch):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["tellmore", *map(str, arguments)])
         capsys.readouterr()
-        with pytest.raises(SystemExit) as stop:
+        with patch.dict(os.environ), pytest.raises(SystemExit) as stop:  # later subprocesses must not inherit its own
             main()
         return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
 

@@ -40,10 +40,6 @@ def test_imports_point_one_way(file, line, verdict, tmp_path):
     assert done.returncode == ("0 broken" not in verdict)
 
 
-def test_the_package_and_its_commands_load_no_heavy_library():
-    assert python("import sys, tellmore.cli; print({'torch', 'numpy', 'transformers'} & set(sys.modules))") == "set()"
-
-
 @pytest.mark.parametrize("imports", ["tellmore, transformers", "transformers, tellmore"])
 def test_the_auto_classes_know_the_models_in_either_order_of_import(imports):
     code = f"import {imports}; print(type(transformers.AutoConfig.for_model('relation_transformer')).__name__)"

@@ -93,8 +93,13 @@ def test_texts_made_with_other_settings_or_weights_are_not_reused(trained, pictu
 
 
 def test_a_beam_that_never_ends_gives_its_best_text_marked_as_cut_off(trained, pictures, tmp_path):
-    rows = generate_texts(load_model(trained.checkpoint, max_new_tokens=4), pictures, RUNS[1:3], tmp_path)
+    model = load_model(trained.checkpoint, max_new_tokens=4)
+    rows = generate_texts(model, pictures, RUNS[1:3], tmp_path)
     assert all(row.cut_off and len(row.text.string.split()) == 4 for row in rows)
+    inputs, ids = model.writer.encode(pictures), [picture.example.id for picture in pictures]
+    beams = [dict(some) for run in RUNS[1:3] for some in model.writer.candidates(inputs, run, ids, count=2)]
+    assert all(len(likelihoods) == 2 for likelihoods in beams[: len(pictures)])
+    assert [row.text.string for row in rows] == [max(likelihoods, key=likelihoods.get).text for likelihoods in beams]
 
 
 def test_a_damaged_checkpoint_is_an_input_error(trained, tmp_path):

@@ -14,7 +14,7 @@ sys.modules["tellmore"] = sys.modules["modeling_relation_transformer"] = sys.mod
 
 
 @pytest.fixture
-def hub(monkeypatch, tmp_path):
+def hub(monkeypatch, tmp_path, not_offline):
     """An empty Hub on a loopback port. The libraries in this process, and in its children, talk to no other."""
     import datasets
     import evaluate
@@ -59,20 +59,8 @@ def without_tellmore(hub, tmp_path):
     return run
 
 
-@pytest.fixture(scope="session")
-def backbone(tmp_path_factory):
-    """The folder of a small timm model with random weights."""
-    import timm
-    import torch
-
-    folder = tmp_path_factory.mktemp("private-backbone")
-    torch.manual_seed(0)
-    timm.models.save_for_hf(timm.create_model("test_resnet"), folder, safe_serialization=True)
-    return folder
-
-
 @pytest.fixture
-def run(backbone, tmp_path):
+def run(tiny_encoders, tmp_path):
     """The folder of a training run, with random weights and invented scores."""
     import torch
 
@@ -83,7 +71,7 @@ def run(backbone, tmp_path):
         train_word_tokenizer,
     )
 
-    regions = {"detector": None, "grid": 2, "backbone": str(backbone), "backbone_size": 64}
+    regions = {"detector": None, "grid": 2, "backbone": tiny_encoders["backbone"], "backbone_size": 64}
     tokenizer = train_word_tokenizer(["a red sofa stands by the window, under two lamps."])
     sizes = {"hidden_size": 16, "intermediate_size": 16, "encoder_layers": 1, "decoder_layers": 1}
     torch.manual_seed(1)
@@ -100,12 +88,6 @@ def run(backbone, tmp_path):
         "history": [{"epoch": n, "loss": 1 / n, "scores": {"cider": s}} for n, s in enumerate((0.11, 0.73, 0.52), 1)],
     }
     (tmp_path / "run" / "training.json").write_text(json.dumps(summary))
-    held_out = {"format": 1, "seed": 0, "splits": {"test": {str(backbone / "me.jpg"): "0123456789abcdef"}}}
+    held_out = {"format": 1, "seed": 0, "splits": {"test": {f"{regions['backbone']}/me.jpg": "0123456789abcdef"}}}
     (tmp_path / "run" / "best" / "splits.json").write_text(json.dumps(held_out))
     return tmp_path / "run"
-
-
-@pytest.fixture(autouse=True)
-def own_staging(tmp_path_factory, monkeypatch):
-    """Workers publish under the same names at once, and one cache would let only one of them."""
-    monkeypatch.setattr("tellmore.hub.publishing.cache_root", tmp_path_factory.getbasetemp)
