@@ -1,17 +1,19 @@
-"""A data set, a model and a metric by name, for `.ci/install` to run after a `tellmore study`."""
+"""A data set and a metric by name, and the README's Python, for `.ci/install` to run after a `tellmore study`."""
 
 import json
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import evaluate
 from datasets import load_dataset
 from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers.utils import logging
 
 import tellmore
 
+logging.disable_progress_bar()  # of the README's own `from_pretrained`
 assert Path(tellmore.__file__).is_relative_to(sys.prefix), "the checkout was imported, and not the install"
 
 study = Path("tellmore-study")
@@ -29,12 +31,9 @@ with TemporaryDirectory() as folder:
     [row] = load_dataset("concadia", data_dir=folder)["test"]
     assert (row["description"], row["image"].size) == ("A grey square", (4, 3))
 
-processor = AutoProcessor.from_pretrained(study / "model" / "best")
-model = AutoModelForImageTextToText.from_pretrained(study / "model" / "best").for_inference()
-inputs = processor(images=[str(min((study / "sample" / "images").iterdir()))], return_tensors="pt")
-for decoder in ({"do_sample": True, "top_p": 0.5}, {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 0.5}):
-    tokens = model.generate(**inputs, **decoder)
-    assert len(processor.batch_decode(tokens, skip_special_tokens=True)[0].split()) > 5
+readme: dict[str, Any] = {}
+exec(Path("README.md").read_text(encoding="utf-8").split("```python")[1].partition("```")[0], readme)
+assert len(readme["texts"][0].split()) > 5
 
 dice = evaluate.load("discourse_dice").compute(predictions=["A stove and a sink."], references=["A stove and a bed."])
 assert dice["dice"] == 0.5, dice
