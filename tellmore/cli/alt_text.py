@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from tellmore.cli import options
+from tellmore.errors import InputError
 
 Root = Annotated[
     Path | None,
@@ -48,11 +49,24 @@ def alt_text(
     for_rating: Annotated[
         bool, typer.Option("--for-rating", help="Also write review.jsonl and its images, for `ratings serve`.")
     ] = False,
+    apply: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Put the corrected copies in DIR in the place of their pages. Exits with 1 if one has to wait.",
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
 ) -> None:
     """Find poor alt text in pages, and draft better."""
     from tellmore import corpus
 
+    if apply is not None:
+        if check or out or in_place or for_rating:
+            raise InputError("--apply is a step of its own, and takes no --check, --out, --in-place or --for-rating")
+        applied = corpus.apply_drafts(pages, apply, unreviewed=unreviewed, root=root)
+        print(json.dumps(applied.to_json(), indent=1) if as_json else applied.summary())
+        raise typer.Exit(1 if applied.left else 0)
     if check and (out or in_place or for_rating):
         typer.echo("warning: --check writes nothing, whatever --out, --in-place or --for-rating say", err=True)
     if check:

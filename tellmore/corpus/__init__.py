@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING
 from tellmore.lazy_names import lazy_names
 
 if TYPE_CHECKING:
-    from tellmore.corpus.alt_text import AltTextReport, Finding, check_alt_text, draft_alt_text
+    from tellmore.corpus.alt_text import (
+        AltTextReport,
+        AppliedDrafts,
+        Finding,
+        apply_drafts,
+        check_alt_text,
+        draft_alt_text,
+    )
     from tellmore.corpus.building import BuiltCorpus, build_corpus
     from tellmore.corpus.describing import Candidate, Described, Descriptions, ImageInContext, describe
     from tellmore.corpus.fetching import Fetching
@@ -17,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AltTextReport",
+    "AppliedDrafts",
     "BuiltCorpus",
     "Candidate",
     "Described",
@@ -26,6 +34,7 @@ __all__ = [
     "ImageInContext",
     "Page",
     "PageImage",
+    "apply_drafts",
     "build_corpus",
     "check_alt_text",
     "corpus_statistics",
@@ -36,7 +45,7 @@ __all__ = [
 ]
 __getattr__, __dir__ = lazy_names(
     __name__,
-    alt_text=["AltTextReport", "Finding", "check_alt_text", "draft_alt_text"],
+    alt_text=["AltTextReport", "AppliedDrafts", "Finding", "apply_drafts", "check_alt_text", "draft_alt_text"],
     building=["BuiltCorpus", "build_corpus"],
     describing=["Candidate", "Described", "Descriptions", "ImageInContext", "describe"],
     fetching=["Fetching"],

@@ -37,7 +37,8 @@ def check_alt_text(
         unreviewed: Also report drafts that still carry their mark.
         root: The site's folder. Links to pages outside it are not followed.
     """
-    return check_pages(find_pages(pages, root), decorative=decorative, unreviewed=unreviewed, keep=False)[0]
+    files = find_pages(pages, root, strict=True)
+    return check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=False)[0]
 
 
 def check_pages(

@@ -116,26 +116,25 @@ class AltTextReport:
 
     @property
     def tally(self) -> str:
-        parts = [
-            f"{_some(len(self.findings), 'finding')} in {_some(self.images, 'image')} on {_some(self.pages, 'page')}"
-        ]
+        found = counted(len(self.findings), "finding")
+        parts = [f"{found} in {counted(self.images, 'image')} on {counted(self.pages, 'page')}"]
         if self.decorative:
-            parts.append(f"{_some(self.decorative, 'decorative image')} left alone")
+            parts.append(f"{counted(self.decorative, 'decorative image')} left alone")
         if self.unreviewed:
-            parts.append(f"{_some(self.unreviewed, 'earlier draft')} still to be reviewed")
+            parts.append(f"{counted(self.unreviewed, 'earlier draft')} still to be reviewed")
         return "; ".join(parts)
 
     def summary(self) -> str:
         lines = [*(line for finding in self.findings for line in finding.lines()), self.tally]
         if self.review:
-            lines.append(f"{_some(self.drafts, 'draft')} for a person to review: {self.review}")
+            lines.append(f"{counted(self.drafts, 'draft')} for a person to review: {self.review}")
         if self.patched:
-            others = f" and {_some(len(self.patched) - 1, 'other page')}" if len(self.patched) > 1 else ""
+            others = f" and {counted(len(self.patched) - 1, 'other page')}" if len(self.patched) > 1 else ""
             lines.append(f"Patched: {self.patched[0]}{others}")
         return "\n".join(map(visible, lines))
 
 
-def _some(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 

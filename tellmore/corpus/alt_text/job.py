@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from tellmore.corpus.alt_text.checking import CheckedPage, check_pages
 from tellmore.corpus.alt_text.findings import DRAFT_MARK, AltTextReport, Finding
@@ -14,7 +13,7 @@ from tellmore.corpus.fetching import Fetching
 from tellmore.corpus.pages import PageFile, find_pages
 from tellmore.corpus.pages.finding import Paths
 from tellmore.progress import progress
-from tellmore.storage import cache_root, digest, only_writer
+from tellmore.storage import cache_root, digest, only_writer, user_path
 
 
 def draft_alt_text(
@@ -51,10 +50,10 @@ def draft_alt_text(
     from tellmore.corpus.alt_text import drafting, review
     from tellmore.corpus.alt_text.output import Output, replace_pages
 
-    files = find_pages(pages, root)
-    scratch = cache_root() / "page-pictures" / digest(str(Path(out).resolve()))  # it stays until the job is done
-    with only_writer(Path(out)):
-        output = Output.plan(files, Path(out), in_place=in_place, overwrite=overwrite, for_rating=for_rating)
+    files, out = find_pages(pages, root), user_path(out)
+    scratch = cache_root() / "page-pictures" / digest(str(out.resolve()))  # it stays until the job is done
+    with only_writer(out):
+        output = Output.plan(files, out, in_place=in_place, overwrite=overwrite, for_rating=for_rating)
         report, checked = check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=True)
         pictures = drafting.gather_pictures(checked, fetching, scratch)
         drafted, model_name = drafting.draft(pictures, model=model, device=device, batch_size=batch_size)
@@ -71,8 +70,9 @@ def draft_alt_text(
                 output.review: html,
                 output.findings: json.dumps(report.to_json(), indent=1).encode() + b"\n",
                 **({} if rated is None else {output.predictions: rated}),
-                **{copy: contents[file] for file, copy in output.copies.items()},
-            }
+                **{copy: contents[file] for file, copy in output.copies.items() if file in contents},
+            },
+            {page.file: page.source.content for page in checked},
         )
         if in_place:
             replace_pages([(page.file.path, page.source.content, contents[page.file]) for page in checked])

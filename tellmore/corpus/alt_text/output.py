@@ -1,15 +1,15 @@
 """Where the patched pages and the review go, without loss of anything that a person wrote."""
 
-import hashlib
 import shutil
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 
 from tellmore.corpus.alt_text.findings import FORMAT
 from tellmore.corpus.pages import PageFile
-from tellmore.corpus.pages.finding import OUTPUT_MARK, PAGE_SUFFIXES, REVIEW_SUFFIX
+from tellmore.corpus.pages.drafts_mark import OUTPUT_MARK, DraftsMark, content_digest, place_of
+from tellmore.corpus.pages.finding import PAGE_SUFFIXES, REVIEW_SUFFIX
 from tellmore.errors import InputError
 from tellmore.records.files.text_files import read_json
 from tellmore.storage import new_file, remove_drafts, write_bytes, write_json
@@ -17,7 +17,7 @@ from tellmore.storage import new_file, remove_drafts, write_bytes, write_json
 
 @dataclass(frozen=True)
 class Output:
-    """`copies` is empty where pages change in place. `record` has the digests of what earlier runs wrote."""
+    """`copies` is empty where pages change in place. `record` is the file of the `DraftsMark`."""
 
     copies: Mapping[PageFile, Path]
     review: Path
@@ -63,26 +63,33 @@ class Output:
 
     def check_replaceable(self) -> None:
         """A reviewer may have corrected the drafts in a copy."""
-        written = self._written()
+        written = set(DraftsMark.read(self.record).written)
         for target in self.targets:
             if target.is_dir():
                 raise InputError(f"{target} is a folder. Give another --out")
-            if target.exists() and not self.overwrite and _digest(target.read_bytes()) not in written:
+            if target.exists() and not self.overwrite and content_digest(target.read_bytes()) not in written:
                 raise InputError(
                     f"{target} was edited, or not written by this command. Give another --out, or --overwrite"
                 )
 
-    def write(self, contents: Mapping[Path, bytes]) -> None:
+    def write(self, contents: Mapping[Path, bytes], originals: Mapping[PageFile, bytes]) -> None:
         self.check_replaceable()  # again, as drafting may have taken hours
-        digests = self._written() | set(map(_digest, contents.values()))
-        remove_drafts(self.record, *self.targets)
-        write_json(self.record, {"format": FORMAT, "written": sorted(digests)})
+        folder, earlier = self.record.parent, DraftsMark.read(self.record)
+        names = {file: copy.relative_to(folder).as_posix() for file, copy in self.copies.items()}
+        made_from = {name: [content_digest(originals[file])] for file, name in names.items() if file in originals}
+        # Until a copy is replaced it has no entry, so that a kill cannot pair an older copy with a newer page.
+        others = {name: versions for name, versions in earlier.pages.items() if name not in made_from}
+        mark = DraftsMark(sorted({*earlier.written, *map(content_digest, contents.values())}), others, place_of(folder))
+        remove_drafts(*self.targets)
+        write_mark(self.record, mark)
         for path, content in contents.items():
             write_bytes(path, content)
+        write_mark(self.record, replace(mark, pages=others | made_from))
 
-    def _written(self) -> set[str]:
-        record = read_json(self.record) if self.record.is_file() else {}
-        return set(record.get("written", ())) if isinstance(record, dict) else set()
+
+def write_mark(path: Path, mark: DraftsMark) -> None:
+    remove_drafts(path)
+    write_json(path, {"format": FORMAT, **asdict(mark)})
 
 
 def _free_review(out: Path, copies: Collection[Path]) -> Path:
@@ -109,13 +116,9 @@ def replace_pages(pages: Sequence[tuple[Path, bytes, bytes]]) -> None:
     changed = [(path, old, new) for path, old, new in pages if old != new]
     for path, old, _ in changed:
         if path.read_bytes() != old:
-            raise InputError(f"{path} changed while the drafts were written, so no page was changed")
+            raise InputError(f"{path} changed while this command ran, so no page was changed")
     remove_drafts(*(path.resolve() for path, _, _ in pages))
     for path, _, new in changed:
         with new_file(path.resolve()) as draft:
             draft.write_bytes(new)
             shutil.copymode(path, draft)
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]

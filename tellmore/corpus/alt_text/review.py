@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tellmore.corpus.alt_text.findings import DRAFT_MARK, AltTextReport, Finding
 from tellmore.corpus.pages import PageFile
+from tellmore.corpus.pages.finding import REVIEW_SUFFIX
 from tellmore.progress import progress
 from tellmore.report.page import render_page
 from tellmore.report.pictures import photograph
@@ -29,6 +30,7 @@ def render(report: AltTextReport, pictures: Sequence[object], copies: Mapping[Pa
     return render_page(
         "alt_text.html",
         report=report,
+        in_folder=bool(copies and report.review and not report.review.name.endswith(REVIEW_SUFFIX)),
         pages=[(file.path, copies.get(file), list(findings)) for file, findings in rows],
         mark=DRAFT_MARK if any(finding.new_alt not in (None, finding.draft) for finding in report.findings) else None,
     )

@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tellmore.corpus.pages.drafts_mark import OUTPUT_MARK, DraftsMark, place_of
 from tellmore.errors import InputError
+from tellmore.storage import user_path
 
 _log = logging.getLogger(__name__)
 MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".mdown", ".mkd", ".mdx", ".qmd", ".rmd"})
 PAGE_SUFFIXES = MARKDOWN_SUFFIXES | {".html", ".htm", ".xhtml", ".shtml"}
 REVIEW_SUFFIX = ".review.html"
-OUTPUT_MARK = ".tellmore-drafts"
 _REVIEW = re.compile(r"(_*review(?:-\d+)?)\.html")
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -40,16 +41,18 @@ class PageFile:
         return self.path.parent.resolve()
 
 
-def find_pages(paths: Paths, root: str | os.PathLike[str] | None = None) -> list[PageFile]:
+def find_pages(paths: Paths, root: str | os.PathLike[str] | None = None, *, strict: bool = False) -> list[PageFile]:
     """Each HTML or Markdown file once, in the order given, and by name within a folder.
 
     Without `root`, a page's site is the outermost of the given folders, and folders of given files, that holds it.
+    Folders that are marked as drafts are passed over. With `strict`, only the copies are, and only where they were
+    written: the mark may have come into a site with them.
     """
-    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    given = [user_path(paths)] if isinstance(paths, str | os.PathLike) else [user_path(path) for path in paths]
     for path in given:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-    if root is not None and not Path(root).is_dir():
+    if root is not None and not user_path(root).is_dir():
         raise InputError(f"{root}: the site's root is not a folder")
     folders = [(path if path.is_dir() else path.parent).resolve() for path in given]
     distinct = set(folders)
@@ -57,11 +60,11 @@ def find_pages(paths: Paths, root: str | os.PathLike[str] | None = None) -> list
     found: dict[Path, PageFile] = {}
     for path, folder in zip(given, folders, strict=True):
         outermost = next(above for above in (*reversed(folder.parents), folder) if above in distinct)
-        site = outermost if root is None else Path(root).resolve()
+        site = outermost if root is None else user_path(root).resolve()
         if not folder.is_relative_to(site):
             raise InputError(f"{path} is not inside the site's root, {root}")
         named = not path.is_dir()
-        files = [path] if named else list(_below(path, site))
+        files = [path] if named else list(_below(path, site, strict))
         if not files:
             raise InputError(f"{path}: there is no HTML or Markdown file in this folder")
         for file in files:
@@ -70,12 +73,16 @@ def find_pages(paths: Paths, root: str | os.PathLike[str] | None = None) -> list
     return list(found.values())
 
 
-def _below(folder: Path, site: Path) -> Iterator[Path]:
+def _below(folder: Path, site: Path, strict: bool) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from error
 
+    copies: set[Path] = set()
     for parent, children, names in os.walk(folder, onerror=unreadable):
-        if Path(parent) != folder and (OUTPUT_MARK in names or "pyvenv.cfg" in names):
+        is_below = Path(parent) != folder
+        if is_below and OUTPUT_MARK in names and strict:
+            copies |= _copies(Path(parent))
+        elif is_below and (OUTPUT_MARK in names or "pyvenv.cfg" in names):
             if OUTPUT_MARK in names:
                 _log.warning("%r is left out, because its file %s marks it as earlier drafts", parent, OUTPUT_MARK)
             children.clear()
@@ -86,8 +93,19 @@ def _below(folder: Path, site: Path) -> Iterator[Path]:
         for path in (*pages, *(Path(parent, name) for name in children)):
             if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(site):
                 _log.warning("%r is left out, because it links to a place outside the site's folder", str(path))
-            elif path.is_file():
+            elif path.is_file() and path not in copies:
                 yield path
+
+
+def _copies(folder: Path) -> set[Path]:
+    mark = DraftsMark.read(folder / OUTPUT_MARK)
+    if mark.place != place_of(folder):
+        advice = "Remove that file if these are a site's own pages"
+        _log.warning("%r is read, although its file %s marks it as drafts. %s", str(folder), OUTPUT_MARK, advice)
+        return set()
+    if mark.pages:
+        _log.warning("the copies in %r are left out, because they are earlier drafts", str(folder))
+    return {folder / name for name in mark.pages}
 
 
 def _reviews(names: Collection[str]) -> set[str]:

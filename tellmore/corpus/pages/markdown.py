@@ -26,6 +26,7 @@ _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?!\s*\n)(?=[^\n]*[:=#]).*?^(\1
 _TITLE = re.compile(r"^title\s*[:=]\s*([\"']?)(.+)\1[ \t]*$", re.MULTILINE)
 # Jekyll and Hugo fill in `![]({{ site.url }}/a.png)` first, so its spaces must not end the address.
 _TEMPLATE_ADDRESS = re.compile(r"(?<=\]\()(?:[^\s(){]*\{[{%][^{}\n]*[%}]\})+")
+_MEANT_AS_IMAGE = re.compile(r"!\[[^\[\]\n]*+\]\(((?:[^()<\n]|\([^()\n]*+\))++)\)")
 _KEPT_SPACE = "\ue000"
 _TELLING_ATTRIBUTES = ("role", "aria-label", "aria-labelledby", "aria-hidden", "width", "height")
 _InlineRule = Callable[[StateInline, bool], bool]
@@ -38,6 +39,7 @@ class _Piece:
     html: str
     anchors: Sequence[tuple[int, int]]
     slot: Slot | None = None
+    spaced: tuple[int, str] | None = None
 
 
 def render_markdown(source: Source, *, indented_code: bool = True) -> Markup:
@@ -66,7 +68,7 @@ def _assemble(parts: list[str], pieces: Sequence[_Piece]) -> Markup:
             if piece.slot:
                 slots[length] = piece.slot
         length += len(parts[index])
-    return Markup("".join(parts), anchors, slots)
+    return Markup("".join(parts), anchors, slots, [piece.spaced for piece in pieces if piece.spaced])
 
 
 @cache
@@ -75,7 +77,7 @@ def _parser(indented_code: bool) -> MarkdownIt:
     parser.use(admon_plugin).use(footnote_plugin, inline=False, move_to_end=False).use(dialects_plugin)
     parser.add_render_rule("footnote_reference_open", lambda *_: "<footer>")
     parser.add_render_rule("footnote_reference_close", lambda *_: "</footer>")
-    parser.inline.ruler.at("image", _with_attributes(_located(rules_inline.image)))
+    parser.inline.ruler.at("image", _noting_spaces(_with_attributes(_located(rules_inline.image))))
     parser.inline.ruler.at("html_inline", _located(rules_inline.html_inline))
     # Addresses are only read, never rendered for a browser, so they stay as they were written.
     parser.validateLink = lambda url: True  # type: ignore[method-assign]
@@ -106,6 +108,18 @@ def _with_attributes(rule: _InlineRule) -> _InlineRule:
     return with_attributes
 
 
+def _noting_spaces(rule: _InlineRule) -> _InlineRule:
+    def noting_spaces(state: StateInline, silent: bool) -> bool:
+        if rule(state, silent):
+            return True
+        meant = None if silent else _MEANT_AS_IMAGE.match(state.src, state.pos, state.posMax)
+        if meant and " " in meant[1].strip():
+            state.push("html_inline", "", 0).meta["spaced"] = (state.pos, meant[1].strip().replace(_KEPT_SPACE, " "))
+        return False
+
+    return noting_spaces
+
+
 def _pieces(tokens: Sequence[Token], text: str, line_starts: Sequence[int]) -> Iterator[tuple[Token, _Piece]]:
     row_cursor = 0
     for index, token in enumerate(tokens):
@@ -126,6 +140,9 @@ def _pieces(tokens: Sequence[Token], text: str, line_starts: Sequence[int]) -> I
         for child in token.children or ():
             if "span" in child.meta:
                 yield child, (_image if child.type == "image" else _raw_html)(child, block)
+            elif "spaced" in child.meta:
+                start, address = child.meta["spaced"]
+                yield child, _Piece("", [], spaced=(block.in_page(start), address))
 
 
 def _line_anchors(content: str, text: str, line_starts: Sequence[int], first: int) -> Iterator[tuple[int, int]]:

@@ -18,11 +18,13 @@ class Markup:
     """`anchors` are pairs of offsets, in `html` and in the page, from which both run on alike.
 
     `slots` belong to the images that were written in Markdown's own syntax, by the offset of their tag in `html`.
+    `spaced` has the offset in the page, and the address, of each that is only text because its address has a space.
     """
 
     html: str
     anchors: Sequence[tuple[int, int]] = ((0, 0),)
     slots: Mapping[int, Slot] = field(default_factory=dict)
+    spaced: Sequence[tuple[int, str]] = ()
 
     def in_page(self, offset: int) -> int:
         here, there = self.anchors[bisect_right(self.anchors, offset, key=lambda anchor: anchor[0]) - 1]

@@ -20,6 +20,7 @@ from tellmore.corpus.pages.source import Source, read_source
 from tellmore.corpus.pages.text import text_of, tidy
 from tellmore.corpus.pages.types import Page, PageImage
 from tellmore.errors import InputError
+from tellmore.terminal import visible
 
 _log = logging.getLogger(__name__)
 _WITH_ALT = "img, amp-img, input[type=image i]"
@@ -30,6 +31,8 @@ _CLOSED_IN_XML_ONLY = re.compile(r"<(?:script|style|title|textarea|iframe)\b[^<>
 _VIDEO_FILE = re.compile(r"\.(ogv|ogg|webm|mp4|m4v|mov|mpe?g)$", re.IGNORECASE)
 _WIKIPEDIA_TITLE = re.compile(r" [-–—] Wikip[eé]dia\b.*$")
 _LARGEST_ICON = 50
+_LONGEST_ADDRESS = 200
+_SPACED = "has a space, so CommonMark shows text here and no image. Write %20 for it, or put the address in <...>"
 
 
 def read_page(file: PageFile) -> Page:
@@ -52,7 +55,10 @@ def read_pages(files: Iterable[PageFile], skipped: list[str]) -> Iterator[tuple[
             _log.warning("left out: %s", error)
             skipped.append(str(error))
         else:
-            yield file, source, parse_page(source, file)
+            page = parse_page(source, file)
+            for line, address in page.spaced:
+                _log.warning("%s:%d: %r %s", visible(str(file.path)), line, address[:_LONGEST_ADDRESS], _SPACED)
+            yield file, source, page
 
 
 def parse_page(source: Source, file: PageFile | None = None) -> Page:
@@ -73,6 +79,7 @@ def parse_page(source: Source, file: PageFile | None = None) -> Page:
         from_wikipedia=(parts_of(url or "").hostname or "").endswith(".wikipedia.org")
         or bool(head_title and _WIKIPEDIA_TITLE.search(text_of(head_title))),
         images=tuple(_images(document, markup, source, markdown=bool(file and file.is_markdown))),
+        spaced=tuple((source.position(offset)[0], address) for offset, address in markup.spaced),
     )
 
 

@@ -74,7 +74,10 @@ class PageImage:
 
 @dataclass(frozen=True)
 class Page:
-    """`url` is where the page says that it lives, `base` its `<base href>`, and `text_license` covers its text only."""
+    """`url` is where the page says that it lives, `base` its `<base href>`, and `text_license` covers its text only.
+
+    `spaced` has the line and the address of each Markdown image that is none, because its address has a bare space.
+    """
 
     title: str | None
     url: str | None
@@ -82,3 +85,4 @@ class Page:
     text_license: str | None
     from_wikipedia: bool
     images: tuple[PageImage, ...]
+    spaced: tuple[tuple[int, str], ...] = ()

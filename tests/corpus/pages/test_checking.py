@@ -100,6 +100,16 @@ def test_markdown_as_site_generators_have_it(site, text, expected):
     assert [(finding.image.line, finding.problem) for finding in found] == expected
 
 
+def test_a_markdown_image_with_a_bare_space_in_its_address_costs_a_warning(cli, site):
+    fine = '`![](a b)` \\![](a b) ![Dog](<a b>) ![Dog](a "b c") ![Dog]({{ x }}/a) [A](a b)\n\n    ![](a b)\n\n'
+    done = cli("alt-text", site({"a.md": fine + "> Here\n> ![](cut out.png) [![A](Shot (1).png)](b)"}), "--check")
+    assert [line.partition("a.md:")[2].partition(" has a space")[0] for line in done.stderr.splitlines()] == [
+        "6: 'cut out.png'",
+        "6: 'Shot (1).png'",
+    ]
+    assert (done.returncode, done.stdout) == (0, "0 findings in 3 images on 1 page\n")
+
+
 def test_check_gives_file_and_line_and_its_status(cli, site):
     folder = site({"good.md": "![A dog](a.png)", "bad.html": '\n<img src="a\x1b[2J.png">\n<img src=b.png alt="">'})
     assert cli("alt-text", folder / "good.md", "--check").returncode == 0

@@ -2,6 +2,7 @@ import base64
 import json
 import multiprocessing
 import os
+import shutil
 import signal
 import sys
 from contextlib import closing
@@ -12,7 +13,7 @@ import pytest
 from PIL import Image
 
 from tellmore import corpus
-from tellmore.corpus import check_alt_text, draft_alt_text
+from tellmore.corpus import apply_drafts, check_alt_text, draft_alt_text
 from tellmore.corpus.describing import Candidate, Described, Descriptions
 from tellmore.errors import InputError
 from tellmore.ratings import prepare
@@ -102,6 +103,78 @@ def test_nobody_s_edits_are_lost(model, site, png, tmp_path):
     assert [(place / "a.md").read_text() for place in (out, folder)] == ["![Corrected](a.png)", "Edited ![](a.png)"]
 
 
+def correct(*copies):
+    for copy in copies:
+        copy.write_text(copy.read_text().replace(MARKED, "A ferry"))
+
+
+def test_corrected_copies_go_into_the_site_and_undo_no_edit(cli, model, site, png, tmp_path):
+    names = ["b/done.md", "edited.md", "gone.md", "marked.md", "refused.md"]
+    folder = site({**dict.fromkeys(names, "![](/a.png)"), "plain.md": "Old", "a.png": png()})
+    draft_alt_text(folder, out := tmp_path / "out", for_rating=True)
+    correct(*(out / name for name in names[:3]))
+    site({"edited.md": "New ![](/a.png)", "plain.md": "New"})
+    for path in (folder / "gone.md", out / "refused.md"):
+        path.unlink()
+    before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    done = cli("alt-text", folder, "--apply", out, "--json")
+    after = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    assert (done.returncode, after) == (1, before | {folder / "b/done.md": b"![A ferry](/a.png)"})
+    left = json.loads(done.stdout)["left"]
+    assert [row["copy"] for row in left] == [str(out / name) for name in ("edited.md", "gone.md", "marked.md")]
+    assert all(word in row["cause"] for row, word in zip(left, ("was edited", "not among", "1 alt text"), strict=True))
+
+    (out / "b/done.md").write_text("![A red ferry](/a.png)")
+    assert apply_drafts(folder, out, unreviewed=True).changed == (folder / "marked.md", folder / "b/done.md")
+    site({"b/done.md": "Later"})
+    again = apply_drafts(folder, out)
+    assert (again.changed, [copy.name for copy in again.left]) == ((), ["edited.md", "gone.md"])
+
+
+def test_only_recorded_copies_are_applied_and_not_to_themselves(cli, model, site, png, tmp_path, monkeypatch):
+    folder, out = site({"a.md": "![](a.png)", "a.png": png()}), tmp_path / "out"
+    draft_alt_text(folder, out, mark=False)
+    for pages, drafts, cause in ((out, out, "is one of the copies"), (folder, folder, "not a folder of drafts")):
+        with pytest.raises(InputError, match=cause):
+            apply_drafts(pages, drafts)
+    assert cli("alt-text", folder, "--apply", out, "--check").returncode == 2
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    site({"a.md": "New ![](a.png)"})
+    monkeypatch.setattr("tellmore.corpus.alt_text.output.write_bytes", stop)
+    with pytest.raises(KeyboardInterrupt):
+        draft_alt_text(folder, out, mark=False)
+    with pytest.raises(InputError, match="no record"):
+        apply_drafts(folder, out)
+    assert (folder / "a.md").read_text() == "New ![](a.png)"
+
+
+def test_a_check_passes_over_the_copies_but_not_over_a_site_that_has_their_mark(cli, model, site, png, tmp_path):
+    folder = site({"public/a.md": "![](a.png)", "public/a.png": png(), "README.md": "Hello"})
+    draft_alt_text(folder / "public", folder / "drafts")
+
+    def found():
+        findings = check_alt_text(folder, unreviewed=True).findings
+        return [finding.file.name.as_posix() for finding in findings]
+
+    assert found() == ["public/a.md"]
+    shutil.copytree(folder / "drafts", folder / "public", dirs_exist_ok=True)
+    assert found() == ["public/a.md"]
+    (folder / "public" / ".tellmore-drafts").write_text('{"format": 1, "written": []}')
+    done = cli("alt-text", folder, "--check", "--unreviewed")
+    assert (done.returncode, "Remove that file" in done.stderr) == (1, True)
+    draft_alt_text(folder / "public", folder / "public", in_place=True, overwrite=True)
+    assert found() == ["public/a.md"]
+
+
+def test_a_page_that_cannot_be_read_keeps_no_other_from_its_drafts(model, site, png, tmp_path):
+    report = draft_alt_text(site({"a.md": "![](a.png)", "b.html": b"\0", "a.png": png()}), tmp_path / "out")
+    assert (report.patched, len(report.skipped)) == ((tmp_path / "out" / "a.md",), 1)
+
+
 def test_images_are_found_as_a_server_would_find_them(model, site, png, tmp_path):
     drawing = SVG.format('<rect width="4" height="2" fill="red"/>')
     addresses = [
@@ -169,7 +242,8 @@ def test_an_image_without_a_draft_stays_as_it_was_and_the_note_says_why(model, s
     assert (tmp_path / "out" / "a.html").read_text() == "".join(causes)
 
 
-def test_a_real_checkpoint_writes_the_draft(rooms, trained, site, tmp_path):
+def test_a_real_checkpoint_writes_the_draft(rooms, trained, site, tmp_path, monkeypatch):
+    monkeypatch.setattr("tellmore.features.cache.cache_root", lambda: tmp_path / "cache")
     room = rooms.parent / json.loads(rooms.read_text().splitlines()[0])["image"]
     folder = site({"a.md": "![](a.png)", "a.png": room.read_bytes()})
     [finding] = draft_alt_text(folder, tmp_path / "out", model=str(trained.checkpoint)).findings

@@ -3,6 +3,7 @@ import codecs
 import pytest
 
 from tellmore.corpus import find_pages, read_page
+from tellmore.corpus.pages.text import text_of
 from tellmore.errors import InputError
 
 
@@ -148,3 +149,29 @@ def test_a_folder_gives_each_of_its_own_pages_once(site, tmp_path):
 def test_what_is_no_page_is_refused(images, name, content, cause):
     with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         images(content, name)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<figure>{}<figcaption>A quay</figcaption></figure>",
+        "<a href=/>{}Home</a>",
+        "<p id=label>A quay</p>{}",
+    ],
+)
+def test_a_text_that_images_share_is_read_no_more_often_for_more_of_them(page, site, monkeypatch):
+    calls, counts = [], []
+    for module in ("captions", "names", "reading"):
+        monkeypatch.setattr(f"tellmore.corpus.pages.{module}.text_of", lambda node: calls.append(1) or text_of(node))
+    for images in (3, 30):
+        calls.clear()
+        [file] = find_pages(site({"a.html": page.format("<img src=a aria-labelledby=label>" * images)}))
+        assert len(read_page(file).images) == images
+        counts.append(len(calls))
+    assert 0 < counts[0] == counts[1]
+
+
+def test_only_the_start_of_a_picture_that_is_never_closed_is_searched_for_sources(site):
+    page = "<picture><source srcset=near.png><img src=a.png>" + "<br>" * 100 + "<source srcset=far.png>"
+    [file] = find_pages(site({"a.html": page}))
+    assert read_page(file).images[0].addresses == ("a.png", "near.png")
