@@ -11,17 +11,22 @@ REPO = "@@repo@@"
 """Stands for the repository's full name, which only the Hub knows if the owner was left out."""
 
 _FRONT_MATTER = re.compile(r"\ufeff?\s*---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|$)", re.DOTALL)
+_OPENING = "<!-- tellmore {}: the next upload rewrites this -->"
 _MARKUP = re.compile(r"([\\`*_\[\]<>|&#$~!@])")
 
 
 @dataclass(frozen=True)
 class Card:
-    """`facts` replace an earlier README's metadata, and `defaults` yield to it. None removes a key or a section."""
+    """`facts` replace an earlier README's metadata, and `defaults` yield to it. None removes a key or a section.
+
+    A new section goes to the end, and an old one keeps its place, unless `ahead_of` names some that it must precede.
+    """
 
     sections: Mapping[str, str | None]
     facts: Mapping[str, Any] = field(default_factory=dict)
     defaults: Mapping[str, Any] = field(default_factory=dict)
     tags: Sequence[str] = ()
+    ahead_of: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __or__(self, other: "Card") -> "Card":
         return Card(
@@ -29,6 +34,7 @@ class Card:
             {**self.facts, **other.facts},
             {**self.defaults, **other.defaults},
             (*self.tags, *other.tags),
+            {**self.ahead_of, **other.ahead_of},
         )
 
     def render(self, repo_id: str, earlier: str = "") -> str:
@@ -37,13 +43,20 @@ class Card:
         tags = dict.fromkeys(map(str, [*(old_tags if isinstance(old_tags, list) else [old_tags]), *self.tags]))
         metadata = {**self.defaults, **metadata, "tags": list(tags) or None, **self.facts}
         for name, section in self.sections.items():
-            opening, closing = f"<!-- tellmore {name}: the next upload rewrites this -->", f"<!-- end of {name} -->"
-            block = f"{opening}\n\n{section.strip().replace(REPO, repo_id)}\n\n{closing}" if section else ""
-            old = re.search(f"{re.escape(opening)}.*?{re.escape(closing)}", text, re.DOTALL)
-            text = text[: old.start()] + block + text[old.end() :] if old else f"{text.rstrip()}\n\n{block}"
+            text = _with_section(text, name, section and section.replace(REPO, repo_id), self.ahead_of.get(name, ()))
         stated = {key: value for key, value in metadata.items() if value is not None}
         header = yaml.safe_dump(stated, sort_keys=False, allow_unicode=True).replace(f"'{REPO}'", f"'{repo_id}'")
         return f"---\n{header}---\n\n{text.strip()}\n"
+
+
+def _with_section(text: str, name: str, section: str | None, ahead_of: Sequence[str]) -> str:
+    opening, closing = _OPENING.format(name), f"<!-- end of {name} -->"
+    place, old = len(text), re.search(f"{re.escape(opening)}.*?{re.escape(closing)}", text, re.DOTALL)
+    if old:
+        text, place = text[: old.start()] + text[old.end() :].lstrip("\n"), old.start()
+    place = min([place, *(at for later in ahead_of if (at := text.find(_OPENING.format(later))) >= 0)])
+    block = section and f"{opening}\n\n{section.strip()}\n\n{closing}"
+    return "\n\n".join(filter(None, [text[:place].rstrip("\n"), block, text[place:].lstrip("\n")]))
 
 
 def split_readme(readme: str) -> tuple[dict[str, Any], str]:

@@ -18,7 +18,7 @@ def publish(
         Path | None, typer.Option(metavar="DIR", help="Write the same files to a new folder, and upload nothing.")
     ] = None,
     private: Annotated[bool, typer.Option("--private", help="Upload only to a private repository.")] = False,
-    license: Annotated[str | None, typer.Option(metavar="ID", help="The card's licence, such as mit.")] = None,
+    license: Annotated[str | None, typer.Option(metavar="ID", help="The Hub's licence id, such as mit.")] = None,
     data_dir: DataDir = None,
     images: Annotated[
         bool | None, typer.Option(help="Whether a data set's images go up. Default: all but ADE20K's.")

@@ -1,18 +1,18 @@
 """A checkpoint's files for the Hub: those of `push_to_hub` on its model and processor, and a study's scores."""
 
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
-from modeling_relation_transformer.cards import Card, plain, split_readme
+from modeling_relation_transformer.cards import split_readme
 from modeling_relation_transformer.completeness import load_complete
-from modeling_relation_transformer.model_card import scores_table
 from modeling_relation_transformer.sharing import SharedModelMixin, SharedProcessorMixin
 from modeling_relation_transformer.uploading import README, Staged
 from tellmore.errors import InputError
-from tellmore.pretrained import loading, revision
-from tellmore.records.files.text_files import check_format, open_text, read_json
+from tellmore.hub.study_card import read_study, with_study
+from tellmore.pretrained import loading
+from tellmore.records.files.text_files import open_text
 
 
 def checkpoint_folder(path: Path) -> Path | None:
@@ -23,7 +23,7 @@ def checkpoint_folder(path: Path) -> Path | None:
 
 def stage_checkpoint(checkpoint: Path, folder: Path, results: Path | None = None) -> Staged:
     name = str(checkpoint)
-    study = Card({"study": _study_scores(results, checkpoint)} if results else {})
+    study = read_study(results, checkpoint) if results else None
     with loading(name, "checkpoint"):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         if not issubclass(MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING.get(type(config), object), SharedModelMixin):
@@ -33,7 +33,8 @@ def stage_checkpoint(checkpoint: Path, folder: Path, results: Path | None = None
         if not isinstance(processor, SharedProcessorMixin) or not (checkpoint / "processor_config.json").is_file():
             raise InputError(f"{name}: there is no processor. Save it into this folder with save_pretrained")
         of_processor, of_model = processor.stage_for_hub(folder), model.stage_for_hub(folder)
-        card = of_processor.card | of_model.card | study
+        card = of_processor.card | of_model.card
+        card = with_study(card, *study) if study else card
         return Staged(folder, card, outdates=of_model.outdates, readme=_own_readme(checkpoint))
 
 
@@ -44,19 +45,3 @@ def _own_readme(checkpoint: Path) -> str | None:
         text = file.read()
     split_readme(text)  # bad metadata is refused before anything is sent
     return text
-
-
-def _study_scores(path: Path, checkpoint: Path) -> str:
-    results = read_json(path)
-    try:
-        check_format(path, results.get("format"), 1)
-        settings, images = results["settings"], int(results["images"]["studied"])
-        if settings["model"]["revision"] != revision(str(checkpoint)):
-            raise InputError(f"{path}: this study was not made with the checkpoint {checkpoint} as it is now")
-        table = scores_table("Decoder", {name: system["scores"] for name, system in results["systems"].items()})
-        data = plain(PureWindowsPath(settings["data"] or "the sample").name)
-        split = f", split {plain(settings['split'])}" if settings.get("split") else ""
-    except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path}: this is not the results.json of a study of a model ({error!r})") from error
-    synthetic = " **The data is synthetic.**" if results.get("synthetic") else ""
-    return f"## Scores by decoder\n\nFrom `tellmore study` on {images:,} images of {data}{split}.{synthetic}\n\n{table}"

@@ -53,7 +53,7 @@ def stage_dataset(data: Data, folder: Path, data_dir: str | Path | None = None, 
         _log.warning("ADE20K's images are left out, as its terms restrict passing them on. --images includes them")
     if not name and images is not False:
         _report_absent_images(sizes.values(), str(data))
-    built_here = Path(data_dir, "articles.json").is_file() if data_dir else False  # by `tellmore corpus build`
+    built_here = data_dir and (user_path(data_dir) / "articles.json").is_file()  # by `tellmore corpus build`
     synthetic = any("synthetic" in rows.features and any(rows["synthetic"]) for rows in splits.values())
     card = dataset_card(name, sizes, is_original=not built_here, synthetic=synthetic)
     outdates = [f"{place}/*-?????-of-?????.parquet" for place in CONFIG_FOLDERS.values()]

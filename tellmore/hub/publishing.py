@@ -19,6 +19,7 @@ from tellmore.dataset_builders import DATASET_NAMES
 from tellmore.errors import InputError
 from tellmore.hub.checkpoints import checkpoint_folder, stage_checkpoint
 from tellmore.hub.data_sets import stage_dataset
+from tellmore.hub.licenses import check_license
 from tellmore.hub.metrics import metric_script, stage_metric
 from tellmore.metric_modules import metric_scripts
 from tellmore.records.data import Data, DataLike
@@ -63,6 +64,9 @@ def publish(
         publish("concadia", "you/concadia", data_dir="concadia", dry_run="preview")
     """
     _check_name(repo)
+    if license:
+        check_license(license)
+    data_dir, dry_run = data_dir and user_path(data_dir), None if dry_run is None else user_path(dry_run)
     kind, stage = _choose(Data.of(source), repo, data_dir, images, results)
     with _staging_folder(repo, dry_run) as folder:
         staged = stage(folder)
@@ -72,6 +76,7 @@ def publish(
         else:
             staged.write_card(repo)
             location = str(dry_run)
+            _log.info("Wrote the %s's %d files and uploaded nothing. README.md is its card", kind, len(staged.files()))
         return Published(kind, location, tuple(staged.files()))
 
 
@@ -96,7 +101,8 @@ def _choose(
 ) -> tuple[str, Callable[[Path], Staged]]:
     source, path = str(data), data.path and user_path(data.path)
     if path and (checkpoint := checkpoint_folder(path)):
-        kind, stage = "checkpoint", partial(stage_checkpoint, checkpoint, results=Path(results) if results else None)
+        study = user_path(results) if results else None
+        kind, stage = "checkpoint", partial(stage_checkpoint, checkpoint, results=study)
     elif path and (script := metric_script(path)):
         kind, stage = "metric", partial(stage_metric, script, repo)
     elif not path or path.exists() or source.lower().replace("-", "_") in DATASET_NAMES or data_dir:
@@ -118,9 +124,9 @@ def _choose(
 
 
 @contextmanager
-def _staging_folder(repo: str, dry_run: str | Path | None) -> Iterator[Path]:
+def _staging_folder(repo: str, out: Path | None) -> Iterator[Path]:
     """What a killed run left there is removed by the next."""
-    if dry_run is None:
+    if out is None:
         # The usual temporary folder may be too small for a data set.
         folder = cache_root() / "uploads" / digest([constants.ENDPOINT, repo])
         with only_writer(folder, repo):
@@ -131,7 +137,6 @@ def _staging_folder(repo: str, dry_run: str | Path | None) -> Iterator[Path]:
             finally:
                 shutil.rmtree(folder, ignore_errors=True)
         return
-    out = Path(dry_run)
     with only_writer(out):
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise InputError(f"{out} is there already and is not an empty folder. Choose another --dry-run")

@@ -1,5 +1,7 @@
 import json
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -86,16 +88,17 @@ def test_pushing_in_either_order_and_a_dry_run_give_the_files_of_the_command(hub
         assert sorted(lines) == sorted(card(hub).text.splitlines())
 
 
-def test_the_card_has_the_recipe_and_the_best_epochs_scores_and_no_file_has_a_local_path(hub, run, backbone):
+def test_the_card_has_the_recipe_and_the_best_epochs_scores_and_no_file_has_a_local_path(hub, run, tiny_encoders):
     publish(run / "best", "you/rooms", license="mit")
     (score,) = card(hub).data.eval_results
     assert (score.metric_type, score.metric_value, score.dataset_split) == ("cider", 0.73, "validation")
     assert card(hub).data.license == "mit"
     for said in ("learning_rate: 0.002", "| 2 | 0.7300 |", "The data is synthetic", r"160 images of \<b\>rooms"):
         assert said in card(hub).text
+    private = Path(tiny_encoders["backbone"]).parent
     for content in hub.files("you/rooms").values():
-        assert str(backbone.parent).encode() not in content
-        assert backbone.name.encode() not in content
+        assert str(private.parent).encode() not in content
+        assert private.name.encode() not in content
 
 
 def test_a_real_runs_record_reaches_the_card_but_not_that_of_its_last_checkpoint(trained, tmp_path):
@@ -108,7 +111,7 @@ def test_a_real_runs_record_reaches_the_card_but_not_that_of_its_last_checkpoint
 
 
 def test_changed_weights_lose_their_scores_and_leave_no_old_shard_but_the_users_text_stays(hub, run, tmp_path):
-    results = {"settings": {"model": {"revision": revision(str(run / "best"))}, "data": "/home/ann/rooms.jsonl"}}
+    results = {"settings": {"model": {"revision": revision(str(run / "best"))}, "data": "/home/user/rooms.jsonl"}}
     results |= {"images": {"studied": 24}, "systems": {"b2": {"scores": {"cider": 0.61}}}}
     (tmp_path / "results.json").write_text(json.dumps(results))
     publish(run, "you/rooms", results=tmp_path / "results.json")
@@ -129,6 +132,48 @@ def test_changed_weights_lose_their_scores_and_leave_no_old_shard_but_the_users_
     model.save_pretrained(run / "best")
     with pytest.raises(InputError, match="not made with the checkpoint"):
         publish(run, "you/rooms", results=tmp_path / "results.json")
+
+
+def study_of(run, split="test", **more):
+    settings = {"model": {"revision": revision(str(run / "best"))}, "data": "/data/Mis artículos (2).csv"}
+    systems = {"g": {"scores": {"cider": 0.41, "copied": 0.98, "wmd": None}}, "b2": {"scores": {"cider": 0.5}}}
+    results = {"settings": settings | {"split": split}, "images": {"studied": 20}, "systems": systems} | more
+    (run / "results.json").write_text(json.dumps(results))
+    return run / "results.json"
+
+
+def test_a_studys_scores_lead_the_card_and_are_its_metadata(run, tmp_path):
+    tests = {name: {"difference": 0.1, "significant": name == "b2"} for name in ("g", "b2")}
+    copying = {"copy_the_context": {"cider": 0.38, "copied": 1.0}, "copied_by_references": 0.25, "tests": tests}
+    earlier = "".join(
+        f"<!-- tellmore {name}: the next upload rewrites this -->\nOutdated\n<!-- end of {name} -->\n\nMy {name}.\n\n"
+        for name in ("title", "processor", "model", "study")
+    )
+    (run / "best" / "README.md").write_text(earlier)
+    publish(run, "you/rooms", results=study_of(run, copying=copying), dry_run=tmp_path / "dry")
+    new = ModelCard.load(tmp_path / "dry" / "README.md")
+    scores = [(one.metric_config, one.metric_type, one.metric_value) for one in new.data.eval_results]
+    assert scores == [("g", "cider", 0.41), ("g", "copied", 0.98), ("b2", "cider", 0.5)]
+    assert {(one.dataset_type, one.dataset_split) for one in new.data.eval_results} == {("Mis-articulos-2-csv", "test")}
+    order = [
+        "My title",
+        "| g | 0.4100",
+        "own CIDEr: b2.",
+        "itself | 0.3800 | 1.0000",
+        "references |  | 0.2500",
+        "0.7300",
+    ]
+    order += ["3.11 or later", "```yaml", "their own licences", "`backbone/`", "My processor", "My model", "My study"]
+    assert re.search(".*".join(map(re.escape, order)), new.text, re.DOTALL)
+    assert "Outdated" not in new.text
+
+
+def test_a_study_of_rows_that_training_saw_stays_out_of_the_metadata(run, tmp_path):
+    record = run / "training.json"
+    record.write_text(record.read_text().replace("<b>rooms", "Mis art\\u00edculos (2).csv"))
+    publish(run, "you/rooms", results=study_of(run, "train", synthetic=True), dry_run=tmp_path / "dry")
+    [score] = ModelCard.load(tmp_path / "dry" / "README.md").data.eval_results
+    assert (score.metric_value, score.dataset_type) == (0.73, "Mis-articulos-2-csv")
 
 
 def test_saving_with_push_to_hub_sends_the_same_files_and_saves_even_if_the_token_is_refused(hub, run, tmp_path):
@@ -177,7 +222,7 @@ def test_a_checkpoint_for_external_features_says_so(run, tmp_path):
 
 def _lose_the_backbone(folder):
     path = folder / "processor_config.json"
-    path.write_text(path.read_text().replace("private-backbone", "moved"))
+    path.write_text(path.read_text().replace('/backbone"', '/moved"'))
 
 
 @pytest.mark.parametrize(
@@ -201,9 +246,11 @@ def test_a_checkpoint_that_nobody_could_load_is_refused_before_the_hub_is_asked(
 
 def test_a_context_lstm_travels_with_its_code_and_its_encoders(hub, make_lstm, tmp_path):
     original = make_lstm(copy=True)
+    original[1].origins = {"names": {"backbone": {"name": "timm/resnet18"}, "context_encoder": {"name": None}}}
     for part in original:
         part.save_pretrained(tmp_path / "lstm")
     publish(tmp_path / "lstm", "you/signs")
+    assert "| `backbone/` | timm/resnet18 |\n| `context_encoder/` | A local folder" in card(hub, "you/signs").text
     files = hub.files("you/signs")
     assert {"backbone/model.safetensors", "context_encoder/tokenizer.json", "looped_linear.py"} <= files.keys()
     assert not any(str(tmp_path.parent).encode() in content for content in files.values())

@@ -79,7 +79,7 @@ def test_a_file_that_is_no_image_is_never_published_as_one(jsonl, tmp_path):
 
 
 def test_a_corpus_of_the_users_own_is_not_credited_to_concadias_authors(hub, tmp_path):
-    own = record(1, "train") | {"orig_filename": "/home/ann/site/cat.jpg", "license": {"name": "CC0"}}
+    own = record(1, "train") | {"orig_filename": "/home/user/site/cat.jpg", "license": {"name": "CC0"}}
     folder = write_concadia(tmp_path / "corpus", [own])
     (folder / "articles.json").write_text(json.dumps({"format": 1, "articles": []}))
     publish(folder, "you/corpus")
@@ -103,7 +103,7 @@ def test_shards_keep_the_order_and_those_of_an_earlier_upload_are_removed(hub, t
 
 
 def test_absolute_paths_on_several_drives_leave_no_users_name_in_the_ids(jsonl, tmp_path):
-    rows = [{"image": path, "split": "test"} for path in ("/home/ann/a/1.jpg", "/mnt/ann/b/1.jpg")]
+    rows = [{"image": path, "split": "test"} for path in ("/home/user/a/1.jpg", "/mnt/user/b/1.jpg")]
     publish(jsonl(rows), "you/mine", dry_run=tmp_path / "dry")
     assert pq.read_table(tmp_path / "dry" / "text")["id"].to_pylist() == ["a/1.jpg", "b/1.jpg"]
 

@@ -65,6 +65,8 @@ def test_private_never_uploads_to_a_public_repository(hub):
         (["spice", "you/spice"], "no such file or folder"),
         (["cider", "a/b/c"], "not a repository's name"),
         (["cider", "you/cider.v2"], "has a dot"),
+        (["cider", "you/cider", "--license", "MIT License"], "Did you mean mit?"),
+        (["cider", "you/cider", "--license", "Apache License, Version 2.0"], "Did you mean apache-2.0?"),
         (["cider", "you/cider", "--images"], "is for a data set"),
         (["cider", "you/cider", "--id-column", "n"], "is for a data set"),
         (["cider", "you/cider", "--dry-run", "."], "not an empty folder"),
@@ -76,3 +78,8 @@ def test_bad_arguments_are_named(arguments, message, hub, cli, tmp_path, monkeyp
     done = cli("publish", *arguments)
     assert (done.returncode, message in done.stderr, hub.requests) == (2, True, [])
     assert (tmp_path / "thesis.txt").read_text() == "mine"
+
+
+def test_a_licence_that_the_hub_may_have_added_costs_only_a_warning(cli, tmp_path):
+    done = cli("publish", "cider", "you/cider", "--license", "apache2", "--dry-run", tmp_path / "dry")
+    assert (done.returncode, "Did you mean apache-2.0?" in done.stderr) == (0, True)
