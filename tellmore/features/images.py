@@ -21,6 +21,7 @@ from tellmore.storage import file_digest
 _log = logging.getLogger(__name__)
 _WARNINGS = 10
 _BATCH = 8
+_TO_CONVERT = ("HEIC", "HEIF", "SVG")
 
 
 @dataclass(frozen=True)
@@ -94,11 +95,12 @@ def _check_limit(limit: int | None) -> None:
 def _check(examples: Sequence[Example], most: int | None) -> list[Picture | Skipped]:
     """Stops after `most` files. The cache knows the contents that opened before, and those are not decoded again."""
     found, files = [], 0
-    with progress("Reading images", len(examples)) as advance:
+    with progress("Reading images", min(len(examples), most or len(examples))) as advance:
         for example in examples:
             found.append(_identify(example))
-            advance(1)
-            if (files := files + isinstance(found[-1], Picture)) == most:
+            is_file = isinstance(found[-1], Picture)
+            advance(int(is_file or most is None))
+            if (files := files + is_file) == most:
                 break
     paths = {one.digest: one.path for one in found if isinstance(one, Picture)}
     cache = Cache("readable-images", {"pillow": PIL.__version__, "most_pixels": MOST_PIXELS})
@@ -146,12 +148,14 @@ def _fault(path: Path) -> str | None:
     try:
         open_image(path)
     except UnreadableImageError as error:
-        return error.cause
+        kind = path.suffix[1:].upper()
+        return f"{error.cause}. Convert {kind} files to JPEG or PNG first" if kind in _TO_CONVERT else error.cause
     return None
 
 
 def _skipped(example: Example, reason: str, cause: str) -> Skipped:
-    return Skipped(example.id, reason, f"{example.origin}: {example.image}: {cause}")
+    places = dict.fromkeys([example.origin, str(example.image)])  # in a folder of images, the two are the same
+    return Skipped(example.id, reason, ": ".join(filter(None, [*places, cause])))
 
 
 def _report(skipped: Sequence[Skipped], rows: int, what: str = "the image is") -> None:

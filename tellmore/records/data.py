@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from tellmore.storage import user_path
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -63,7 +65,7 @@ class Data:
     @property
     def path(self) -> Path | None:
         """Of a file, a folder or a name; None for an object."""
-        return Path(self.source) if isinstance(self.source, str | os.PathLike) else None
+        return user_path(self.source) if isinstance(self.source, str | os.PathLike) else None
 
     def __str__(self) -> str:
         if self.path is not None:

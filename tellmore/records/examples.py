@@ -17,6 +17,7 @@ from tellmore.records.files.typed_rows import StoredImage
 from tellmore.records.splits import has_splits, with_folder_splits, with_listed_splits
 from tellmore.records.text_rows import TextRows, row_id
 from tellmore.records.types import Example, Text
+from tellmore.storage import user_path
 
 _log = logging.getLogger(__name__)
 
@@ -190,7 +191,8 @@ def _image_cell(row: Row, column: str) -> StoredImage | str | None:
     return name and name.replace("\\", "/")
 
 
-def write_examples(path: Path, examples: Iterable[Example]) -> None:
+def write_examples(path: str | Path, examples: Iterable[Example]) -> None:
+    path = user_path(path)
     write_json_lines(path, (_to_json(example, path.parent) for example in examples))
 
 

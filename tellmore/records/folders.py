@@ -115,6 +115,16 @@ def _images_alone(files: Sequence[Path], folder: Path, columns: Columns) -> list
     return without_lone_train(examples)
 
 
+def check_text_files(lacking: Sequence[Example]) -> None:
+    """For examples without references, among others that have them. In a folder of images, they lack a file."""
+    if names := [one.image.with_suffix(".txt") for one in lacking if one.image and one.origin == str(one.image)]:
+        others = f" The same holds for {some_of(path.name for path in names[1:])}." if names[1:] else ""
+        raise InputError(
+            f"{names[0]} is missing or empty, but other images have their references in such a file.{others} "
+            "Write one for every image, or move the images that lack one out of the folder"
+        )
+
+
 def _lines(path: Path) -> tuple[Text, ...]:
     with open_text(path) as file:
         lines = [line.strip() for line in lines_of(file, path) if line.strip()]

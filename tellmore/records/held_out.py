@@ -12,7 +12,7 @@ from tellmore.records.fields import SPLITS
 from tellmore.records.files.text_files import read_json
 from tellmore.records.splits import seeded_splits
 from tellmore.records.types import Example
-from tellmore.storage import file_digest
+from tellmore.storage import file_digest, user_path
 
 FORMAT = 1
 FILE = "splits.json"
@@ -56,8 +56,8 @@ def splits_as_trained(
 
 
 def record_of(model: str | Path) -> Path | None:
-    if Path(model).exists():
-        return next((path for path in (Path(model, FILE), Path(model, "best", FILE)) if path.is_file()), None)
+    if (folder := user_path(model)).exists():
+        return next((path for path in (folder / FILE, folder / "best" / FILE) if path.is_file()), None)
     try:
         return Path(hf_hub_download(str(model), FILE))
     except (OSError, ValueError):  # a model without a record; a name that is wrong fails when it is loaded

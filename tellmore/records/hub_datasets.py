@@ -13,6 +13,7 @@ from tellmore.records.data import Data
 from tellmore.records.examples import Sheet, examples_of
 from tellmore.records.fields import split_name
 from tellmore.records.files.image_files import is_image_name
+from tellmore.records.files.names import name_to_load
 from tellmore.records.files.text_files import Row
 from tellmore.records.files.typed_rows import StoredImage, place_image, store_image, typed_row
 from tellmore.records.splits import without_lone_train
@@ -66,7 +67,7 @@ def has_configs(folder: Path) -> bool:
 
 
 def read_dataset(data: Data, image_folder: Path | None, pending: PendingImages | None = None) -> list[Example]:
-    source = data.source if data.path is None else _load(str(data), data.config)
+    source = data.source if data.path is None else _load(name_to_load(str(data)), data.config)
     if hasattr(source, "iterrows"):  # a DataFrame
         source = source.to_dict("records")
     own_split = str(getattr(source, "split", None) or "")

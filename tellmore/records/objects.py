@@ -14,6 +14,7 @@ from tellmore.records.regions.boxes import BoxScaler
 from tellmore.records.regions.content import Label, read_content
 from tellmore.records.regions.rows import RegionRow, by_key, is_region_file, region_rows
 from tellmore.records.types import Example, ImageObject
+from tellmore.storage import user_path
 
 _log = logging.getLogger(__name__)
 _CLASS_LISTS = {"bottom-up": "*objects_vocab.txt", "VinVL": "VG-SGG-dicts*.json"}
@@ -50,11 +51,11 @@ def read_objects(
         attributes: The same for attributes. By default, a `*attributes_vocab.txt` beside the classes or the file.
         parts: Whether ADE20K's parts, such as a bed's legs, count as objects.
     """
-    path = Path(path)
+    path = user_path(path)
     if path.is_dir() and (annotations := ade20k.annotation_files(path)):
         matched = match_entries(examples, dict.fromkeys(annotations), path)
         objects = {identity: ade20k.read_ade20k(annotations[key], parts) for identity, key in matched.items()}
-        return ObjectSource(objects, read_labels(Path(labels)) if labels else None, "ADE20K")
+        return ObjectSource(objects, read_labels(labels) if labels else None, "ADE20K")
     if path.is_dir() and not any(path.glob("*.tsv*")):
         raise InputError(f"{path}: it holds neither ADE20K's annotations (ADE_*.json) nor a detector's .tsv files")
     if path.is_dir() or is_region_file(path):
@@ -69,7 +70,7 @@ def read_objects(
         return detected_objects(
             [(one, labelled[matched[one.id]]) for one in examples if one.id in matched], labels, attributes
         )
-    return _listed_objects(path, examples, read_labels(Path(labels)) if labels else None)
+    return _listed_objects(path, examples, read_labels(labels) if labels else None)
 
 
 def _listed_objects(path: Path, examples: Sequence[Example], vocabulary: tuple[str, ...] | None) -> ObjectSource:
@@ -101,7 +102,7 @@ def detected_objects(
             "attributes_vocab.txt beside it; they are in data/genome/1600-400-20 of "
             "https://github.com/peteanderson80/bottom-up-attention"
         )
-    adjectives = _find_list(attributes, _ATTRIBUTE_LIST, Path(labels or file.path), file.path)
+    adjectives = _find_list(attributes, _ATTRIBUTE_LIST, user_path(labels or file.path), file.path)
     if adjectives is None and file.format == "LXMERT":
         _log.warning("%s: there is no attributes_vocab.txt beside it, so its attributes are left out", file.path)
     scale, objects = BoxScaler(), {}
@@ -128,12 +129,13 @@ def _name(label: Label, names: Sequence[str] | None, row: RegionRow) -> str | No
 
 def _find_list(given: str | Path | None, pattern: str, *neighbours: Path) -> tuple[str, ...] | None:
     beside = (path for neighbour in neighbours for path in sorted(neighbour.parent.glob(pattern)))
-    path = Path(given) if given else next(beside, None)
+    path = given or next(beside, None)
     return read_labels(path) if path else None
 
 
-def read_labels(path: Path) -> tuple[str, ...]:
+def read_labels(path: str | Path) -> tuple[str, ...]:
     """Of a line's synonyms (`refrigerator,fridge`), the first counts."""
+    path = user_path(path)
     if path.suffix.lower() == ".json":
         document = read_json(path)
         if not isinstance(document, dict) or not isinstance(document.get("label_to_idx"), dict):

@@ -11,25 +11,26 @@ from tellmore.records.data import Columns
 from tellmore.records.files.text_files import write_json_lines
 from tellmore.records.text_rows import TEXT_COLUMNS, TextRows, row_id
 from tellmore.records.types import ImageObject, Prediction
+from tellmore.storage import user_path
 
 DEFAULT_SYSTEM = "default"
 _PREDICTION_COLUMNS = ("prediction", "predictions", "pred", "generated", "hypothesis", "hyp", "candidate", "output")
 
 
 def read_predictions(
-    path: str | Path, columns: Columns | None = None, image_dir: Path | None = None, *, objects: bool = True
+    path: str | Path, columns: Columns | None = None, image_dir: str | Path | None = None, *, objects: bool = True
 ) -> list[Prediction]:
     """The rows of JSON Lines, COCO results, a CSV or TSV table, or a file of one text a line.
 
     An id repeated within a system is an error. Rows of a file without ids are `#1`, `#2`... within each system.
     Image paths start from `image_dir`, or else from the file's folder. Without `objects`, that column is passed over.
     """
-    path, columns = Path(path), columns or Columns()
+    path, columns = user_path(path), columns or Columns()
     file = TextRows.read(path, [*columns.prediction, *_PREDICTION_COLUMNS, *TEXT_COLUMNS, *columns.reference])
     if not file.rows:
         raise InputError(f"{path}: the file has no predictions")
     seen: dict[tuple[str, str], Prediction] = {}
-    for row in _predictions(file, columns, image_dir or path.parent, objects):
+    for row in _predictions(file, columns, user_path(image_dir or path.parent), objects):
         if (first := seen.setdefault((row.system, row.id), row)) is not row:
             column = file.id_column(columns.id)
             advice = "" if column == "id" else f". The ids come from {column!r}; see --id-column and --system-column"
@@ -87,10 +88,10 @@ def _text_columns(file: TextRows, columns: Columns) -> list[str]:
     raise file.lacks("found no column 'text' or 'prediction'. Name the predictions' column with --prediction-column")
 
 
-def write_predictions(path: Path, predictions: Iterable[Prediction]) -> None:
+def write_predictions(path: str | Path, predictions: Iterable[Prediction]) -> None:
     """Writes the texts alone, without the references and objects that a row may carry."""
     rows = (
         {"id": row.id, "system": row.system, "text": row.text.to_json(), **({"cut_off": True} if row.cut_off else {})}
         for row in predictions
     )
-    write_json_lines(path, rows)
+    write_json_lines(user_path(path), rows)

@@ -7,6 +7,7 @@ from tellmore.records.data import Columns, Data
 from tellmore.records.examples import read_example_file
 from tellmore.records.sources import is_source, read_examples
 from tellmore.records.types import Example
+from tellmore.storage import user_path
 
 
 def read_references(path: str | Path, columns: Columns | None = None, image_dir: Path | None = None) -> list[Example]:
@@ -14,7 +15,7 @@ def read_references(path: str | Path, columns: Columns | None = None, image_dir:
 
     Where each row holds one reference, an id may come several times. Rows of a file without ids are `#1`, `#2`...
     """
-    path, columns = Path(path), columns or Columns()
+    path, columns, image_dir = user_path(path), columns or Columns(), image_dir and user_path(image_dir)
     if is_source(path):  # the other names are those of the predictions' columns
         return read_examples(Data(path, Columns(reference=columns.reference)), image_dir if path.exists() else None)
     examples = read_example_file(path, columns, image_dir, scoring=True)

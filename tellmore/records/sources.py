@@ -124,7 +124,7 @@ def _read(data: Data, data_dir: Path | None, pending: PendingImages | None) -> I
         return data.source
     if data.path is None:
         return hub_datasets.read_dataset(data, data_dir, pending)
-    path, name = user_path(data.path), _name(str(data))
+    path, name = data.path, _name(str(data))
     layout = _LAYOUTS.get(name)
     is_named = bool(layout or name in _FOLDER_NAMES)
     if _is_on_hub(data) or (not is_named and hub_datasets.has_configs(path)):
@@ -175,7 +175,7 @@ def _with_images_in(examples: Iterable[Example], folder: Path | None) -> Iterabl
 
 def _with_regions(examples: list[Example], paths: Sequence[Path]) -> list[Example]:
     source = ", ".join(map(str, paths))
-    rows = by_key([row for row in region_rows(paths) if row.has_features])
+    rows = by_key([row for row in region_rows([*map(user_path, paths)]) if row.has_features])
     if not rows:
         raise InputError(
             f"{source}: it has no features. VinVL keeps them in features.tsv, or in each object's 'feature'"

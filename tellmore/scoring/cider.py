@@ -69,12 +69,15 @@ class Cider:
         penalties = np.exp(-(gaps**2) / (2 * _SIGMA**2))
         values = np.add.reduceat(similarity * penalties, references.starts) * _SCALE / ORDERS / references.per_row
         source = "references" if self._corpus is references else f"{self._corpus.row_count}-{self._corpus.digest}"
-        notes = (*self._corpus_notes(), *self._length_notes(predictions, penalties))
+        notes = (*self._corpus_notes(), *self._length_notes(predictions, gaps, penalties))
         return Measurement({"cider": Statistics.mean(values)}, {"variant": "D", "idf": source}, notes)
 
     def _corpus_notes(self) -> Iterable[str]:
         rows = self._corpus.row_count
-        advice = "Score more images together, or give document frequencies from a larger corpus."
+        advice = (
+            "Score more images together, or take the weights from a larger corpus: "
+            "tellmore score has --document-frequencies, and Python has DocumentFrequencies."
+        )
         if rows == 1:
             yield (
                 "CIDEr is 0 for a single image, even on an exact match: it weighs each n-gram by how few images "
@@ -83,15 +86,18 @@ class Cider:
         elif rows < _FEW_ROWS:
             yield f"CIDEr's n-gram weights come from only {rows} images, so it is not comparable with others. {advice}"
 
-    def _length_notes(self, predictions: Texts, penalties: np.ndarray) -> Iterable[str]:
+    def _length_notes(self, predictions: Texts, gaps: np.ndarray, penalties: np.ndarray) -> Iterable[str]:
         references = self._references
         kept = np.maximum.reduceat(penalties, references.starts).mean()
         ours, theirs = predictions.ngrams.lengths.mean(), references.ngrams.lengths.mean()
         if kept < _HEAVY_PENALTY and theirs:
-            yield (
-                f"CIDEr's length penalty leaves at most {kept:.0%} of a row's score on average: predictions have "
-                f"{ours:.1f} words and references {theirs:.1f}, a length ratio of {ours / theirs:.2f}."
+            cause = (
+                f"predictions have {ours:.1f} words and references {theirs:.1f}, a length ratio of {ours / theirs:.2f}"
             )
+            gap = np.minimum.reduceat(np.abs(gaps), references.starts).mean()
+            if abs(ours - theirs) < gap / 2:  # long and short texts cancel out in the ratio
+                cause = f"some predictions are too long and others too short, by a mean of {gap:.1f} words"
+            yield f"CIDEr's length penalty leaves at most {kept:.0%} of a row's score on average: {cause}."
 
 
 def _norms(counts: Counts, weights: np.ndarray, texts: int) -> np.ndarray:

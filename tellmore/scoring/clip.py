@@ -13,9 +13,11 @@ import numpy as np
 from tellmore import pretrained
 from tellmore.errors import InputError
 from tellmore.progress import progress
+from tellmore.records.files.names import name_to_load
 from tellmore.records.types import Text
 from tellmore.scoring.measurement import Measurement, Statistics, divide
 from tellmore.scoring.texts import References, Texts
+from tellmore.storage import user_path
 
 DEFAULT_CLIP = "openai/clip-vit-base-patch32"
 LONG_TEXTS = ("split", "truncate")
@@ -33,14 +35,14 @@ class ImageTextEncoder:
 
         from modeling_relation_transformer.completeness import load_complete, require_vocabulary
 
-        self._device = pretrained.find_device(device)
-        with pretrained.loading(name, "CLIP-like model"):
-            self._model = load_complete(AutoModel, name).to(self._device).eval()
+        self._device, source = pretrained.find_device(device), name_to_load(name)
+        with pretrained.loading(source, "CLIP-like model"):
+            self._model = load_complete(AutoModel, source).to(self._device).eval()
             if not all(hasattr(self._model, f"get_{side}_features") for side in ("image", "text")):
                 raise InputError(f"{name}: a {type(self._model).__name__} does not embed both images and texts")
-            self._processor = AutoProcessor.from_pretrained(name)
+            self._processor = AutoProcessor.from_pretrained(source)
             require_vocabulary(self._processor.tokenizer)
-        self.identity = f"{name}@{pretrained.revision(name)[:8]}"
+        self.identity = f"{name}@{pretrained.revision(source)[:8]}"
         positions = getattr(self._model.config.get_text_config(), "max_position_embeddings", 512)
         self.window = min(self._processor.tokenizer.model_max_length, positions)
 
@@ -131,7 +133,7 @@ class ClipScore:
         if not isinstance(image, str | PathLike | Image):
             raise InputError(f"{self._references.named([row])}: an image is a path or a PIL image, not {image!r:.60}")
         try:
-            return as_viewed(image) if isinstance(image, Image) else open_image(image)
+            return as_viewed(image) if isinstance(image, Image) else open_image(user_path(image))
         except ValueError as error:
             raise InputError(f"{self._references.named([row])}: {error}") from error
 

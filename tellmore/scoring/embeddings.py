@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tellmore import pretrained
+from tellmore.records.files.names import name_to_load
 from tellmore.scoring.measurement import Measurement, Statistics
 from tellmore.scoring.texts import References, Texts, as_list
 
@@ -18,12 +19,12 @@ class SentenceEncoder:
     """A sentence-transformers model, by Hub name or folder. It loads on first use and embeds each string once."""
 
     def __init__(self, name: str = DEFAULT_ENCODER, device: str | None = None) -> None:
-        self.name, self._device = str(name), device
+        self.name, self._source, self._device = str(name), name_to_load(str(name)), device
         self._vectors: dict[str, np.ndarray] = {}
 
     @cached_property
     def revision(self) -> str:
-        return pretrained.revision(self.name)
+        return pretrained.revision(self._source)
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """Unit vectors: float32 [N, D]."""
@@ -32,7 +33,7 @@ class SentenceEncoder:
             return np.empty((0, self.encode([""]).shape[1]), np.float32)
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
             size = _BATCH_OF_LONG if max(map(len, new)) > _LONG else _BATCH
-            with pretrained.loading(self.name, "sentence encoder"):  # a model for images loads, and fails only here
+            with pretrained.loading(self._source, "sentence encoder"):  # a model for images fails only here
                 vectors = self._model.encode(new, batch_size=size, normalize_embeddings=True, show_progress_bar=False)
             self._vectors.update(zip(new, np.asarray(vectors, np.float32), strict=True))
         return np.stack([self._vectors[text] for text in texts])
@@ -49,8 +50,8 @@ class SentenceEncoder:
         from sentence_transformers import SentenceTransformer
 
         device = pretrained.find_device(self._device)
-        with pretrained.loading(self.name, "sentence encoder"):
-            return SentenceTransformer(self.name, device=str(device))
+        with pretrained.loading(self._source, "sentence encoder"):
+            return SentenceTransformer(self._source, device=str(device))
 
 
 class EmbeddingSimilarity:

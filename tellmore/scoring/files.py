@@ -9,12 +9,14 @@ from typing import Any
 from tellmore.errors import InputError, some_of
 from tellmore.records.data import Columns
 from tellmore.records.files.text_files import write_json_lines
+from tellmore.records.folders import check_text_files
 from tellmore.records.joined import read_joined, read_reference_files
 from tellmore.records.types import Example
 from tellmore.scoring.cider import DocumentFrequencies
 from tellmore.scoring.scorer import DEFAULT_METRICS, WITHOUT_REFERENCES, Scorer, check_metrics
 from tellmore.scoring.scores import Scores
-from tellmore.scoring.significance import Comparison, compare, intervals
+from tellmore.scoring.significance import Comparison, compare, intervals, rows_needed
+from tellmore.storage import user_path
 
 _log = logging.getLogger(__name__)
 _Paths = str | Path | Iterable[str | Path]
@@ -34,6 +36,19 @@ class FileScores:
     def signatures(self) -> dict[str, str]:
         return next(iter(self.systems.values())).signatures
 
+    @property
+    def _too_few(self) -> str | None:
+        """Why no test can pass, if that is so."""
+        pairs = len(self.comparisons) // len(self.signatures)
+        if any(pair.significant for pair in self.comparisons):
+            return None
+        if not (needed := rows_needed(rows := len(self.ids), [False] * pairs)):
+            return None
+        return (
+            f"{rows} {'row is' if rows == 1 else 'rows are'} too few for any test to reach significance: "
+            f"{len(self.systems)} systems need at least {needed}."
+        )
+
     def to_json(self) -> dict[str, Any]:
         systems = {
             name: {"scores": scores.corpus, "intervals": self.intervals[name], "notes": scores.notes}
@@ -47,6 +62,7 @@ class FileScores:
             "seed": self.seed,
             "systems": systems,
             "comparisons": comparisons,
+            "notes": [self._too_few] if self._too_few else [],
         }
 
     def _rows(self) -> Iterator[dict[str, object]]:
@@ -78,9 +94,9 @@ def score_files(
         raise InputError("no file of predictions is given")
     sources = _paths(references)
     inputs = [*files, *sources, *_paths(document_frequencies or ())]
-    if per_row and Path(per_row).resolve() in {path.resolve() for path in inputs}:
+    if per_row and user_path(per_row).resolve() in {user_path(path).resolve() for path in inputs}:
         raise InputError(f"{per_row}: the scores of the rows would replace this input. Choose another file")
-    if per_row and Path(per_row).is_dir():
+    if per_row and user_path(per_row).is_dir():
         raise InputError(f"{per_row} is a folder. Name a file for the scores of the rows")
     joined = read_joined(files, sources, columns, Path(image_dir) if image_dir else None)
     examples = joined.examples
@@ -106,7 +122,7 @@ def score_files(
     bounds = {name: intervals(scores, seed) for name, scores in systems.items()}
     result = FileScores(ids, systems, bounds, compare(systems, seed), seed)
     if per_row:
-        write_json_lines(Path(per_row), result._rows())
+        write_json_lines(user_path(per_row), result._rows())
     return result
 
 
@@ -137,6 +153,8 @@ def _check_inputs(examples: Sequence[Example], metrics: Sequence[str]) -> None:
         if needing and (lacking := [example for example in examples if getattr(example, field) in (None, ())]):
             if len(lacking) == len(examples):
                 raise InputError(f"{lacking[0].origin}: {field!r} is empty or missing in every row. {advice}")
+            if field == "references":
+                check_text_files(lacking)
             raise InputError(
                 f"{lacking[0].origin}: {field!r} is empty or missing for the ids {some_of(row.id for row in lacking)}"
             )

@@ -77,6 +77,18 @@ def compare(systems: Mapping[str, Scores], seed: int = 0) -> list[Comparison]:
     return comparisons
 
 
+def rows_needed(rows: int, significant: Sequence[bool]) -> int | None:
+    """How many rows these tests, corrected together, need before one can pass. None if `rows` are enough.
+
+    Of the 2**rows ways to swap, two always give the whole difference, so no p lies below 2 / 2**rows. Trials are
+    random, and near that bound a test may pass all the same. It then stands.
+    """
+    if not significant or any(significant):
+        return None
+    fewest = math.ceil(math.log2(2 * len(significant) / LEVEL))
+    return fewest if rows < fewest else None
+
+
 def derangement(size: int) -> list[int]:
     """For controls: a fixed shuffle in which nothing keeps its place, unless it is alone."""
     order = np.random.default_rng(0).permutation(size)

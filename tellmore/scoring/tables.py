@@ -39,9 +39,11 @@ def _terminal(result: FileScores) -> Iterator[str]:
             rows.append([metric_title(key), name, *_numbers(result, name, key), ", ".join(_below(result, name, key))])
     if not several:
         rows = [[metric, score, interval] for metric, _, score, interval, _ in rows]
+    elif result._too_few:
+        rows = [row[:-1] for row in rows]
     yield from aligned(rows)
     if several:
-        yield f"\nSignificance: {_TEST}."
+        yield "\n" + (result._too_few or f"Significance: {_TEST}.")
     yield ""
     yield from map(visible, result.signatures.values())
 
@@ -91,7 +93,7 @@ def _wide(result: FileScores, escape: Callable[[str], str], raised: str) -> Iter
 
 
 def _legend(result: FileScores) -> str:
-    return f"{_INTERVALS} {_MARKS}" if len(result.systems) > 1 else _INTERVALS
+    return f"{_INTERVALS} {result._too_few or _MARKS}" if len(result.systems) > 1 else _INTERVALS
 
 
 def _below(result: FileScores, name: str, key: str) -> list[str]:

@@ -46,7 +46,7 @@ class PurposeClassifier:
         """It also becomes the one that `load` takes when none is named."""
         name = self.encoder.name
         encoder = {
-            "name": str(Path(name).resolve()) if Path(name).is_dir() else name,
+            "name": str(user_path(name).resolve()) if user_path(name).is_dir() else name,
             "revision": self.encoder.revision,
         }
         arrays = {"weights": self.weights, "bias": np.array([self.bias]), "idf": self.idf}

@@ -15,9 +15,11 @@ from tellmore.errors import InputError
 from tellmore.pretrained import remembered_revisions, revision
 from tellmore.processes import is_first_process, one_at_a_time, training_alone
 from tellmore.records import Data, DataLike
+from tellmore.records.files.names import name_to_load
 from tellmore.report import Exhibit, render_study
 from tellmore.sample import write_sample
 from tellmore.scoring.scorer import check_metrics
+from tellmore.storage import user_path
 from tellmore.study.grounding import Grounding, ground
 from tellmore.study.material import Material
 from tellmore.study.objects import ObjectFinder, Source
@@ -97,7 +99,7 @@ def study(
     finder = ObjectFinder(file=objects, detector=detector, labels=vocabulary, min_score=min_object_score, device=device)
     finder.check()
     if embedding_model is not None:
-        revision(embedding_model)  # a misspelt name should fail now, and not after the texts are written
+        revision(name_to_load(embedding_model))  # a misspelt name should fail now, and not after the texts are written
     order = None if order_corpus is None else fit_sentence_order(order_corpus)
 
     with output.claimed():
@@ -105,7 +107,7 @@ def study(
             material = from_predictions(texts, source, data_dir, split, limit, finder)
         else:
             if source is None:
-                sample, model = _prepare_sample(output, model, device)
+                sample, model = _prepare_sample(Path(out), output.work, model, device)
                 source = Data(sample)
             material = from_model(
                 model, source, data_dir, split, limit, decoding or Decoding(), finder, device, output.work, judged=True
@@ -135,14 +137,17 @@ def _check_request(
         decoding.runs()
 
 
-def _prepare_sample(output: Output, model: str | Path | None, device: str | None) -> tuple[Path, str | Path]:
-    """One process trains the model, so that it is the same for any number of them."""
+def _prepare_sample(out: Path, work: Path, model: str | Path | None, device: str | None) -> tuple[Path, str | Path]:
+    """One process trains the model, so that it is the same for any number of them.
+
+    The paths go into the results, so they start with `out` as the user spelt it.
+    """
     _log.info("No --data was given, so this study uses the built-in synthetic rooms")
-    with one_at_a_time(output.work / "sample.lock"), training_alone():
-        data = write_sample(output.folder / "sample")
+    with one_at_a_time(work / "sample.lock"), training_alone():
+        data = out / "sample" / write_sample(user_path(out / "sample")).name
         if model is None:
-            run = train(_SAMPLE_RECIPE, data, output.folder / "model", overrides=_SAMPLE_OVERRIDES, device=device)
-            model = run.checkpoint
+            run = train(_SAMPLE_RECIPE, data, user_path(out / "model"), overrides=_SAMPLE_OVERRIDES, device=device)
+            model = out / "model" / run.checkpoint.name
     return data, model
 
 

@@ -10,6 +10,7 @@ from modeling_relation_transformer import WordAttention
 from tellmore.errors import InputError, some_of
 from tellmore.features import Picture, Skipped
 from tellmore.records import Example, Prediction, Text
+from tellmore.records.folders import check_text_files
 from tellmore.records.objects import detected_objects
 from tellmore.study.objects import ObjectFinder, Source
 
@@ -58,6 +59,7 @@ def check_references(examples: Sequence[Example]) -> None:
     """Either every example has references, or none has and the study does without them."""
     lacking = [example for example in examples if not example.references]
     if 0 < len(lacking) < len(examples):
+        check_text_files(lacking)
         raise InputError(
             f"{lacking[0].origin}: 'references' is missing, but other rows have them. "
             f"These ids have none: {some_of(example.id for example in lacking)}"

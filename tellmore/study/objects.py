@@ -17,7 +17,9 @@ from tellmore.lexicon import COCO_LABELS
 from tellmore.pretrained import revision
 from tellmore.progress import progress
 from tellmore.records import Example, ImageObject, read_objects
+from tellmore.records.files.names import name_to_load
 from tellmore.records.objects import read_labels
+from tellmore.storage import user_path
 
 _DETECTOR_SETTINGS = ("detector", "detector_size", "min_score", "max_regions")
 _log = logging.getLogger(__name__)
@@ -76,17 +78,17 @@ class ObjectFinder:
         """What is misspelt should fail now, and not after the texts are written."""
         if self.min_score is not None and not 0 <= self.min_score <= 1:
             raise InputError(f"the least score of an object must lie in 0..1, not {self.min_score}")
-        if self.file is not None and not Path(self.file).exists():
+        if self.file is not None and not user_path(self.file).exists():
             raise InputError(f"{self.file}: no such file or folder")
         vocabulary = self.vocabulary()
         if self.detector not in (None, "none"):
-            revision(str(self.detector))
-            detector_scope(str(self.detector), vocabulary)
+            revision(detector := name_to_load(str(self.detector)))
+            detector_scope(detector, vocabulary)
 
     def vocabulary(self) -> tuple[str, ...] | None:
         if self.labels is None:
             return None
-        labels = read_labels(Path(self.labels)) if isinstance(self.labels, str | Path) else self.labels
+        labels = read_labels(self.labels) if isinstance(self.labels, str | Path) else self.labels
         if not (labels := tuple(dict.fromkeys(label.strip() for label in labels if label.strip()))):
             raise InputError(f"{self.labels}: the vocabulary has no label")
         return labels
@@ -125,19 +127,20 @@ class ObjectFinder:
         """A model that saw detections is judged on those same detections, unless another detector is named."""
         own = {key: regions[key] for key in _DETECTOR_SETTINGS if regions.get("detector")}
         if self.detector:
-            own["detector"] = self.detector
+            own["detector"] = name_to_load(self.detector)
         settings = RegionSettings(**own)
         scope = detector_scope(str(settings.detector), self.vocabulary())
         asked = scope.vocabulary if scope.usual_score else None
         if self.labels is not None and not asked and self.file is None:
             raise InputError(f"{settings.detector} has fixed classes. --vocabulary needs a zero-shot --detector")
         found = detect_objects(pictures, settings, self.device, asked)
+        name = self.detector or str(settings.detector)
         return Source(
-            str(settings.detector),
+            name,
             {picture.example.id: some for picture, some in zip(pictures, found, strict=True)},
             frozenset(scope.vocabulary),
             scope.usual_score or MIN_SCORE if self.min_score is None else self.min_score,
-            detector_record(settings, asked),
+            detector_record(settings, asked) | {"name": name},
         )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tellmore.errors import InputError
 from tellmore.processes import is_first_process
 from tellmore.records import Prediction, write_predictions
-from tellmore.storage import file_digest, new_file, only_writer, remove_drafts, write_json, write_text
+from tellmore.storage import file_digest, new_file, only_writer, remove_drafts, user_path, write_json, write_text
 
 PREDICTIONS, RESULTS, REPORT = "predictions.jsonl", "results.json", "report.html"
 _log = logging.getLogger(__name__)
@@ -18,10 +18,11 @@ _log = logging.getLogger(__name__)
 class Output:
     """Replaces only what an earlier run wrote, which it knows by the digests in `work/written`."""
 
-    def __init__(self, folder: str | Path, data: str | Path | None, predictions: str | Path | None = None) -> None:
-        self.folder, self.work = Path(folder), Path(folder, "work")
-        inputs = {Path(path).resolve() for path in (data, predictions) if path is not None}
-        self._predictions_are_input = predictions is not None and self._is(PREDICTIONS, {Path(predictions).resolve()})
+    def __init__(self, folder: str | Path, data: Path | None, predictions: Path | None = None) -> None:
+        self.folder = user_path(folder)
+        self.work = self.folder / "work"
+        inputs = {path.resolve() for path in (data, predictions) if path is not None}
+        self._predictions_are_input = predictions is not None and self._is(PREDICTIONS, {predictions.resolve()})
         for name in (RESULTS, REPORT) if self._predictions_are_input else (PREDICTIONS, RESULTS, REPORT):
             if self._is(name, inputs):
                 raise InputError(f"{self.folder / name} is an input, and would be replaced. Choose another --out")

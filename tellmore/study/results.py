@@ -64,6 +64,7 @@ def assemble(
         "references": about_people,
         "systems": systems,
         "comparisons": scored["comparisons"],
+        "copying": scored["copying"],
         "grounding_comparisons": _comparisons(grounded),
         "skipped": [asdict(row) for row in material.skipped],
     }

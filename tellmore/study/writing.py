@@ -15,6 +15,7 @@ from tellmore.features import check_images, require_inputs
 from tellmore.pretrained import remembered_revisions
 from tellmore.processes import is_first_process
 from tellmore.records import Data, DataLike, Prediction
+from tellmore.storage import user_path
 from tellmore.study.material import Material, check_references, with_region_labels
 from tellmore.study.objects import ObjectFinder, Source, guides
 from tellmore.study.output import PREDICTIONS, Output
@@ -127,7 +128,7 @@ def from_model(
         "data_dir": data_dir and str(data_dir),
         "split": chosen.split,
         "limit": limit,
-        "model": {"name": loaded.name, **loaded.record},
+        "model": {"name": _as_spelt(loaded.name, str(model)), **loaded.record},
         "device": str(loaded.writer.model.device),
         "batch_size": decoding.batch_size or loaded.writer.batch_size,
         "decoders": {
@@ -149,6 +150,11 @@ def from_model(
         attention=loaded.writer.attention if isinstance(loaded.writer, LSTMWriter) else None,
         sources=sources,
     )
+
+
+def _as_spelt(name: str, given: str) -> str:
+    """Results are passed on, so they name no home folder that the user did not write out."""
+    return str(given / Path(name).relative_to(user_path(given))) if given.startswith("~") else name
 
 
 def _with_threshold(runs: Sequence[Run], sources: Sequence[Source]) -> list[Run]:

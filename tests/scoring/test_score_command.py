@@ -188,3 +188,11 @@ def test_neither_java_nor_torch_is_used(tmp_path):
     assert done.returncode == 0
     assert b"ot" in imported
     assert b"torch" not in imported
+
+
+@pytest.mark.parametrize("format", ["table", "markdown", "json"])
+def test_too_few_rows_for_a_test_are_said_to_be(format, cli, jsonl):
+    rows = [{"id": n, "system": name, "text": text, "references": texts} for n, text, texts in ROWS for name in "ab"]
+    printed = cli("score", jsonl(rows), *QUICK, "--format", format).stdout
+    assert "4 rows are too few for any test to reach significance: 2 systems need at least 6." in printed
+    assert "significantly" not in printed.lower()

@@ -73,6 +73,11 @@ def test_long_answers_are_explained_by_the_length_ratio():
     assert any("a length ratio of 10.00" in note for note in scores.notes)
 
 
+def test_long_and_short_answers_are_not_explained_by_a_ratio_near_one():
+    scores = Scorer([["dog " * 20], ["cat " * 20]], ["cider"]).score(["dog " * 35, "cat " * 5])
+    assert scores.notes[-1].endswith("some predictions are too long and others too short, by a mean of 15.0 words.")
+
+
 def test_the_order_of_rows_changes_neither_scores_nor_signatures():
     first, second = Scorer(REFERENCES).score(PREDICTIONS), Scorer(REFERENCES[::-1]).score(PREDICTIONS[::-1])
     assert first.corpus == pytest.approx(second.corpus)

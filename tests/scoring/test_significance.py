@@ -9,7 +9,7 @@ from scipy import stats
 
 from tellmore import InputError
 from tellmore.scoring import Scorer, average, compare, intervals
-from tellmore.scoring.significance import holm
+from tellmore.scoring.significance import holm, rows_needed
 
 WORDS = np.array(list("abcdefgh"))
 
@@ -86,6 +86,17 @@ def test_a_few_rows_or_the_same_texts_show_no_difference():
     assert compare({"good": good, "bad": bad})[0].p == pytest.approx(0.25, abs=0.02)
     assert compare({"good": good, "again": good})[0].p == 1
     assert compare({"good": good}) == []
+
+
+def test_the_rows_that_a_test_needs_are_those_at_which_the_clearest_lead_passes():
+    def passes(rows):
+        good, bad = (scorer(rows).score([text] * rows) for text in ("a b c d e f g h", "x"))
+        return compare({"good": good, "bad": bad})[0].significant
+
+    assert (passes(5), passes(6)) == (False, True)
+    assert [rows_needed(rows, [False]) for rows in (5, 6)] == [6, None]
+    assert rows_needed(5, [False] * 55) == 12  # 55 x 2 / 2**11 = 0.054
+    assert rows_needed(11, [True] + [False] * 54) is None
 
 
 def test_an_average_is_the_mean_of_its_runs():

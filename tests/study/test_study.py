@@ -1,11 +1,13 @@
 import json
 import re
+import shutil
 from dataclasses import replace
 from statistics import fmean
 
 import pytest
 
 from tellmore.decoding import PAPER_DECODERS
+from tellmore.discourse.pipeline import english
 from tellmore.records import ImageObject, read_examples, read_predictions, write_examples
 from tellmore.storage import only_writer
 from tellmore.study import Decoding, generate, link_file, study
@@ -94,7 +96,23 @@ def test_rows_without_a_usable_image_are_counted_and_reported(cli, trained, room
     assert "1 missing and 1 unreadable" in (tmp_path / "report.html").read_text()
 
 
-def test_the_detector_finds_the_objects_that_the_data_lacks(trained, rooms, tmp_path):
+def test_a_folder_names_the_text_file_that_it_lacks_and_the_image_to_convert(cli, rooms, tmp_path):
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    for name in "ab":
+        shutil.copy(read_examples(rooms)[0].image, folder / f"{name}.png")
+    (folder / "a.txt").write_text("a bed")
+    (folder / "new.HEIC").write_bytes(b"ftypheic")
+    run = cli("study", "--data", folder, "--out", tmp_path / "out")
+    assert run.returncode == 2
+    assert f"{folder / 'b.txt'} is missing or empty" in run.stderr
+    assert run.stderr.count("new.HEIC") == 1
+    assert "Convert HEIC files to JPEG or PNG" in run.stderr
+
+
+def test_the_detector_finds_the_objects_that_the_data_lacks(trained, rooms, tmp_path, monkeypatch):
+    english()  # from the usual cache
+    monkeypatch.setenv("TELLMORE_CACHE", str(tmp_path / "cache"))  # an earlier run's detections would prove nothing
     first, second = read_examples(rooms)[-2:]
     write_examples(tmp_path / "data.jsonl", [first, replace(second, objects=None)])
     asked = {"model": trained.checkpoint, "out": tmp_path, "decoding": Decoding(decoders=["g"]), "metrics": ["cider"]}

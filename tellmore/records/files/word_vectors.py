@@ -15,7 +15,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest as word_hash
 
 from tellmore.errors import InputError
-from tellmore.storage import file_digest
+from tellmore.storage import file_digest, user_path
 
 _HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+([1-9]\d{0,5})\s*")
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f]")
@@ -27,7 +27,7 @@ class WordVectorFile:
     """Reads the file once to find where each word is, and keeps 16 bytes a word. Vectors are read when asked for."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+        self.path = user_path(path)
         with self._open() as file:
             sample = file.read(_SAMPLE)
         if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in sample[:2]:

@@ -12,6 +12,7 @@ from tellmore.records.files.image_files import images_by_name
 from tellmore.records.files.json_stream import stream_json_records
 from tellmore.records.files.text_files import Row
 from tellmore.records.types import Example, Text
+from tellmore.storage import user_path
 
 RECORDS_FILE, IMAGE_FOLDER, IMAGE_ARCHIVE = "wiki_split.json", "resized", "resized.zip"
 SOURCE = (
@@ -59,11 +60,12 @@ def read_concadia(folder: Path) -> Iterator[Example]:
         yield Example(record.id, record.image, record.split, context, references, origin=record.origin)
 
 
-def read_concadia_records(folder: Path, *, images: bool = True) -> Iterator[ConcadiaRecord]:
+def read_concadia_records(folder: str | Path, *, images: bool = True) -> Iterator[ConcadiaRecord]:
     """The records in file order, read one at a time, with their texts exactly as stored.
 
     With `images=False` no image is looked for, and no archive is unpacked.
     """
+    folder = user_path(folder)
     if not is_concadia(folder):
         raise InputError(f"{folder}: {RECORDS_FILE} is not there. {SOURCE}")
     found = concadia_images(folder) if images else {}

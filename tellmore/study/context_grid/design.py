@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationError,
 
 from tellmore.decoding import Decoder
 from tellmore.errors import InputError
+from tellmore.storage import user_path
 from tellmore.training.family import Recipe, Settings
 from tellmore.training.recipe import load_recipe, recipe_names, recipe_values
 
@@ -177,7 +178,7 @@ def _with_paths_from(folder: Path, design: Design) -> Design:
     """A file that lies beside the grid's goes before one in the working folder."""
 
     def found(name: str) -> str:
-        return str(folder / name) if name not in recipe_names() and (folder / name).exists() else name
+        return str(folder / name) if name not in recipe_names() and user_path(folder / name).exists() else name
 
     def located(column: Column) -> Column:
         model = {key: found(name) for key in ("recipe", "prompted") if (name := getattr(column, key))}

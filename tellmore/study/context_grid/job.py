@@ -11,6 +11,7 @@ from tellmore.pretrained import remembered_revisions
 from tellmore.processes import claim_each, is_first_process, training_alone
 from tellmore.records import Data, DataLike
 from tellmore.report.grid import grid_summary, render_grid
+from tellmore.storage import user_path
 from tellmore.study.context_grid.design import load_design
 from tellmore.study.context_grid.material import read_material
 from tellmore.study.context_grid.prompting import load_prompted
@@ -80,7 +81,7 @@ def _plan(
 ) -> list[CellRun]:
     design = load_design(recipe, overrides)
     material = read_material(design, Data.of(data), data_dir)
-    return [CellRun(design, material, cell, Path(out, "cells")) for cell in design.cells()]
+    return [CellRun(design, material, cell, user_path(out) / "cells") for cell in design.cells()]
 
 
 def _unfinished(runs: Sequence[CellRun]) -> list[CellRun]:

@@ -1,53 +1,17 @@
 """The scores of a finished grid, as `results.json` holds them."""
 
-import re
 import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from tellmore import __version__
-from tellmore.records import Example
-from tellmore.scoring import Scorer
 from tellmore.study.context_grid.design import Condition, Design
 from tellmore.study.context_grid.material import SCORED_SPLITS, Material
 from tellmore.study.context_grid.published import published_cider
 from tellmore.study.context_grid.running import CellRun
+from tellmore.study.context_scores import ContextJudge
 
 FORMAT = 1
-_WORD = re.compile(r"\w+")
-
-
-def least_overlapping(examples: Sequence[Example]) -> list[int]:
-    """The half of the rows whose reference and context share least, by Jaccard's index of their words in any case."""
-
-    def overlap(example: Example) -> float:
-        texts = (example.references[0].string, example.context or "")
-        reference, context = (set(_WORD.findall(text.casefold())) for text in texts)
-        return len(reference & context) / max(1, len(reference | context))
-
-    return np.argsort([overlap(example) for example in examples], kind="stable")[: len(examples) // 2].tolist()
-
-
-class _Judge:
-    """Scores one split of one condition."""
-
-    def __init__(self, examples: Sequence[Example], condition: Condition, tokenizer: str) -> None:
-        self.contexts = [example.context or "" for example in examples]
-        self.hard_rows = least_overlapping(examples) if condition.context else None
-        metrics = ["cider", "bleu", "rouge_l", "length_ratio", *["copied"] * bool(condition.context)]
-        references, ids = [example.references for example in examples], [example.id for example in examples]
-        self.scorer = Scorer(references, metrics, tokenizer, ids, self.contexts)
-        self.signatures: dict[str, str] = {}
-
-    def __call__(self, texts: Sequence[str]) -> dict[str, float]:
-        scores = self.scorer.score(texts)
-        self.signatures = scores.signatures
-        found = scores.corpus | {"empty": statistics.fmean(not text.strip() for text in texts)}
-        if self.hard_rows is None:
-            return found
-        return found | {"cider_least_overlap": float(scores.rows["cider"][self.hard_rows].mean())}
 
 
 def grid_results(design: Design, material: Material, runs: Sequence[CellRun]) -> dict[str, Any]:
@@ -71,7 +35,10 @@ def grid_results(design: Design, material: Material, runs: Sequence[CellRun]) ->
 
 def _row(design: Design, material: Material, condition: Condition, runs: Sequence[CellRun]) -> dict[str, Any]:
     judges = {
-        split: _Judge(material.examples(condition, split), condition, design.tokenizer) for split in SCORED_SPLITS
+        split: ContextJudge(
+            material.examples(condition, split), design.tokenizer, with_contexts=bool(condition.context)
+        )
+        for split in SCORED_SPLITS
     }
     models = {}
     for name in dict.fromkeys(run.cell.model for run in runs):
@@ -87,14 +54,14 @@ def _row(design: Design, material: Material, condition: Condition, runs: Sequenc
         "context": condition.context_name,
         "shuffled_images": condition.shuffled_images,
         "models": models,
-        "copy_the_context": {split: judge(judge.contexts) for split, judge in judges.items()}
+        "copy_the_context": {split: judge.copy_the_context() for split, judge in judges.items()}
         if condition.context
         else None,
         "signatures": {split: judge.signatures for split, judge in judges.items()},
     }
 
 
-def _seed(run: CellRun, judges: Mapping[str, _Judge]) -> dict[str, Any]:
+def _seed(run: CellRun, judges: Mapping[str, ContextJudge]) -> dict[str, Any]:
     record = run.record()
     return {
         "seed": run.cell.seed,

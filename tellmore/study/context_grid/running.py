@@ -11,6 +11,7 @@ from tellmore.errors import InputError
 from tellmore.features import Picture
 from tellmore.pretrained import revision
 from tellmore.records import Data, read_predictions, write_examples, write_predictions
+from tellmore.records.files.names import name_to_load
 from tellmore.records.files.text_files import check_format, read_json
 from tellmore.storage import digest, write_json
 from tellmore.study.context_grid.design import Cell, Design
@@ -73,7 +74,8 @@ class CellRun:
         return [written[identity] for identity in ids]
 
     def run(self, device: str | None) -> None:
-        pictures, notes = self.material.of_cell(self.cell), []
+        pictures = self.material.of_cell(self.cell)
+        notes: list[str] = []
         model, best_epoch = self._model(pictures, device)
         (self.folder / _RECORD).unlink(missing_ok=True)
         for split, decoder in self.design.decoders.items():
@@ -83,7 +85,7 @@ class CellRun:
                 self.folder / f"{split}.jsonl", generate_texts(model, scored, [run], self.folder / "work")
             )
             write_examples(self.folder / f"{split}-examples.jsonl", [one.example for one in scored])
-            notes += [f"{split.capitalize()} split: {note}" for note in model.writer.notes]
+            notes += model.writer.notes
         about = {"settings": self._settings(), "model": model.record, "best_epoch": best_epoch, "notes": notes}
         write_json(self.folder / _RECORD, {"format": FORMAT, **about})
 
@@ -99,7 +101,9 @@ class CellRun:
 
     def _settings(self) -> str:
         design, column = self.design, self.design.models[self.cell.model]
-        model = [revision(column.prompted), column.prompts] if column.prompted else self._recipe_as_stored()
+        model = (
+            [revision(name_to_load(name)), column.prompts] if (name := column.prompted) else self._recipe_as_stored()
+        )
         rows = [
             [row.id, row.split, picture.digest, row.references[0].string, row.context, repr(row.objects)]
             for picture in self.material.of_cell(self.cell)
