@@ -4,14 +4,17 @@ from collections.abc import Callable
 from statistics import fmean
 
 from tellmore.report.grounding import grounding_findings
-from tellmore.report.tables import Results, best_system, really_differ, shown_positions
+from tellmore.report.tables import Results, best_system, differ, images_needed, shown_positions
 from tellmore.report.wording import Finding, listed, spread
+from tellmore.scoring.significance import rows_needed
 from tellmore.scoring.tables import metric_title
 
 
 def findings(results: Results) -> list[Finding]:
     finders: tuple[Callable[[Results], Finding | None], ...] = (
         _ranking,
+        _against_copying,
+        _copied_words,
         _search_against_sampling,
         _use_of_the_image,
         _length,
@@ -36,7 +39,9 @@ def caveats(results: Results) -> list[str]:
     if absent:
         fate = "Their rows are left out" if images["studied"] < images["rows"] else "Their texts are still scored"
         notes.append(f"Not all {images['rows']:,} images could be used: {listed(absent)}. {fate}.")
-    if (grounded := images["objects_given"] + images["objects_detected"]) < images["studied"]:
+    if not (grounded := images["objects_given"] + images["objects_detected"]):
+        notes.append("No image has known objects, so every measure that needs them is left out.")
+    elif grounded < images["studied"]:
         notes.append(
             f"Objects are known for {grounded:,} of {images['studied']:,} images, and only those count in the "
             "measures that need them."
@@ -71,6 +76,11 @@ def score_notes(results: Results) -> list[str]:
     return [note if len(names) == everyone else f"{', '.join(names)}: {note}" for note, names in about.items()]
 
 
+def _too_few(results: Results, purpose: str) -> str:
+    count = results["images"]["studied"]
+    return f"{count} {'image is' if count == 1 else 'images are'} too few {purpose}."
+
+
 def _ranking(results: Results) -> Finding | None:
     systems, keys = results["systems"], results["signatures"]
     metric = next((key for key in ("cider", "meteor", "bleu_4", "rouge_l", "wmd") if key in keys), None)
@@ -81,13 +91,44 @@ def _ranking(results: Results) -> Finding | None:
     interval = f"Its 95% interval is {low:.3f} to {high:.3f}."
     if len(systems) == 1:
         return Finding(f"{best} has a {label} of {value:.3f}.", interval)
-    worse = [name for name in systems if name != best and really_differ(results, metric, best, name)]
+    if needed := images_needed(results, metric):
+        return Finding(
+            _too_few(results, "for any test between the systems"),
+            f"With {len(systems)} systems, no lead can be significant on fewer than {needed}. "
+            f"{best} has the highest {label}, {value:.3f}. {interval}",
+        )
+    worse = [name for name in systems if name != best and differ(results, metric, best, name)]
     level = [name for name in systems if name != best and name not in worse]
     if not worse:
         detail = f"{best} has the highest, {value:.3f}, but its lead over each of the others is within chance."
-        return Finding(f"No system is really ahead on {label}.", f"{detail} {interval}")
-    detail = f"It is really ahead of {listed(worse)}" + (f", but not of {listed(level)}." if level else ".")
+        return Finding(f"No system is significantly ahead on {label}.", f"{detail} {interval}")
+    detail = f"It is significantly ahead of {listed(worse)}" + (f", but not of {listed(level)}." if level else ".")
     return Finding(f"{best} has the highest {label}, {value:.3f}.", f"{detail} {interval}")
+
+
+def _against_copying(results: Results) -> Finding | None:
+    if not (copying := results.get("copying")):
+        return None
+    tests, baseline = copying["tests"], copying["copy_the_context"]["cider"]
+    best = max(tests, key=lambda name: tests[name]["difference"])
+    lead, subject = tests[best]["difference"], f"{best}, the best system," if len(tests) > 1 else best
+    detail = f"The CIDEr of {subject} is {baseline + lead:.3f}, and that of the context itself {baseline:.3f}."
+    if needed := rows_needed(results["images"]["studied"], [test["significant"] for test in tests.values()]):
+        return Finding(_too_few(results, "for a test against copying the context"), f"It needs {needed}. {detail}")
+    if not tests[best]["significant"]:
+        return Finding(f"{best} is not significantly better than copying the context.", detail)
+    return Finding(f"{best} is significantly {'better' if lead > 0 else 'worse'} than copying the context.", detail)
+
+
+def _copied_words(results: Results) -> Finding | None:
+    if "copied" not in results["signatures"]:
+        return None
+    shares = {name: system["scores"]["copied"] for name, system in results["systems"].items()}
+    copying = results.get("copying")
+    return Finding(
+        f"{spread(shares, '{:.0%}')} of the written words are also in the context.",
+        f"For the references it is {copying['copied_by_references']:.0%}." if copying else "Common words count too.",
+    )
 
 
 def _search_against_sampling(results: Results) -> Finding | None:
@@ -97,8 +138,11 @@ def _search_against_sampling(results: Results) -> Finding | None:
         return None
     cider = {name: system["scores"]["cider"] for name, system in results["systems"].items()}
     searched, sampled = ({name: cider[name] for name in names} for names in (searches, samplers))
+    scores = f"CIDEr is {spread(searched, '{:.3f}')} for search, and {spread(sampled, '{:.3f}')} for sampling."
+    if images_needed(results, "cider"):
+        return Finding(_too_few(results, "to test search against sampling"), scores)
     pairs = [(first, second) for first in searches for second in samplers]
-    real = [cider[first] > cider[second] for first, second in pairs if really_differ(results, "cider", first, second)]
+    real = [cider[first] > cider[second] for first, second in pairs if differ(results, "cider", first, second)]
     ahead, behind = real.count(True), real.count(False)
     if ahead > len(pairs) / 2:
         headline = "Search beats sampling" + ("." if ahead == len(pairs) else " in most pairings.")
@@ -108,8 +152,7 @@ def _search_against_sampling(results: Results) -> Finding | None:
         headline = "Neither search nor sampling is clearly better."
     return Finding(
         headline,
-        f"CIDEr is {spread(searched, '{:.3f}')} for search, and {spread(sampled, '{:.3f}')} for sampling. "
-        f"Search is really ahead in {ahead} of {len(pairs)} pairings, and really behind in {behind}.",
+        f"{scores} Search is significantly ahead in {ahead} of {len(pairs)} pairings, and behind in {behind}.",
     )
 
 
@@ -122,11 +165,17 @@ def _use_of_the_image(results: Results) -> Finding | None:
         return None
     shuffled, follows = system["shuffled_images"]["cider"], system["shuffled_images"]["really_lower"]
     what = "images or contexts" if results.get("read_contexts") else "images"  # the control moves both
+    detail = (
+        f"With the images shuffled, the CIDEr of {best} is {shuffled:.3f}, against {system['scores']['cider']:.3f}."
+    )
+    if needed := rows_needed(results["images"]["studied"], [follows]):
+        headline = _too_few(results, f"to test whether the texts depend on their {what}")
+        return Finding(headline, f"That test needs {needed}. {detail}")
     return Finding(
         f"The texts depend on their {what}."
         if follows
         else f"The scores do not show that the texts depend on their {what}.",
-        f"With the images shuffled, the CIDEr of {best} is {shuffled:.3f}, against {system['scores']['cider']:.3f}.",
+        detail,
     )
 
 
@@ -161,7 +210,7 @@ def _noun_phrases(results: Results) -> Finding | None:
     return Finding(
         f"Sentences have more noun phrases than the reference in {more / total:.0%} of cases, "
         f"and fewer in {fewer / total:.0%}.",
-        f"By position, the references average {theirs}. "
+        f"{'By position' if len(positions) > 1 else 'In the first sentence'}, the references average {theirs}. "
         f"{closest} {'comes closest, with' if len(gaps) > 1 else 'has'} {ours}.",
     )
 
@@ -177,9 +226,10 @@ def _shared_objects(results: Results) -> Finding | None:
     means = _mean_by_system(results, "dice")
     if not means:
         return None
+    where = "averaged over positions" if len(shown_positions(results)) > 1 else "for the first sentence"
     return Finding(
         f"Overlap with the objects of the reference's sentence is {spread(means, '{:.2f}')}.",
-        "This is Dice's coefficient, averaged over positions: 1 means the same objects at the same point in the text.",
+        f"This is Dice's coefficient, {where}: 1 means the same objects at the same point in the text.",
     )
 
 

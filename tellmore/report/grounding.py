@@ -1,6 +1,7 @@
 """A study's tables and findings about grounding and discourse structure."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from tellmore.discourse.links import STATUSES
@@ -21,10 +22,30 @@ _STRUCTURE = {
     "new_mention_rate": "Share of new mentions",
     "attention_shift": "Shift of attention",
 }
+_EXPLANATIONS = {
+    "… by chance": "Chance is the same texts against another image's objects.",
+    _GROUNDING["hallucination_rate"]: (
+        "The hallucination rate is the unsupported phrases among those that can be checked, as in CHAIR; the "
+        "references' own rate shows how much of it is the detector's misses."
+    ),
+    _GROUNDING["object_recall"]: "Recall is over each image's kinds of object.",
+    _GROUNDING["relation_accuracy"]: (
+        "A relation such as “on” or “left of” is checked where both of its phrases have a box."
+    ),
+    _STRUCTURE["sentence_order"]: (
+        "Sentence order is the share of a text's other orders that its own beats, by a score fitted on people's "
+        "paragraphs (0.5 is chance)."
+    ),
+    _STRUCTURE["order_agreement"]: "The order of first mentions is Kendall's tau with the reference's (0 is chance).",
+    _STRUCTURE["new_mention_rate"]: "A mention is new if the text has not named that thing before.",
+    _STRUCTURE["attention_shift"]: (
+        "The shift is the distance between the objects of one sentence and the next, in widths of the image."
+    ),
+}
 
 
 def grounding_tables(results: Results) -> dict[str, Table]:
-    """By id. A table with nothing in it is left out."""
+    """By id. A row with nothing in it is left out with its explanation, and so is a table."""
     sources = sources_of(results)
     tables = {
         "statuses": Table(
@@ -37,19 +58,13 @@ def grounding_tables(results: Results) -> dict[str, Table]:
         ),
         "grounding": Table(
             "Grounding, beside people and chance",
-            "In percent, above the 95% interval. Chance is the same texts against another image's objects. The "
-            "hallucination rate is the unsupported phrases among those that can be checked, as in CHAIR; the "
-            "references' own rate shows how much of it is the detector's misses. Recall is over each image's kinds of "
-            "object. A relation such as “on” or “left of” is checked where both of its phrases have a box.",
+            "In percent, above the 95% interval.",
             list(sources),
             list(_grounding_rows(sources)),
         ),
         "structure": Table(
             "Discourse structure",
-            "Each above its 95% interval. Sentence order is the share of a text's other orders that its own beats, by "
-            "a score fitted on people's paragraphs (0.5 is chance). The order of first mentions is Kendall's tau with "
-            "the reference's (0 is chance). The shift is the distance between the objects of one sentence and the "
-            "next, in widths of the image.",
+            "Each above its 95% interval.",
             list(sources),
             [
                 (title, [_rate(one["structure"], key, 1, 2) for one in sources.values()])
@@ -57,15 +72,13 @@ def grounding_tables(results: Results) -> dict[str, Table]:
             ],
         ),
     }
-    filled = {
-        key: [row for row in table.rows if any(cell.text != UNDEFINED for cell in row[1])]
-        for key, table in tables.items()
-    }
-    return {
-        key: Table(table.title, table.explanation, table.columns, filled[key])
-        for key, table in tables.items()
-        if filled[key]
-    }
+    return {key: filled for key, table in tables.items() if (filled := _filled(table)).rows}
+
+
+def _filled(table: Table) -> Table:
+    rows = [(label, cells) for label, cells in table.rows if any(cell.text != UNDEFINED for cell in cells)]
+    explained = [text for label, text in _EXPLANATIONS.items() if label in dict(rows)]
+    return replace(table, explanation=" ".join([table.explanation, *explained]), rows=rows)
 
 
 def _share(source: Results, status: str) -> Cell:
@@ -84,6 +97,8 @@ def _rate(part: Mapping[str, Any], key: str, scale: int, digits: int) -> Cell:
 def _grounding_rows(sources: Mapping[str, Results]) -> Iterator[tuple[str, list[Cell]]]:
     parts = [source["grounding"] for source in sources.values()]
     for key, title in _GROUNDING.items():
+        if all(part[key] is None for part in parts):  # its chance rate would seem to be that of the row above
+            continue
         cells = [_rate(part, key, 100, 0) for part in parts]
         if key == "relation_accuracy":  # there are often few, which an interval of 100-100 would hide
             cells = [Cell(cell.text, f"n = {part['counts'][key]:,}") for cell, part in zip(cells, parts, strict=True)]
@@ -135,7 +150,7 @@ def _recall(results: Results) -> Finding | None:
     tests = [row for row in results["grounding_comparisons"] if row["metric"] == "object_recall"]
     pairs = [{row["first"], row["second"]} for row in tests if row["significant"]]
     if behind := [name for name in rates if {best, name} in pairs]:
-        detail += f" {best} is really ahead of {listed(behind)}."
+        detail += f" {best} is significantly ahead of {listed(behind)}."
     return Finding(f"The texts name {spread(rates, '{:.0%}')} of the kinds of object in the image.", detail.strip())
 
 

@@ -24,6 +24,7 @@ _CURVES = (
     ("new_mentions", "New mentions per sentence", "Mentions"),
     ("repeated_mentions", "Repeated mentions per sentence", "Mentions"),
 )
+_RATES = {"grounding_rate": "Linked %", "hallucination_rate": "Unsupported %", "object_recall": "Recall %"}
 
 
 @dataclass(frozen=True)
@@ -94,11 +95,14 @@ def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 def summary(results: Results) -> str:
     """The main scores, the caveats and the findings, for a terminal."""
     metrics = [key for key in results["signatures"] if key not in ("bleu_2", "bleu_3")]
-    rows = [["", *map(metric_title, metrics), "Linked %", "Unsupported %", "Recall %"]]
-    for name, system in results["systems"].items():
-        rates = [system["grounding"][key] for key in ("grounding_rate", "hallucination_rate", "object_recall")]
+    systems = results["systems"]
+    known = [key for key in _RATES if any(system["grounding"][key] is not None for system in systems.values())]
+    rows = [["", *map(metric_title, metrics), *(_RATES[key] for key in known)]]
+    for name, system in systems.items():
+        rates = [system["grounding"][key] for key in known]
         scores = [number(system["scores"][key], 3) for key in metrics]
         rows.append([name, *scores, *(number(rate and 100 * rate, 1) for rate in rates)])
-    lines = ["", *(f"Note: {note}" for note in caveats(results))]
+    legend = [f"{name}: {one['description']}" for name, one in results["settings"].get("decoders", {}).items()]
+    lines = ["", *(["; ".join(legend), ""] if legend else []), *(f"Note: {note}" for note in caveats(results))]
     lines += [f"- {finding.headline} {finding.detail}" for finding in findings(results)]
     return "\n".join([*aligned(rows, numbers=True), *map(visible, lines)])

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tellmore.scoring.significance import rows_needed
 from tellmore.scoring.tables import metric_title
 
 Results = Mapping[str, Any]
@@ -23,7 +24,7 @@ _RARE = 0.05
 
 @dataclass(frozen=True)
 class Cell:
-    """`mark` is `best`, `worse` for a score that is really below the best, or empty."""
+    """`mark` is `best`, `worse` for a score that is significantly below the best, or empty."""
 
     text: str
     detail: str = ""
@@ -62,13 +63,19 @@ def best_system(results: Results, metric: str) -> str:
     return str(max(results["systems"], key=lambda name: results["systems"][name]["scores"][metric]))
 
 
-def really_differ(results: Results, metric: str, first: str, second: str) -> bool:
+def differ(results: Results, metric: str, first: str, second: str) -> bool:
     pair = {first, second}
     return any(
         row["significant"]
         for row in results["comparisons"]
         if row["metric"] == metric and {row["first"], row["second"]} == pair
     )
+
+
+def images_needed(results: Results, metric: str) -> int | None:
+    """For any test between the systems to reach significance. None if the study has that many."""
+    passed = [row["significant"] for row in results["comparisons"] if row["metric"] == metric]
+    return rows_needed(results["images"]["studied"], passed)
 
 
 def number(value: float | None, digits: int) -> str:
@@ -83,10 +90,20 @@ def score_table(results: Results) -> Table | None:
     if all("shuffled_images" in system for system in systems.values()):
         cells = [Cell(number(system["shuffled_images"]["cider"], 3)) for system in systems.values()]
         rows.append(("CIDEr, shuffled images", cells))
-    explanation = (
-        "Unscaled scores (the paper multiplies them by 100), each above its 95% bootstrap interval. The best is bold. "
-        "▾ marks a score that is really below the best: p ≤ 0.05 in a paired test, corrected for all pairs of systems."
-    )
+    if copying := results.get("copying"):
+        rows.append(
+            ("CIDEr, copying the context", [Cell(number(copying["copy_the_context"]["cider"], 3))] * len(systems))
+        )
+    explanation = "Unscaled scores (the paper multiplies them by 100), each above its 95% bootstrap interval."
+    if all(images_needed(results, metric) for metric in results["signatures"]):
+        explanation += " The best is bold, but the images are too few to test its lead."
+    elif len(systems) > 1:
+        explanation += (
+            " The best is bold. ▾ marks a score that is significantly below the best: p ≤ 0.05 in a paired test, "
+            "corrected for all pairs of systems."
+        )
+    if "copied" in results["signatures"]:
+        explanation += " Copied is the share of words that are also in the context."
     if "wmd" in results["signatures"]:
         explanation += " WMD uses other word vectors than the paper's, so the two cannot be compared."
     return Table("Table 1. Text metrics", explanation, list(systems), rows)
@@ -101,7 +118,7 @@ def _score_cells(results: Results, metric: str) -> list[Cell]:
         mark = ""
         if best is not None and value == systems[best]["scores"][metric]:
             mark = "best"
-        elif best is not None and really_differ(results, metric, best, name):
+        elif best is not None and differ(results, metric, best, name):
             mark = "worse"
         cells.append(Cell(number(value, 3), f"{low:.3f}–{high:.3f}", mark))
     return cells

@@ -89,3 +89,5 @@ def test_the_keyboard_alone_reaches_phrases_and_keeps_a_box_lit(page):
 def test_the_page_fits_a_phone(page):
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
+    first_numbers = page.locator(".numbers tbody tr:first-child td:first-of-type").all()
+    assert max(box["x"] + box["width"] for cell in first_numbers for box in [cell.bounding_box()]) < 250
