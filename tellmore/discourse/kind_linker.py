@@ -1,4 +1,15 @@
-"""tellmore's own linker: a phrase names the objects of the kind that its head noun is."""
+"""tellmore's own linker: a phrase names the objects of the kind that its head noun is.
+
+1. Phrases are spaCy's noun chunks, mended where captions mislead the parser ("a man surfs", "a bathroom sink").
+   "A group of people" is one phrase. See `chunks`.
+2. The head noun decides what a phrase can name, through the lexicon: "a bed lamp" is no bed. A word that the lexicon
+   lacks matches its own label, a word that it misspells, or a close synonym by the embeddings. See `matching`.
+3. Mentions of one thing are joined: "the chair" after "a chair", "it", "she", "they", "the left one". "Another chair"
+   and "the other" are different things. See `entities`.
+4. Boxes are shared out so that different things get different ones. Number says how many. Side, colour, size, other
+   attributes and stated relations choose among several, and otherwise the large, sure and central box wins. See
+   `choosing`.
+"""
 
 from collections.abc import Collection, Sequence
 

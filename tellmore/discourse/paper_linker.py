@@ -1,4 +1,14 @@
-"""Linking as in Ilinykh and Dobnik (2022): by the cosine between a phrase and an object's name."""
+"""Linking as in Ilinykh and Dobnik (2022): by the cosine between a phrase and an object's name.
+
+1. Each sentence is parsed on its own with spaCy's `en_core_web_sm`. Its phrases are the noun chunks whose head is a
+   noun.
+2. Phrases about the picture itself, the room type or a position ("the image", "a bedroom", "the left") are set aside.
+   The head noun decides. The authors drop a phrase for any listed word, which also loses "the left lamp".
+3. An object's name is "attribute label". The attribute is left out below confidence 0.1, and the object below 0.4.
+4. A phrase links to the object whose name is closest, if the cosine is above 0.5. Of equals, the more confident wins.
+5. A plural phrase also links to every other object above the threshold whose label has the lemma of the phrase's head
+   or of the linked object: "sofas" are all the couches.
+"""
 
 from collections.abc import Collection, Sequence
 from functools import cache

@@ -35,7 +35,7 @@ def _cached_copy() -> Path:
 
 
 def _install(folder: Path) -> None:
-    _log.info("Fetching spaCy's %s (13 MB, once)", NAME)
+    _log.info("Fetching spaCy's %s (15 MB, once)", NAME)
     with new_folder(folder) as draft:
         scratch = draft / ".download"
         scratch.mkdir()
