@@ -25,7 +25,7 @@ _TEXTS = (
     *"description descriptions paragraph sentences sentence alt alt_text alttext texts txt".split(),
 )
 _NUMBERED = re.compile(r"(caption|text|description|paragraph|alt_text)[_.]?\d+")  # pandas writes `caption.1`
-_SPLITS = ("split", "subset", "partition", "set")
+SPLIT_COLUMNS = ("split", "subset", "partition", "set")
 HEADERS = (*ID_COLUMNS, *_IMAGES, *_MAYBE_IMAGES, *REFERENCE_HEADERS, *_TEXTS)
 
 
@@ -148,7 +148,7 @@ def _references(file: TextRows, taken: set[str | None], scoring: bool) -> list[s
 
 def _split_column(file: TextRows, chosen: str | None) -> str | None:
     """A column such as `subset` may as well hold topics, so it counts only if it names a usual split."""
-    if column := file.column(chosen, _SPLITS[:1]):
+    if column := file.column(chosen, SPLIT_COLUMNS[:1]):
         return column
-    others = _present(file, _SPLITS)
+    others = _present(file, SPLIT_COLUMNS)
     return next((key for key in others if any(split_name(str(value)) in SPLITS for value in _values(file, key))), None)

@@ -10,6 +10,7 @@ from typing import Any
 from tellmore.errors import InputError, some_of
 from tellmore.progress import progress
 from tellmore.records.data import Data
+from tellmore.records.emptied_cells import with_emptied_cells
 from tellmore.records.examples import Sheet, examples_of
 from tellmore.records.fields import split_name
 from tellmore.records.files.image_files import is_image_name
@@ -48,6 +49,10 @@ class PendingImages:
                 store_image(cell["bytes"], cell["path"])
 
 
+class _LoneSplit(dict[str, Any]):
+    """What `load_split` fetched: a `Dataset` for each name of the split."""
+
+
 def may_be_name(name: str) -> bool:
     """Whether a path that does not exist is worth asking the Hub about."""
     looks_local = _FILE.fullmatch(name) or is_image_name(name) or Path(name.partition("/")[0]).exists()
@@ -68,6 +73,7 @@ def has_configs(folder: Path) -> bool:
 
 def read_dataset(data: Data, image_folder: Path | None, pending: PendingImages | None = None) -> list[Example]:
     source = data.source if data.path is None else _load(name_to_load(str(data)), data.config)
+    is_as_loaded = data.path is not None or isinstance(source, _LoneSplit)  # a user's own may be filtered or shuffled
     if hasattr(source, "iterrows"):  # a DataFrame
         source = source.to_dict("records")
     own_split = str(getattr(source, "split", None) or "")
@@ -77,13 +83,17 @@ def read_dataset(data: Data, image_folder: Path | None, pending: PendingImages |
     sheets, root = [], image_folder or (data.path if data.path and data.path.is_dir() else None)
     for split, part in parts.items():
         origin = f"{data}, {split} row" if split else f"{data}, row"
-        rows = TextRows.of(Path(str(data)), "json", _rows(part, origin, pending if hasattr(part, "__len__") else None))
-        sheets.append(Sheet(rows, root or Path(), root, split_name(str(split)) or None))
+        rows = _rows(part, origin, pending if hasattr(part, "__len__") else None)
+        if is_as_loaded and part.info.builder_name == "imagefolder":
+            rows = with_emptied_cells(rows)
+        sheets.append(
+            Sheet(TextRows.of(Path(str(data)), "json", rows), root or Path(), root, split_name(str(split)) or None)
+        )
     return without_lone_train(examples_of(sheets, data.columns))
 
 
-def load_split(name: str, config: str | None, wanted: Sequence[str]) -> Any:
-    """A `DatasetDict` of the first of `wanted` that a data set on the Hub has, or None. No other split is fetched.
+def load_split(name: str, config: str | None, wanted: Sequence[str]) -> _LoneSplit | None:
+    """The first of `wanted` that a data set on the Hub has, or None. No other split is fetched.
 
     `load_dataset(split=...)` fetches them all. The copy gets a cache folder of its own, so that it is never taken for
     the whole, and is found again offline.
@@ -96,13 +106,14 @@ def load_split(name: str, config: str | None, wanted: Sequence[str]) -> Any:
     except Exception:  # loading the whole finds its own copy offline, or gives the cause
         return None
     if files := builder.config.data_files:  # a copy that was found offline has none
-        split = next((key for one in wanted for key in files if split_name(str(key)) == one), None)
-        if split is None or len(files) == 1 or builder.name == "csv":
+        fitting = ({key: some for key, some in files.items() if split_name(str(key)) == one} for one in wanted)
+        chosen = next(filter(None, fitting), {})  # `val` and `dev` are one split
+        if len(chosen) in (0, len(files)) or builder.name == "csv":
             return None
-        builder.config.data_files = type(files)({split: files[split]})
+        builder.config.data_files = type(files)(chosen)
     with _loading(name):
         builder.download_and_prepare(verification_mode="no_checks")  # the card lists every split
-        return builder.as_dataset()
+        return _LoneSplit(builder.as_dataset())
 
 
 def _load(name: str, config: str | None) -> Any:

@@ -1,5 +1,6 @@
 """Prediction files."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import repeat
@@ -13,6 +14,7 @@ from tellmore.records.text_rows import TEXT_COLUMNS, TextRows, row_id
 from tellmore.records.types import ImageObject, Prediction
 from tellmore.storage import user_path
 
+_log = logging.getLogger(__name__)
 DEFAULT_SYSTEM = "default"
 _PREDICTION_COLUMNS = ("prediction", "predictions", "pred", "generated", "hypothesis", "hyp", "candidate", "output")
 
@@ -70,7 +72,14 @@ def _predictions(file: TextRows, columns: Columns, folder: Path, with_objects: b
 
 
 def _objects(file: TextRows) -> Iterable[tuple[ImageObject, ...] | None]:
-    return file.objects() if file.format == "table" else map(fields.objects_field, file.rows)
+    """A table comes from another tool, whose objects need not be ours, and its texts serve without them."""
+    if file.format != "table":
+        return map(fields.objects_field, file.rows)
+    try:
+        return file.objects()
+    except InputError as error:
+        _log.warning("'objects' is not read: %s", error)
+        return [None] * len(file.rows)
 
 
 def _text_columns(file: TextRows, columns: Columns) -> list[str]:

@@ -7,10 +7,11 @@ from pathlib import Path
 from tellmore.errors import InputError
 from tellmore.records import hub_datasets
 from tellmore.records.data import Columns, Data, DataLike
+from tellmore.records.example_columns import SPLIT_COLUMNS
 from tellmore.records.examples import Sheet, examples_of, read_example_file
-from tellmore.records.fields import split_name
 from tellmore.records.files.image_files import images_by_name, is_image_name
 from tellmore.records.files.image_search import find_images
+from tellmore.records.files.tables import column_key
 from tellmore.records.files.text_files import Row
 from tellmore.records.folders import read_folder
 from tellmore.records.hub_datasets import PendingImages
@@ -91,12 +92,14 @@ def read_lone_split(
     None for other data, and where the others could change these examples: a column may put their rows in this split,
     and an image's name is its id only if no split has that name again.
     """
-    if not _is_on_hub(data) or not (loaded := hub_datasets.load_split(str(data), data.config, wanted)):
+    if not _is_on_hub(data) or data.columns.split:
+        return None
+    if not (loaded := hub_datasets.load_split(str(data), data.config, wanted)):
+        return None
+    if any(column_key(name) in SPLIT_COLUMNS for part in loaded.values() for name in part.column_names):
         return None
     examples = read_data(replace(data, source=loaded, name=str(data)), data_dir, pending)
-    (split,) = map(split_name, loaded)
-    stands_alone = all(one.split == split and not (one.image and one.image.name == one.id) for one in examples)
-    return examples if stands_alone else None
+    return None if any(one.image and one.image.name == one.id for one in examples) else examples
 
 
 def is_source(path: Path) -> bool:

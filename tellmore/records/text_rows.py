@@ -163,9 +163,9 @@ class TextRows:
         """Of each row. Outside tellmore's own format, a column of that name may hold anything."""
         column = self.names.get("objects")
         cells = [_objects_cell(row.values.get(column or "")) for row in self.rows]
-        first = next((cell for cell in cells if cell), None)
+        first = next((cell for cell in cells if cell not in (None, [])), None)
         is_ours = isinstance(first, list) and isinstance(first[0], dict) and "box" in first[0]
-        if first and not is_ours and not (self.format == "json" and "references" in self.names):
+        if first is not None and not is_ours and not (self.format == "json" and "references" in self.names):
             _log.warning("%s: 'objects' is not read, as it is no list of objects with a 'label' and a 'box'", self.path)
             return [None] * len(cells)
         return [

@@ -43,6 +43,8 @@ def from_predictions(
     examples = in_split(examples, split, path) if split else examples
     texts = {name: rows[:limit] for name, rows in line_up(systems, [example.id for example in examples]).items()}
     notes += _left_out(known, examples)
+    if finder.file is None:
+        notes += _replaced_objects(known, examples[:limit])
 
     examples = with_region_labels(examples[:limit], finder)
     check_references(examples)
@@ -83,6 +85,13 @@ def _matched(
         paired = match_rows(rows, among, data, "example with the id")
         matched[name] = {identity: replace(row, id=identity) for identity, row in paired.items()}
     return known, notes, matched
+
+
+def _replaced_objects(known: Sequence[Example], studied: Sequence[Example]) -> list[str]:
+    given = {example.id: example.objects for example in known if example.objects is not None}
+    ids = [example.id for example in studied if given.get(example.id, example.objects) != example.objects]
+    note = f"The predictions' own objects take the place of the data's for the ids {some_of(ids, 3)}."
+    return [note] if ids else []
 
 
 def _left_out(known: Sequence[Example], studied: Sequence[Example]) -> list[str]:

@@ -392,6 +392,13 @@ def test_a_table_of_predictions_may_carry_objects(save):
     assert [row.objects for row in rows] == [(ImageObject("bed", (0, 0, 1, 1)),), None]
 
 
+@pytest.mark.parametrize("cell", ['[{"label": "dog", "box": [10, 20, 100, 200]}]', "0", "dog"])
+def test_another_tools_objects_do_not_keep_a_table_of_predictions_from_being_read(cell, save, warnings):
+    (row,) = read_predictions(save("p.tsv", f"id\ttext\tobjects\n1\tx\t{cell}\n"))
+    assert (row.text.string, row.objects) == ("x", None)
+    assert "'objects' is not read" in warnings.text
+
+
 def test_objects_in_pixels_do_not_keep_texts_from_being_scored(save):
     path = save(
         "p.jsonl", '{"id": 1, "text": "x", "references": ["y"], "objects": [{"label": "a", "box": [0, 0, 9, 9]}]}'

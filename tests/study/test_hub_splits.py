@@ -10,9 +10,11 @@ from tellmore.study.selection import read_selection
 from tests.hub.conftest import hub  # noqa: F401
 
 SPLITS = ("train", "val", "test")
-CARD = "---\nconfigs:\n- config_name: default\n  data_files:\n{}---\n".format(
-    "".join(f"  - {{split: {split}, path: {split}.parquet}}\n" for split in SPLITS)
-)
+
+
+def card(splits):
+    files = "".join(f"  - {{split: {split}, path: {split}.parquet}}\n" for split in splits)
+    return f"---\nconfigs:\n- config_name: default\n  data_files:\n{files}---\n".encode()
 
 
 @pytest.fixture
@@ -20,12 +22,14 @@ def add(hub, tmp_path, monkeypatch):  # noqa: F811
     """Adds a data set whose splits have two rows each, with the same names for their images."""
     monkeypatch.setenv("TELLMORE_CACHE", str(tmp_path / "cache"))
 
-    def add(name, text="A bed.", ids=True):
-        files = {"README.md": CARD.encode()}
-        for split in SPLITS:
+    def add(name, text="A bed.", ids=True, splits=SPLITS, **more):
+        files = {"README.md": card(splits)}
+        for split in splits:
             images = [{"bytes": f"P5 1 1 255 {row}{split}".encode(), "path": f"{row}.pgm"} for row in (0, 1)]
             columns = {"image": images, "caption": [text] * 2} | ({"id": [f"{split}0", f"{split}1"]} if ids else {})
-            datasets.Dataset.from_dict(columns).cast_column("image", datasets.Image()).to_parquet(file := io.BytesIO())
+            datasets.Dataset.from_dict(columns | more).cast_column("image", datasets.Image()).to_parquet(
+                file := io.BytesIO()
+            )
             files[f"{split}.parquet"] = file.getvalue()
         hub.add(name, files, "dataset")
         return Data(name)
@@ -57,3 +61,20 @@ def test_other_splits_are_fetched_where_they_shape_the_result(add):
     assert [one.id for one in nameless.examples] == ["test-0", "test-1"]
     paragraphs = add("you/paragraphs", "A bed. It is red.")
     assert len(read_selection(paragraphs, None, None, limit=1, learns_order=True).everything) == 6
+
+
+def test_a_limit_chooses_the_rows_of_the_whole_run(add):
+    two_names = read_selection(add("you/two", splits=("train", "val", "dev")), None, None, limit=9)
+    assert [one.id for one in two_names.examples] == ["val0", "val1", "dev0", "dev1"]
+    with_column = read_selection(add("you/column", splits=("train", "test"), split=["test"] * 2), None, None, limit=9)
+    assert [one.id for one in with_column.examples] == ["train0", "train1", "test0", "test1"]
+
+
+@pytest.mark.parametrize("limit", [None, 9])
+def test_na_stays_text_in_an_image_folder(limit, hub):  # noqa: F811
+    files = {f"{split}/in/{name}.png": b"P5 1 1 255 x" for split in ("train", "test") for name in "ab"}
+    table = b"id,file_name,Text\n{0}1,in/a.png,A bed\n{0}1,in/a.png,NA\n{0}2,in/b.png,null\n"
+    files |= {f"{split}/metadata.csv": table.replace(b"{0}", split.encode()) for split in ("train", "test")}
+    hub.add("you/folder", files, "dataset")
+    examples = read_selection(Data("you/folder"), None, None, limit).examples
+    assert [[text.string for text in one.references] for one in examples] == [["A bed", "NA"], ["null"]]

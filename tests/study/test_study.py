@@ -129,6 +129,14 @@ def test_texts_without_references_get_the_measures_that_need_none(jsonl, tmp_pat
     assert [system["sentences"][key][0] for key in ("noun_phrases", "linked", "dice")] == [2, 50, None]
 
 
+def test_objects_that_replace_those_of_the_data_are_noted(jsonl, tmp_path):
+    bed, dog = ([{"label": label, "box": [0, 0, 1, 1]}] for label in ("bed", "dog"))
+    data = jsonl([{"id": name, "references": ["a bed"], "objects": bed} for name in "ab"], "data.jsonl")
+    texts = jsonl([{"id": "a", "text": "a bed", "objects": bed}, {"id": "b", "text": "a bed", "objects": dog}])
+    notes = study(data, predictions=texts, out=tmp_path / "out", metrics=["cider"]).results["notes"]
+    assert notes == ["The predictions' own objects take the place of the data's for the ids 'b'."]
+
+
 def test_a_predictions_file_in_the_output_folder_is_not_rewritten(cli, jsonl, tmp_path):
     path = jsonl([{"id": 1, "text": "", "references": ["a bed"]}], "predictions.jsonl")
     before = path.read_text()
