@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from tellmore import pretrained
+from tellmore.progress import progress
 from tellmore.records.files.names import name_to_load
-from tellmore.scoring.measurement import Measurement, Statistics
+from tellmore.scoring.measurement import MANY_ROWS, Measurement, Statistics
 from tellmore.scoring.texts import References, Texts, as_list
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -33,10 +34,18 @@ class SentenceEncoder:
             return np.empty((0, self.encode([""]).shape[1]), np.float32)
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
             size = _BATCH_OF_LONG if max(map(len, new)) > _LONG else _BATCH
-            with pretrained.loading(self._source, "sentence encoder"):  # a model for images fails only here
-                vectors = self._model.encode(new, batch_size=size, normalize_embeddings=True, show_progress_bar=False)
-            self._vectors.update(zip(new, np.asarray(vectors, np.float32), strict=True))
+            if many := len(new) > MANY_ROWS:
+                new.sort(key=len, reverse=True)  # as the library does within one call, so that batches need no padding
+            with progress("Embedding texts", len(new), show=many) as advance:
+                for start in range(0, len(new), MANY_ROWS):
+                    self._embed(chunk := new[start : start + MANY_ROWS], size)
+                    advance(len(chunk))
         return np.stack([self._vectors[text] for text in texts])
+
+    def _embed(self, texts: list[str], size: int) -> None:
+        with pretrained.loading(self._source, "sentence encoder"):  # a model for images loads, and fails only here
+            vectors = self._model.encode(texts, batch_size=size, normalize_embeddings=True, show_progress_bar=False)
+        self._vectors.update(zip(texts, np.asarray(vectors, np.float32), strict=True))
 
     def _too_long(self, texts: list[str]) -> np.ndarray:
         """Which texts the model reads only the start of."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tellmore.errors import InputError, some_of
+from tellmore.progress import progress
 from tellmore.records.data import Columns
 from tellmore.records.files.text_files import write_json_lines
 from tellmore.records.folders import check_text_files
@@ -115,7 +116,11 @@ def score_files(
         document_frequencies=frequencies,
         **options,
     )
-    systems = {name: scorer.score(texts) for name, texts in joined.systems.items()}
+    systems = {}
+    with progress("Scoring systems", len(joined.systems)) as advance:
+        for name, texts in joined.systems.items():
+            systems[name] = scorer.score(texts)
+            advance(1)
     for note in dict.fromkeys(note for scores in systems.values() for note in scores.notes):
         about = [name for name, scores in systems.items() if note in scores.notes]
         _log.warning("%s%s", "" if len(about) == len(systems) else f"{some_of(about)}: ", note)

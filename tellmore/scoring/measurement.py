@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+MANY_ROWS = 1024  # up to here a metric is too quick for a progress bar
+
 
 @dataclass(frozen=True, eq=False)
 class Statistics:

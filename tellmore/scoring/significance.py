@@ -7,7 +7,8 @@ from itertools import combinations
 
 import numpy as np
 
-from tellmore.scoring.measurement import Statistics
+from tellmore.progress import progress
+from tellmore.scoring.measurement import MANY_ROWS, Statistics
 from tellmore.scoring.scores import Scores, check_alike
 
 LEVEL = 0.05
@@ -122,8 +123,11 @@ def _weighted_sums(
     joined = np.hstack(list(tables.values()))
     step = max(1, _BLOCK // len(joined))
     sums = np.empty((samples, joined.shape[1]), order="F")  # score functions read whole columns
-    for start in range(0, samples, step):
-        sums[start : start + step] = draw(min(step, samples - start), len(joined)).astype(np.float64) @ joined
+    with progress("Resampling", samples, show=len(joined) > MANY_ROWS) as advance:
+        for start in range(0, samples, step):
+            count = min(step, samples - start)
+            sums[start : start + count] = draw(count, len(joined)).astype(np.float64) @ joined
+            advance(count)
     edges = np.cumsum([table.shape[1] for table in tables.values()])[:-1]
     by_table = dict(zip(tables, np.hsplit(sums, edges), strict=True))
     return {part: by_table[id(part.table)] for part in parts}

@@ -9,7 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from tellmore.scoring.measurement import Measurement, Statistics, divide
+from tellmore.progress import progress
+from tellmore.scoring.measurement import MANY_ROWS, Measurement, Statistics, divide
 from tellmore.scoring.texts import References, Texts
 from tellmore.scoring.word_vectors import WordVectors
 
@@ -57,14 +58,16 @@ class WordMovers:
             references.by_row(self._bags),
             strict=True,
         )
-        for row, (bag, texts, bags) in enumerate(rows):
-            usable = [other for other in bags if len(other.words)]
-            if predictions.tokenized[row] and predictions.tokenized[row] in texts:
-                values[row] = 1
-            elif usable and len(bag.words):
-                values[row] = math.exp(-self._least_distance(bag, usable))
-            elif predictions.strings[row].strip():
-                wordless.append(row)
+        with progress("Word Mover's similarity", len(values), show=len(values) > MANY_ROWS) as advance:
+            for row, (bag, texts, bags) in enumerate(rows):
+                usable = [other for other in bags if len(other.words)]
+                if predictions.tokenized[row] and predictions.tokenized[row] in texts:
+                    values[row] = 1
+                elif usable and len(bag.words):
+                    values[row] = math.exp(-self._least_distance(bag, usable))
+                elif predictions.strings[row].strip():
+                    wordless.append(row)
+                advance(1)
         note = f"Word Mover's similarity is 0 in {references.named(wordless)}: one side has no known content word."
         return Measurement(
             {"wmd": Statistics.mean(values)}, {"vectors": self._source.identity}, (note,) if wordless else ()

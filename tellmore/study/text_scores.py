@@ -57,7 +57,7 @@ def score_systems(material: Material, runs_of: Mapping[str, Sequence[str]], scor
     )
     control = Scorer(references, ["cider"], tokenizer, ids) if references[0] and len(examples) > 1 else None
     averaged, systems, ciders = {}, {}, {}
-    with progress("Scoring", len(runs_of)) as advance:
+    with progress("Scoring systems", len(runs_of)) as advance:
         for name, runs in runs_of.items():
             texts = {run: [prediction.text for prediction in material.texts[run]] for run in runs}
             scored = {run: scorer.score(some) for run, some in texts.items()}

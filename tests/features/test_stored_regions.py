@@ -1,4 +1,3 @@
-import base64
 import json
 import tracemalloc
 
@@ -8,13 +7,10 @@ import pytest
 from tellmore import InputError
 from tellmore.features import require_inputs, stored_regions
 from tellmore.records import Data, read_examples
+from tests.packing import packed
 
 BOXES = np.array([[0, 0, 100, 50], [50, 25, 200, 100]])  # in an image 200 wide and 100 high
 UNIT = np.array([[0, 0, 0.5, 0.5], [0.25, 0.25, 1, 1]])
-
-
-def packed(values, kind="<f4"):
-    return base64.b64encode(np.array(values, kind).tobytes()).decode()
 
 
 def features(key, width=8):

@@ -1,6 +1,5 @@
 """A small valid file for each reader, damaged at random, gives a result or a clear error."""
 
-import base64
 import gzip
 import io
 import json
@@ -25,6 +24,7 @@ from tellmore.scoring.meteor.normalize import normalize
 from tellmore.study.context_grid.design import load_design
 from tellmore.training.recipe import load_recipe
 from tests.fuzzing import fuzz
+from tests.packing import json_lines, packed
 
 PROSE = """Mr. O'Neil's 1 1/2-year-old can't sit (www.cats.org/a, <b x="1">me@x.com</b>) on No. 5... "Why?"\n1. Bed:"""
 OBJECT = {"label": "cat", "attribute": "white", "score": 0.9, "box": [0.1, 0.2, 0.5, 0.6]}
@@ -33,12 +33,8 @@ COCO_IMAGES = [{"id": number, "file_name": f"{number}.jpg", "width": 8, "height"
 KNOWN = [Example("1"), Example("2"), Example("ADE_val_1")]
 
 
-def packed(values, kind="<f4"):
-    return base64.b64encode(np.array(values, kind).tobytes()).decode()
-
-
 def lines(*rows):
-    return "".join(json.dumps(row) + "\n" for row in rows)
+    return json_lines(rows)
 
 
 def parquet(rows):

@@ -1,4 +1,3 @@
-import base64
 import json
 
 import numpy as np
@@ -7,13 +6,10 @@ from PIL import Image
 
 from tellmore import InputError
 from tellmore.records import Example, ImageObject, read_objects
+from tests.packing import packed
 
 BOXES = [[0, 0, 100, 50], [50, 25, 200, 100]]  # in an image 200 wide and 100 high
 UNIT = [(0, 0, 0.5, 0.5), (0.25, 0.25, 1, 1)]
-
-
-def packed(values, kind="<f4"):
-    return base64.b64encode(np.array(values, kind).tobytes()).decode()
 
 
 def lxmert_row(key):

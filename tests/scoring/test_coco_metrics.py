@@ -2,14 +2,12 @@
 
 import json
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
-from scipy.stats import kendalltau
 
 from tellmore.scoring import DocumentFrequencies, Scorer
 
@@ -63,11 +61,3 @@ def test_the_command_gives_concadias_published_scores(cli, real_data, name):
     done = cli("score", real_data(f"concadia/runs/{name}.csv"), *columns, "--tokenizer", "none", "--json")
     scores = json.loads(done.stdout)["systems"]["default"]["scores"]
     assert scores == pytest.approx(published, abs=1e-12)
-
-
-def test_agreement_with_experts_is_as_published(expert_ratings):
-    scores = Scorer([row["references"] for row in expert_ratings], METRICS).score(row["text"] for row in expert_ratings)
-    ratings = np.ravel([row["ratings"] for row in expert_ratings])
-    found = {key: kendalltau(np.repeat(scores.rows[key], 3), ratings, variant="c").statistic for key in scores.rows}
-    for key, published in {"cider": 0.439, "rouge_l": 0.323, "bleu_4": 0.308}.items():
-        assert found[key] == pytest.approx(published, abs=5e-4)

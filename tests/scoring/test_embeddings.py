@@ -22,6 +22,12 @@ def test_it_is_the_mean_cosine_of_sentence_transformers(encoder):
     assert f"{encoder.name}@{encoder.revision[:8]}" in scores.signatures["embedding_similarity"]
 
 
+def test_many_texts_are_embedded_in_parts_with_the_same_vectors(encoder, monkeypatch):
+    texts = ["an elk", "a very old yak", "bee", "two red ants", "a cod"]
+    monkeypatch.setattr("tellmore.scoring.embeddings.MANY_ROWS", 2)
+    assert encoder.encode(texts) == pytest.approx(encoder._model.encode(texts, normalize_embeddings=True), abs=1e-5)
+
+
 def test_each_string_is_embedded_once(encoder, monkeypatch):
     seen, encode = [], encoder._model.encode
     monkeypatch.setattr(encoder._model, "encode", lambda texts, **more: seen.extend(texts) or encode(texts, **more))

@@ -7,15 +7,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tellmore.scoring import METRICS, Scorer
+from tests.packing import json_lines
 
 PREDICTIONS = ["a dog runs, fast", "NA", "", "a red bus"]
 REFERENCES = [["a dog runs", "a fast dog"], ["NA", "null"], ["two cats"], ["a red bus in town"]]
 ROWS = list(zip([17, 2, 30, 4], PREDICTIONS, REFERENCES, strict=True))
 QUICK = "--metrics", "bleu,rouge_l,cider"
-
-
-def json_lines(rows):
-    return "".join(json.dumps(row) + "\n" for row in rows)
 
 
 ANNOTATIONS = {
@@ -196,3 +193,10 @@ def test_too_few_rows_for_a_test_are_said_to_be(format, cli, jsonl):
     printed = cli("score", jsonl(rows), *QUICK, "--format", format).stdout
     assert "4 rows are too few for any test to reach significance: 2 systems need at least 6." in printed
     assert "significantly" not in printed.lower()
+
+
+def test_many_rows_show_progress_within_a_system(cli, jsonl, monkeypatch):
+    monkeypatch.setattr("tellmore.progress._SECONDS_BETWEEN_LINES", 0)
+    rows = [{"id": number, "text": "a dog", "references": ["a dog"]} for number in range(1025)]
+    shown = cli("score", jsonl(rows), "--metrics", "meteor").stderr.splitlines()
+    assert {"METEOR: 500 of 1025", "Scoring systems: 1 of 1", "Resampling: 1000 of 1000"} <= set(shown)

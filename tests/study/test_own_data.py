@@ -1,6 +1,5 @@
 """Training, writing and studying on users' own files. The regions here are synthetic."""
 
-import base64
 import json
 
 import datasets
@@ -13,15 +12,12 @@ from tellmore.records.held_out import splits_record
 from tellmore.study import Decoding, generate, study
 from tellmore.study.selection import read_selection, select
 from tellmore.training import train
+from tests.packing import packed
 
 THINGS = ["bed", "lamp", "chair", "table"]
 TINY = ["epochs=12", "batch_size=8", "model.hidden_size=32", "model.intermediate_size=32", "warmup_steps=5"]
 COLUMNS = ["--id-column", "Nr", "--reference-column", "Satz"]
 QUICK = ["--decoders", "g", "--metrics", "rouge_l"]
-
-
-def packed(values, kind="<f4"):
-    return base64.b64encode(np.array(values, kind).tobytes()).decode()
 
 
 def features(number):

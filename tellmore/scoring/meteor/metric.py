@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tellmore.scoring.measurement import Measurement, Statistics, divide
+from tellmore.progress import progress
+from tellmore.scoring.measurement import MANY_ROWS, Measurement, Statistics, divide
 from tellmore.scoring.meteor.alignment import align, count_chunks
 from tellmore.scoring.meteor.language import english
 from tellmore.scoring.meteor.matching import EXACT, Analyzer, Match, Matcher, Segment, Word
@@ -26,11 +27,11 @@ class Meteor:
         segments = self._analyzer.segments(predictions.tokenized)
         links = self._analyzer.links(self._segments, segments), self._analyzer.links(segments, self._segments)
         counts = []
-        for prediction, references in zip(segments, self._references.by_row(self._segments), strict=True):
-            matcher = Matcher(prediction, *links)
-            counts += [
-                _counts(prediction, reference, _alignment(prediction, reference, matcher)) for reference in references
-            ]
+        with progress("METEOR", len(segments), show=len(segments) > MANY_ROWS) as advance:
+            for prediction, references in zip(segments, self._references.by_row(self._segments), strict=True):
+                matcher = Matcher(prediction, *links)
+                counts += [_counts(prediction, one, _alignment(prediction, one, matcher)) for one in references]
+                advance(1)
         table = np.array(counts, np.float64)
         best = np.lexsort((-_score(table), self._references.row))[self._references.starts]
         settings = {"version": "1.5", "norm": "yes", "matchers": "exact+stem+synonym+paraphrase"}
