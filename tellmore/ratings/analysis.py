@@ -2,19 +2,21 @@
 
 import logging
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from tellmore import __version__
 from tellmore.errors import InputError, some_of
+from tellmore.progress import progress
 from tellmore.ratings.design import Hypothesis
 from tellmore.ratings.exclusions import Exclusion, grouped, screen
 from tellmore.ratings.hypotheses import concadia_hypotheses
+from tellmore.ratings.lowest import RatedText, lowest_rated
 from tellmore.ratings.regression import Regression, regress, require_sampler
-from tellmore.ratings.statistics import bootstrap_interval, krippendorff_alpha
+from tellmore.ratings.statistics import SAMPLES, bootstrap_interval, krippendorff_alpha
 from tellmore.ratings.table import Layout, Ratings, Trial, read_ratings
 
 RESAMPLED = {
@@ -81,6 +83,7 @@ class Analysis:
     regressions: list[Regression]
     scales: dict[str, Scale]
     notes: list[str]
+    lowest_rated: list[RatedText] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         regressions = [asdict(one) | {"hypothesis": one.hypothesis.model_dump()} for one in self.regressions]
@@ -125,6 +128,21 @@ def analyze(
     for note in notes:
         _log.warning("%s", note)
     by_system, judged = (sorted(grouped(some, lambda one: one.item.system).items()) for some in (kept, screened.judged))
+    rated = [
+        (system, criterion, values)
+        for criterion in ratings.criteria
+        for system, own in by_system
+        if (values := [(trial, trial.ratings[criterion]) for trial in own if criterion in trial.ratings])
+    ]
+    ticked = [
+        (system, "unrelated", [(trial, float(trial.unrelated)) for trial in own])
+        for system, own in judged
+        if "unrelated" in ratings.roles
+    ]
+    with progress("Drawing bootstrap samples", SAMPLES * (len(rated) + len(ticked))) as advance:
+        means, rejection_rates = (
+            [_mean(*group, resample, seed, advance) for group in some] for some in (rated, ticked)
+        )
     return Analysis(
         source=str(source),
         columns={} if ratings.design else ratings.roles,
@@ -133,21 +151,13 @@ def analyze(
         read=_counts(ratings.trials),
         kept=_counts(kept),
         exclusions=screened.exclusions,
-        means=[
-            _mean(system, criterion, rated, resample, seed)
-            for criterion in ratings.criteria
-            for system, own in by_system
-            if (rated := [(trial, trial.ratings[criterion]) for trial in own if criterion in trial.ratings])
-        ],
-        rejection_rates=[
-            _mean(system, "unrelated", [(trial, float(trial.unrelated)) for trial in own], resample, seed)
-            for system, own in judged
-            if "unrelated" in ratings.roles
-        ],
+        means=means,
+        rejection_rates=rejection_rates,
         agreement=[_agreement(kept, criterion) for criterion in ratings.criteria],
         regressions=regressions,
         scales={criterion: _scale(ratings, criterion) for criterion in ratings.criteria},
         notes=notes,
+        lowest_rated=[one for name in ratings.criteria for one in lowest_rated(kept, name, ratings.roles.get("text"))],
     )
 
 
@@ -173,14 +183,21 @@ def _counts(trials: Sequence[Trial]) -> Counts:
     return Counts(len(people), len({item.image for item in items}), len(items), len(trials))
 
 
-def _mean(system: str, criterion: str, rated: Sequence[tuple[Trial, float]], resample: str, seed: int) -> Mean:
+def _mean(
+    system: str,
+    criterion: str,
+    rated: Sequence[tuple[Trial, float]],
+    resample: str,
+    seed: int,
+    advance: Callable[[int], None],
+) -> Mean:
     values, people, images = zip(
         *sorted((value, one.participant or "", one.item.image) for one, value in rated), strict=True
     )
     fixed = [0] * len(values)
     rows = range(len(values)) if resample == "ratings" else fixed if resample == "images" else people
     columns = images if resample in ("both", "images") else fixed
-    low, high = bootstrap_interval(values, rows, columns, seed) or (None, None)
+    low, high = bootstrap_interval(values, rows, columns, seed, advance) or (None, None)
     return Mean(system, criterion, len(values), fmean(values), low, high)
 
 

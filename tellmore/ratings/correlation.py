@@ -14,6 +14,7 @@ from tellmore.ratings.metric_values import MetricOptions, check_metrics, measure
 from tellmore.ratings.rated_texts import rated_texts, with_references
 from tellmore.ratings.statistics import Coefficients, coefficients
 from tellmore.ratings.table import Item, Layout, Trial, read_ratings
+from tellmore.storage import user_path
 
 TABLE_3 = ("bleu", "meteor", "rouge_l", "cider", "wmd")
 
@@ -79,8 +80,8 @@ def correlate(
     screened = screen(ratings, exclude)
     if not screened.kept:
         raise InputError(f"{source}: the exclusions leave no ratings. --no-exclusions keeps every participant")
-    files = [Path(references)] if isinstance(references, str | Path) else [*map(Path, references)]
-    texts = rated_texts(ratings, files, Path(image_dir) if image_dir else None)
+    files = [user_path(references)] if isinstance(references, str | Path) else [*map(user_path, references)]
+    texts = rated_texts(ratings, files, user_path(image_dir) if image_dir else None)
     texts = with_references(texts) if needs_references(metrics) else texts
     measured = measure(list(texts.values()), metrics, options or MetricOptions())
     places = {item: place for place, item in enumerate(texts)}

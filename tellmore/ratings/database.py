@@ -79,10 +79,10 @@ class Database:
             return self._connection.execute(query, values).fetchall()
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        """All of the block is on the disk when it ends, or none of it."""
+    def transaction(self, *, writing: bool = True) -> Iterator[sqlite3.Connection]:
+        """All of the block is on the disk when it ends, or none of it. Unless `writing`, it waits for no reader."""
         with self._turn, self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
+            self._connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             yield self._connection
 
     def set_design(self, design: Design) -> None:

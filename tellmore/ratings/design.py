@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from tellmore.errors import InputError, some_of
 from tellmore.records.files.text_files import open_text
 from tellmore.records.files.yaml_text import parse_yaml
+from tellmore.storage import user_path
 
 DESIGNS = ("paragraphs", "concadia")
 MAY_CHANGE = frozenset(["title", "consent", "completion_code", "ratings_per_item", "hold_minutes"])
@@ -149,8 +150,8 @@ def load_design(design: str | Path | Design = "paragraphs", **changes: object) -
 def _read(design: str) -> dict[str, Any]:
     if design in DESIGNS:
         text = (files("tellmore.ratings") / "designs" / f"{design}.yaml").read_text(encoding="utf-8")
-    elif Path(design).is_file():
-        with open_text(Path(design)) as file:
+    elif (path := user_path(design)).is_file():
+        with open_text(path) as file:
             text = file.read()
     else:
         raise InputError(f"{design}: no such file, and not one of the designs {', '.join(DESIGNS)}")

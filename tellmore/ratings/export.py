@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import logging
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -15,9 +16,10 @@ from tellmore.errors import InputError, some_of
 from tellmore.ratings.columns import is_reserved
 from tellmore.ratings.database import Database
 from tellmore.ratings.design import Design
-from tellmore.storage import only_writer, remove_drafts, write_text
+from tellmore.storage import only_writer, remove_drafts, user_path, write_text
 
 FORMAT = 1
+_log = logging.getLogger(__name__)
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _FIRST = ("participant", "trial", "id", "system", "text", "attention_check")
 _LAST = ("seconds", "answered_at", "question_order", "platform", "finished", "completion_code", "image", "references")
@@ -82,11 +84,11 @@ def export_ratings(
 
     Returns the text, and writes it to `out`, whose suffix gives the format. Only `force` replaces a file.
     """
-    path = Path(out) if out else None
+    database, path = user_path(database), user_path(out) if out else None
     format = format or (_FORMATS.get(path.suffix.lower()) if path else "csv")
     if format not in _FORMATS.values():
         raise InputError("name a .csv or .jsonl file, or give --format csv or --format jsonl")
-    with closing(Database(Path(database))) as stored:
+    with closing(Database(database)) as stored:
         rows, design = answered_trials(stored), stored.design
     text = _csv(rows, design) if format == "csv" else "".join(json.dumps(row) + "\n" for row in rows)
     if path:
@@ -99,7 +101,12 @@ def export_ratings(
                 raise InputError(f"{path} exists. Choose another --out, or replace it with --force")
             remove_drafts(path)
             write_text(path, text)
+        _log.info("Wrote %s to %s", answers_from(len(rows), len({row["participant"] for row in rows})), path)
     return text
+
+
+def answers_from(answers: int, people: int) -> str:
+    return f"{answers:,} answer{'s' * (answers != 1)} from {people:,} participant{'s' * (people != 1)}"
 
 
 def _csv(rows: Sequence[dict[str, Any]], design: Design) -> str:

@@ -13,6 +13,7 @@ from tellmore.errors import InputError
 from tellmore.features import check_images, detect_objects, detector_scope, with_colours
 from tellmore.features.detections import detector_record
 from tellmore.records import Example, Prediction
+from tellmore.records.files.names import name_to_load
 
 _WITHOUT_OBJECTS = frozenset(["order_agreement", "new_mention_rate", "head_noun_dice"])
 _log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ def grounded_values(
     pictures, _ = check_images([Example(text.id, path, origin=text.origin) for path, text in present.items()])
     bare = {text.image for text in texts if text.objects is None}
     unseen = [picture for picture in pictures if picture.path in bare]
-    settings = RegionSettings(detector=detector) if detector else RegionSettings()
+    settings = RegionSettings(detector=name_to_load(detector)) if detector else RegionSettings()
     found = dict(zip((picture.path for picture in unseen), detect_objects(unseen, settings, device), strict=True))
     all_detected = bool(found) and all(text.objects is None for text in texts)
     texts = [

@@ -13,6 +13,7 @@ from tellmore.records.joined import match_rows
 from tellmore.records.published.concadia import RECORDS_FILE, is_concadia
 from tellmore.records.published.named_sets import dataset_folder
 from tellmore.records.text_rows import TextRows
+from tellmore.storage import user_path
 
 PURPOSES = ("description", "caption")
 
@@ -37,7 +38,7 @@ def read_material(source: Path, data: DataLike | None, data_dir: str | Path | No
     if not data and (recorded := _recorded(source, settings.get("data"))):
         data = Data(recorded, columns, config=settings.get("data_config"), split_seed=settings.get("split_seed", 0))
     data_dir = data_dir or _recorded(source, settings.get("data_dir"))
-    image_dir = Path(data_dir) if data_dir and not data else None
+    image_dir = user_path(data_dir) if data_dir and not data else None
     rows = _read_texts(source / "predictions.jsonl" if source.is_dir() else source, image_dir)
     known = {example.id: example for example in read_examples(data, data_dir)} if data else {}
     rows = _matched(rows, known, data) if data else rows
@@ -72,7 +73,7 @@ def _concadia_folder(data: DataLike, data_dir: str | Path | None) -> Path | None
     path = Data.of(data).path
     if path and path.name.lower() == "concadia" and not path.exists():
         return dataset_folder("concadia", data_dir)
-    places = [path and (path.parent if path.name == RECORDS_FILE else path), data_dir and Path(data_dir)]
+    places = [path and (path.parent if path.name == RECORDS_FILE else path), data_dir and user_path(data_dir)]
     return next((folder for folder in places if folder and is_concadia(folder)), None)
 
 
@@ -97,7 +98,8 @@ def _recorded(folder: Path, name: str | None) -> str | None:
     """A study records paths as they were typed, usually in a folder above its own. A data set's name stays."""
     if not name:
         return None
-    return next((str(root / name) for root in (*folder.resolve().parents, Path()) if (root / name).exists()), name)
+    places = (root / user_path(name) for root in (*folder.resolve().parents, Path()))
+    return next((str(place) for place in places if place.exists()), name)
 
 
 def _read_texts(path: Path, image_dir: Path | None) -> list[Prediction]:

@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from tellmore.errors import InputError, some_of
+from tellmore.progress import progress
 from tellmore.records import Prediction
 from tellmore.scoring import METRICS, Scorer
 from tellmore.scoring.clip import DEFAULT_CLIP
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
 from tellmore.scoring.scorer import WITHOUT_REFERENCES
+from tellmore.scoring.scores import Scores
 
 _PURPOSE = "text_purpose"
 _WITH_REFERENCES = {*METRICS, "order_agreement", "discourse_dice", "head_noun_dice"} - WITHOUT_REFERENCES
@@ -105,26 +107,35 @@ def _text_metrics(
         places[text.system].append(place)
     values: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(texts), np.nan))
     signatures, notes = {}, defaultdict(list)
-    for system, own in places.items():
-        rows = [texts[place] for place in own]
-        scores = Scorer(
-            [row.references for row in rows],
-            map(_family, metrics),
-            options.tokenizer,
-            [row.id for row in rows],
-            contexts=[row.context for row in rows],
-            images=[row.image for row in rows],
-            device=options.device,
-            word_vectors=options.word_vectors,
-            sentence_model=encoder,
-            clip_model=options.clip_model or DEFAULT_CLIP,
-        ).score([row.text for row in rows])
+    scored = {}
+    with progress("Scoring systems", len(places)) as advance:
+        for system, own in places.items():
+            scored[system] = _score([texts[place] for place in own], metrics, options, encoder)
+            advance(1)
+    for system, scores in scored.items():
         keys = [key for key in scores.rows if key in metrics or _family(key) in metrics]
         for key in keys:
-            values[key][own] = scores.rows[key]
+            values[key][places[system]] = scores.rows[key]
         signatures[system] = {key: scores.signatures[key] for key in keys}
         for note in scores.notes:
             notes[note].append(system)
     for note, systems in notes.items():
         _log.warning("%s%s", "" if len(systems) == len(places) else f"{some_of(systems)}: ", note)
     return dict(values), signatures
+
+
+def _score(
+    rows: Sequence[Prediction], metrics: Sequence[str], options: MetricOptions, encoder: SentenceEncoder
+) -> Scores:
+    return Scorer(
+        [row.references for row in rows],
+        map(_family, metrics),
+        options.tokenizer,
+        [row.id for row in rows],
+        contexts=[row.context for row in rows],
+        images=[row.image for row in rows],
+        device=options.device,
+        word_vectors=options.word_vectors,
+        sentence_model=encoder,
+        clip_model=options.clip_model or DEFAULT_CLIP,
+    ).score([row.text for row in rows])

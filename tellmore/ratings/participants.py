@@ -14,6 +14,9 @@ from tellmore.ratings.design import Question
 from tellmore.ratings.platforms import Arrival
 from tellmore.ratings.tally import attention_checks, least_rated
 
+_SOME_TEXTS = """
+SELECT count(*) FROM (SELECT DISTINCT CASE WHEN ? THEN number ELSE image END FROM items WHERE system NOTNULL LIMIT ?)
+"""
 _CODE_LETTERS = "ACDEFHJKLMNPRTUVWXY34679"  # none that look alike
 
 
@@ -62,10 +65,17 @@ def _participant(database: Database, rows: list[sqlite3.Row]) -> Participant | N
     )
 
 
+def most_trials(database: Database) -> int:
+    """The design's number, unless the study has too few texts for it."""
+    design, checks = database.design, len(database.design.attention_checks)
+    [(texts,)] = database.rows(_SOME_TEXTS, design.repeat_images, design.trials - checks)
+    return texts + checks
+
+
 def has_room(database: Database) -> bool:
     if (wanted := database.design.ratings_per_item) is None:
         return True
-    with database.transaction() as connection:
+    with database.transaction(writing=False) as connection:
         return any(slot.load < wanted for slot in least_rated(connection, database.design))
 
 

@@ -133,12 +133,14 @@ def _with_originals(systems: _Systems, rows: dict[str, Prediction], folder: Path
 
 def sample(found: Sequence[Candidate], design: Design) -> Iterator[Stimulus]:
     """The first candidates whose image opens, one at a time. Of those that share one picture, only the first counts."""
-    count = 0
+    count, repeats = 0, list[str]()
     with progress("Preparing images", min(design.images or len(found), len(found))) as advance:
-        for stimulus in islice(_opened(found), design.images):
+        for stimulus in islice(_opened(found, repeats), design.images):
             yield stimulus
             count += 1
             advance(1)
+    if repeats:
+        _log.warning("left out, since another id in the sample has the same image: %s", some_of(repeats))
     if not count:
         raise InputError(f"{found[0].texts[0].origin}: neither this image nor any other can be read")
     if not design.repeat_images and count < design.trials:
@@ -148,7 +150,8 @@ def sample(found: Sequence[Candidate], design: Design) -> Iterator[Stimulus]:
         )
 
 
-def _opened(found: Sequence[Candidate]) -> Iterator[Stimulus]:
+def _opened(found: Sequence[Candidate], repeats: list[str]) -> Iterator[Stimulus]:
+    """The ids of those whose image came before go into `repeats`."""
     seen = set()
     for candidate in found:
         try:
@@ -157,7 +160,7 @@ def _opened(found: Sequence[Candidate]) -> Iterator[Stimulus]:
             _log.warning("unreadable image: %s: %s", candidate.texts[0].origin, error)
             continue
         if (content := file_digest(candidate.image)) in seen:
-            _log.warning("the id %r is left out, since another id in the sample has the same image", candidate.id)
+            repeats.append(candidate.id)
             continue
         seen.add(content)
         yield Stimulus(candidate, plain_jpeg(image, _LONGEST_SIDE, quality=90), content)

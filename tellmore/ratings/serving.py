@@ -11,11 +11,11 @@ from filelock import FileLock, Timeout
 from tellmore.errors import InputError, some_of
 from tellmore.ratings.database import Database, create_database, is_sqlite
 from tellmore.ratings.design import MAY_CHANGE, Design, load_design
-from tellmore.ratings.export import check_names
+from tellmore.ratings.export import answers_from, check_names
 from tellmore.ratings.material import read_material
 from tellmore.ratings.selection import Candidate, candidates, sample
 from tellmore.records.data import DataLike
-from tellmore.storage import digest, file_digest
+from tellmore.storage import digest, file_digest, user_path
 
 DEFAULT_DATABASE = "ratings.sqlite"
 _log = logging.getLogger(__name__)
@@ -40,14 +40,14 @@ def prepare(
         database: By default `ratings.sqlite`.
         data: The examples with the images and references, where neither the rows nor the study name them.
     """
-    source = Path(source)
+    source = user_path(source)
     if is_sqlite(source):
         if database or data or data_dir:
             raise InputError(f"{source} is a whole study, so it takes no --database, --data or --data-dir")
         with _alone(source), closing(Database(source)) as stored:
             _go_on(stored, load_design(design or stored.design, **changes), [])
         return source
-    path, chosen = Path(database or DEFAULT_DATABASE), load_design(design or "paragraphs", **changes)
+    path, chosen = user_path(database or DEFAULT_DATABASE), load_design(design or "paragraphs", **changes)
     check_names(chosen)
     found = candidates(read_material(source, data, data_dir), chosen)
     _check_hypotheses(chosen, [row.system for row in found[0].texts])
@@ -115,7 +115,7 @@ def serve(
 
     from tellmore.ratings.site import create_site
 
-    path = Path(database)
+    path = user_path(database)
     with closing(Database(path)) as stored, _alone(path), _listen(host, port) as listener:
         _log.info("%s", _status(stored))
         # No access log: addresses hold participants' ids and keys.
@@ -125,6 +125,7 @@ def serve(
         ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+        _log.info("Stopped. %s holds %s. The same command continues the study", path, _so_far(stored))
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -140,13 +141,16 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _status(stored: Database) -> str:
     systems = [row[0] for row in stored.rows("SELECT DISTINCT system FROM items WHERE system IS NOT NULL")]
-    images, people, answers = stored.rows(
-        "SELECT (SELECT count(*) FROM images), (SELECT count(*) FROM participants), count(answered_at) FROM trials"
-    )[0]
+    [(images,)] = stored.rows("SELECT count(*) FROM images")
     design, items = stored.design, images * len(systems)
     status = f"{stored.path}: {items:,} texts about {images:,} images, by {some_of(systems, 12)}."
     if design.ratings_per_item:
         each = min(design.trials - len(design.attention_checks), items)
         needed = -(-items * design.ratings_per_item // each)
         status += f" {design.ratings_per_item} ratings of each take about {needed:,} participants."
-    return f"{status} So far: {answers:,} answers from {people:,} participants."
+    return f"{status} So far: {_so_far(stored)}."
+
+
+def _so_far(stored: Database) -> str:
+    [(people, answers)] = stored.rows("SELECT (SELECT count(*) FROM participants), count(answered_at) FROM trials")
+    return answers_from(answers, people)

@@ -94,7 +94,7 @@ def welcome(database: _Database, request: Request) -> Response:
         return _resume(database, known, arrival)
     if arrival.participant and not participants.has_room(database):
         return _notice(database, "full", 200)
-    return page("consent.html", design=database.design, arrival=arrival, fault="")
+    return _consent_page(database, arrival, "", 200)
 
 
 @_routes.post("/")
@@ -103,10 +103,15 @@ def consent(database: _Database, request: Request, form: _Form) -> Response:
     arrival = replace(link, participant=link.participant or form.get("participant", "").strip())
     if link.preview or form.get("consent") != "yes" or not is_id(arrival.participant):
         fault = "" if is_id(arrival.participant) else "Enter the id that you were given."
-        return page("consent.html", 422, design=database.design, arrival=link, fault=fault)
+        return _consent_page(database, link, fault, 422)
     participants.enrol(database, arrival)
     known = participants.with_id(database, arrival.participant)
     return _resume(database, known, arrival) if known else _notice(database, "full", 200)
+
+
+def _consent_page(database: Database, arrival: Arrival, fault: str, status: int) -> Response:
+    trials = participants.most_trials(database)
+    return page("consent.html", status, design=database.design, arrival=arrival, fault=fault, trials=trials)
 
 
 def _resume(database: Database, known: Participant, arrival: Arrival) -> Response:

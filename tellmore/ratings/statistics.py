@@ -1,6 +1,6 @@
 """Bootstrap intervals, Krippendorff's alpha and correlations, over plain arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,22 +20,29 @@ def codes(labels: Sequence[str | int]) -> np.ndarray:
 
 
 def bootstrap_interval(
-    values: ArrayLike, rows: Sequence[str | int], columns: Sequence[str | int], seed: int
+    values: ArrayLike,
+    rows: Sequence[str | int],
+    columns: Sequence[str | int],
+    seed: int,
+    advance: Callable[[int], None] = lambda _: None,
 ) -> tuple[float, float] | None:
     """The 95% percentile interval of the mean, with the labels in `rows` and in `columns` resampled independently.
 
     One label throughout leaves a side as it is. If both sides are so, there is no interval.
+    `advance` counts to `SAMPLES`.
     """
     place = codes(rows), codes(columns)
     sums = sparse.csr_array((np.asarray(values, float), place))
     counts = sparse.csr_array((np.ones(len(place[0])), place))
     if sums.shape == (1, 1):
+        advance(SAMPLES)
         return None
     random, means = np.random.default_rng(seed), []
     for _ in range(SAMPLES // _SAMPLES_AT_ONCE):
         left, right = (random.multinomial(size, np.full(size, 1 / size), _SAMPLES_AT_ONCE) for size in sums.shape)
         total, count = (((left @ table) * right).sum(axis=1) for table in (sums, counts))
         means.append(total[count > 0] / count[count > 0])
+        advance(_SAMPLES_AT_ONCE)
     low, high = np.percentile(np.concatenate(means), [2.5, 97.5])
     return float(low), float(high)
 

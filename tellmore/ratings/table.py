@@ -28,6 +28,7 @@ from tellmore.records import fields
 from tellmore.records.files.text_files import Row, check_format
 from tellmore.records.predictions import DEFAULT_SYSTEM
 from tellmore.records.text_rows import TextRows
+from tellmore.storage import user_path
 
 _log = logging.getLogger(__name__)
 
@@ -80,7 +81,7 @@ class Ratings:
 
 def read_ratings(path: str | Path, layout: Layout | None = None) -> Ratings:
     """A ratings database, a Mechanical Turk batch file, a long or wide table, or rows that carry `ratings`."""
-    path, layout = Path(path), layout or Layout()
+    path, layout = user_path(path), layout or Layout()
     file, design = _read_database(path) if is_sqlite(path) else (_read_file(path, layout), None)
     if not file.rows:
         raise InputError(f"{path}: there are no ratings{' yet' if design else ''}")

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -35,12 +36,30 @@ class Panel:
     span: tuple[float, float] | None
 
 
+@dataclass(frozen=True)
+class LowText:
+    criterion: str
+    id: str
+    system: str
+    text: str | None
+    n: int
+    mean: float
+
+
 def render_ratings(
-    subject: str, overview: str, notes: Sequence[str], panels: Sequence[Panel], tables: Sequence[Table]
+    subject: str,
+    overview: str,
+    notes: Sequence[str],
+    panels: Sequence[Panel],
+    tables: Sequence[Table],
+    lowest: Sequence[LowText],
 ) -> str:
     """Each panel is its own image, so that they wrap on a narrow screen."""
     figures = [(panel, svg(bar_figure([panel]))) for panel in panels]
-    return render_page("ratings.html", subject=subject, overview=overview, notes=notes, figures=figures, tables=tables)
+    lists = [(criterion, list(texts)) for criterion, texts in groupby(lowest, lambda one: one.criterion)]
+    return render_page(
+        "ratings.html", subject=subject, overview=overview, notes=notes, figures=figures, tables=tables, lowest=lists
+    )
 
 
 def bar_figure(panels: Sequence[Panel]) -> Figure:

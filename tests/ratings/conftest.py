@@ -89,7 +89,7 @@ def server():
 
     def start(*arguments):
         command = [sys.executable, "-m", "tellmore", "ratings", "serve", "--port", "0", *map(str, arguments)]
-        started.append(process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        started.append(process := subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True))
         return process, process.stdout.readline().split()[1]
 
     yield start

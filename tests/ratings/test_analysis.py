@@ -50,6 +50,19 @@ def test_each_rule_counts_what_it_removes_from_what_is_left(jsonl):
     assert analyze(source, exclude=False).kept.participants == 15
 
 
+def test_the_lowest_rated_texts_are_listed_for_each_criterion(cli, jsonl, tmp_path):
+    rows = [{"id": n, "system": "g", "text": "Fine.", "ratings": {"true": [4, 5], "full": n}} for n in range(30)]
+    rows[7] |= {"text": ["<b>A cat.", "No dog."], "ratings": {"true": [1, 2]}}
+    rows[9] |= {"ratings": {"true": [1, 1, 2, 2]}}
+    lowest = json.loads(cli("ratings", "analyze", jsonl(rows), "--out", tmp_path, "--json").stdout)["lowest_rated"]
+    assert lowest[:2] == [
+        {"criterion": "true", "id": "9", "system": "g", "text": "Fine.", "n": 4, "mean": 1.5},
+        {"criterion": "true", "id": "7", "system": "g", "text": "<b>A cat. No dog.", "n": 2, "mean": 1.5},
+    ]
+    assert [one["mean"] for one in lowest if one["criterion"] == "full"] == [n for n in range(22) if n not in (7, 9)]
+    assert "&lt;b&gt;A cat. No dog." in (tmp_path / "ratings-analysis.html").read_text(encoding="utf-8")
+
+
 def test_the_rules_apply_to_the_sites_database(site, database):
     address = site("concadia", trials=6)
 

@@ -46,7 +46,8 @@ def test_an_export_replaces_no_file_unless_forced_and_never_the_database(site, d
     assert cli("ratings", "export", database, "--out", out).returncode == 2
     assert cli("ratings", "export", database, "--out", database, "--format", "csv", "--force").returncode == 2
     assert out.read_text() == "mine"
-    cli("ratings", "export", database, "--out", out, "--force")
+    done = cli("ratings", "export", database, "--out", out, "--force")
+    assert (done.stdout, done.stderr) == ("", f"Wrote 1 answer from 1 participant to {out}\n")
     assert out.read_text() == cli("ratings", "export", database, "--format", "jsonl").stdout
     row = json.loads(out.read_text())
     assert (row["finished"], row["completion_code"], row["ratings"]["relevance"]) == (False, None, 4)

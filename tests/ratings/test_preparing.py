@@ -121,6 +121,13 @@ def test_a_file_that_is_not_ours_or_is_newer_is_refused_and_kept(predictions, tm
             assert (done.returncode, cause in done.stderr, path.read_bytes()) == (2, True, before)
 
 
+def test_ids_that_repeat_an_image_cost_one_warning(pictures, jsonl, database, caplog):
+    rows = [{"id": n, "text": "A wall", "image": str(pictures / "resized" / "photo0.jpg")} for n in range(9)]
+    prepare(jsonl(rows), database=database, human="none")
+    [warning] = [message for message in caplog.messages if "same image" in message]
+    assert warning.endswith("and 3 more")
+
+
 def test_a_study_that_cannot_run_says_why(predictions, jsonl, database, cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for arguments, cause in [

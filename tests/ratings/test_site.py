@@ -40,6 +40,25 @@ def test_the_texts_of_someone_who_left_go_to_others_and_their_answers_stay(site,
     assert len({row["system"] for row in stored()}) == 7
 
 
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({}, "up to 14 texts"),
+        ({"trials": 5}, "up to 5 texts"),
+        ({"attention_checks": ["A"], "unrelated": "No"}, "15 t"),
+    ],
+)
+def test_the_consent_page_counts_the_texts_that_there_are(changes, said, site):
+    assert said in fetch(site(images=2, **{"trials": 20} | changes)).html
+
+
+def test_the_consent_page_waits_for_no_reader_of_the_file(site, database):
+    address = site(images=1)
+    with closing(sqlite3.connect(database)) as reader:
+        reader.execute("BEGIN").execute("SELECT * FROM items").fetchone()
+        assert fetch(f"{address}?participant=simulated").status == 200
+
+
 def test_nothing_but_the_words_tells_systems_apart(site, stored):
     address = site(images=1, ratings_per_item=None)
     runs = [finish(join(address, f"simulated-{number}")) for number in range(6)]
@@ -195,7 +214,8 @@ def test_fifty_raters_at_once_lose_nothing(server, predictions, database, stored
     }
     assert Counter(Counter((row["id"], row["system"]) for row in rows).values()) == {3: 60, 2: 10}
     process.send_signal(signal.SIGINT)
-    assert process.wait(30) == 0
+    assert "holds 200 answers from 50 participants" in process.communicate(timeout=30)[1]
+    assert process.returncode == 0
 
 
 def test_no_acknowledged_answer_is_lost_when_the_server_is_killed(server, site, predictions, database, stored, cli):
