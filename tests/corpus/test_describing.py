@@ -112,12 +112,14 @@ def test_the_report_shows_each_phrases_box_and_keeps_text_as_text(cli, chat, pho
     monkeypatch.setattr(job, "detect_objects", lambda pictures, *_: [(dog,)] * len(pictures))
     scripted(["A puppy looks at a cat."])
     report, context = photos / "links.html", "<script>alert(1)</script>"
+    (left_by_a_kill := photos / ".links.html.0123abcd.tmp").write_text("<!doctype")
     done = cli(
         "describe", photos / "a.png", "--model", chat, "--prompt", "Say.", "--context", context, "--report", report
     )
     assert "A puppy -> dog" in done.stdout
     assert "a cat -> unsupported" in done.stdout
     page = report.read_text(encoding="utf-8")
+    assert not left_by_a_kill.exists()
     assert 'data-objects="0"' in page
     assert 'data-object="0"' in page
     assert context not in page

@@ -41,7 +41,10 @@ class CorpusFolder:
         """Only a corpus that a build wrote, and that nobody has edited since, is replaced without being asked for."""
         records, counts = self.path / RECORDS_FILE, self.path / COUNTS_FILE
         earlier = self._earlier()
-        check_format(counts, earlier.get("format"), FORMAT)
+        try:
+            check_format(counts, earlier.get("format"), FORMAT)
+        except InputError as error:
+            raise InputError(f"{error}, or give another --out, or --overwrite") from error
         written = earlier.get("records_digest")
         if records.exists() and file_digest(records) != written:
             raise InputError(f"{records} was edited, or not written by a build. Give another --out, or --overwrite")

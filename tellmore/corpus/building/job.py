@@ -22,7 +22,7 @@ from tellmore.corpus.pages.addresses import absolute, file_name
 from tellmore.corpus.pages.finding import Paths
 from tellmore.errors import InputError
 from tellmore.progress import progress
-from tellmore.storage import digest
+from tellmore.storage import digest, user_path
 
 _log = logging.getLogger(__name__)
 _WARNINGS = 10
@@ -59,9 +59,9 @@ def build_corpus(
             asked for the licences of the images in saved Wikipedia pages.
         overwrite: Replace a `wiki_split.json` that was edited, or that no build wrote.
     """
-    files, folder, fetching = find_pages(pages, root), CorpusFolder(Path(out)), fetching or Fetching()
+    files, folder, fetching = find_pages(pages, root), CorpusFolder(user_path(out)), fetching or Fetching()
     given = [titles] if isinstance(titles, str) else [*titles]
-    given += read_titles(Path(titles_file)) if titles_file else []
+    given += read_titles(user_path(titles_file)) if titles_file else []
     wanted, address = [*dict.fromkeys(filter(None, map(plain_title, given)))], api_address(language, api)
     if not files and not wanted:
         raise InputError("give saved pages, or Wikipedia's articles with --title or --titles")

@@ -10,7 +10,7 @@ from tellmore.features import Picture, require_images
 from tellmore.images import UnreadableImageError, open_image
 from tellmore.records import Example
 from tellmore.records.files.image_files import files_below, is_image_name
-from tellmore.storage import file_digest
+from tellmore.storage import file_digest, user_path
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def open_pictures(images: Images, context: str | None) -> list[tuple[Picture, Im
         given = item if isinstance(item, ImageInContext) else ImageInContext(item)
         if not (given.caption or given.paragraph):
             given = replace(given, caption=context)
-        opened += [(picture, given) for picture in _pictures(Path(given.path))]
+        opened += [(picture, given) for picture in _pictures(user_path(given.path))]
     # A writer tells pictures apart by their ids, and one file may come twice.
     return [
         (replace(picture, example=replace(picture.example, id=str(number))), given)

@@ -18,7 +18,8 @@ from tellmore.features import Picture, detect_objects, detector_scope
 from tellmore.features.cache import Cache
 from tellmore.features.detections import detector_record
 from tellmore.progress import progress
-from tellmore.storage import digest
+from tellmore.records.files.names import name_to_load
+from tellmore.storage import digest, user_path
 
 _log = logging.getLogger(__name__)
 _MOST_CANDIDATES = 64
@@ -74,7 +75,8 @@ def describe(
         from tellmore.corpus.describing import linking  # plain texts need no linker and no figures
 
         if report is not None:
-            linking.check_report(Path(report))
+            linking.check_report(user_path(report))
+    detector = detector and name_to_load(detector)
     if detector and detector_scope(detector, ["anything"]).usual_score:
         raise InputError(f"{detector} is a zero-shot detector, and describe needs one with fixed classes")
     settings: dict[str, Any] = {"purpose": purpose, "decoders": [one.name for one in chosen], "seed": seed}
@@ -112,7 +114,7 @@ def describe(
     if links:
         result = linking.with_links(result, device)
     if report is not None:
-        linking.write_report(Path(report), result)
+        linking.write_report(user_path(report), result)
     return result
 
 

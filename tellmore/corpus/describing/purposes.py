@@ -20,7 +20,7 @@ class Context:
 
     @classmethod
     def of(cls, image: ImageInContext) -> "Context | None":
-        """The start of the caption, or else of the paragraph. Both together gave worse drafts, at twice the cost."""
+        """The start of the caption, or else of the paragraph. Both together gave no better drafts, and cost more."""
         for kind, text, most in (
             ("Caption", image.caption, _CAPTION_WORDS),
             ("Article", image.paragraph, _PARAGRAPH_WORDS),

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tellmore.corpus.statistics.estimates import Estimate, estimate
 from tellmore.corpus.statistics.splits import Splits
+from tellmore.progress import progress
 from tellmore.scoring.measurement import Statistics
 from tellmore.scoring.purpose_features import features, rarity
 
@@ -44,17 +45,27 @@ def train_classifier(texts: Sequence[str], embeddings: np.ndarray, splits: Split
     labels, known = np.arange(len(texts)) < size, np.r_[train, validation]
     idf = rarity([texts[at] for at in train])
 
-    def fit(rows_at: Callable[[np.ndarray], _Rows]) -> tuple[LogisticRegression, float, np.ndarray]:
+    def fit(
+        rows_at: Callable[[np.ndarray], _Rows], advance: Callable[[int], None]
+    ) -> tuple[LogisticRegression, float, np.ndarray]:
         """The best model on validation, trained again with it; its accuracy there; and its hits on test."""
         rows = rows_at(known)
         learned, tuned = _first_rows(rows, len(train)), rows[len(train) :]
-        scores = {c: _model(c).fit(learned, labels[train]).score(tuned, labels[validation]) for c in _STRENGTHS}
+        scores = {}
+        for c in _STRENGTHS:
+            scores[c] = _model(c).fit(learned, labels[train]).score(tuned, labels[validation])
+            advance(1)
         best = max(scores, key=scores.__getitem__)
         model = _model(best).fit(rows, labels[known])
+        advance(1)
         return model, float(scores[best]), model.predict(rows_at(test)) == labels[test]
 
-    model, on_validation, right = fit(lambda rows: features([texts[at] for at in rows], idf, embeddings[rows]))
-    paper_kind = fit(embeddings.__getitem__)[2]
+    def all_features(rows: np.ndarray) -> _Rows:
+        return features([texts[at] for at in rows], idf, embeddings[rows])
+
+    with progress("Fitting classifiers", 2 * (len(_STRENGTHS) + 1)) as advance:
+        model, on_validation, right = fit(all_features, advance)
+        paper_kind = fit(embeddings.__getitem__, advance)[2]
     (on_test,) = estimate([Statistics.mean(right.reshape(2, -1).mean(axis=0))], seed)
     pairs = {"train": len(splits.train), "validation": len(splits.validation), "test": len(splits.test)}
     accuracy = Accuracy(on_test, on_validation, float(paper_kind.mean()), model.C, pairs, splits.rule)

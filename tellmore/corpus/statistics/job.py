@@ -24,7 +24,7 @@ from tellmore.errors import InputError
 from tellmore.report.corpus import MARK, render_corpus
 from tellmore.scoring import text_purpose
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
-from tellmore.storage import only_writer, remove_drafts, write_json, write_text
+from tellmore.storage import only_writer, remove_drafts, user_path, write_json, write_text
 
 FORMAT, KIND = 1, "tellmore-corpus-statistics"
 RESULTS, REPORT, CLASSIFIER = "results.json", "report.html", "text_purpose"
@@ -54,7 +54,7 @@ def corpus_statistics(
     """
     if seed < 0:
         raise InputError(f"the seed must not be below 0, and is {seed}")
-    folder = None if out is None else Path(out)
+    folder = None if out is None else user_path(out)
     with only_writer(folder) if folder else nullcontext():
         if folder:
             _check_replaceable(folder)

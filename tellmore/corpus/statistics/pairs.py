@@ -11,6 +11,7 @@ from tellmore.records import download_dataset, fields, read_concadia_records
 from tellmore.records.files.text_files import Row
 from tellmore.records.published.concadia import RECORDS_FILE, is_concadia
 from tellmore.records.text_rows import TextRows
+from tellmore.storage import user_path
 
 _log = logging.getLogger(__name__)
 _DESCRIPTIONS = ("description", "descriptions", "alt", "alt_text", "alttext")
@@ -51,7 +52,7 @@ def read_corpus(source: Source, description_column: str | None = None, caption_c
         name = str(source)
         rows = ((Pair(r.description.strip(), r.caption.strip(), r.split, r.article_id), r.origin) for r in records)
     else:
-        name, rows = str(source), _table(Path(source), description_column, caption_column)
+        name, rows = str(source), _table(user_path(source), description_column, caption_column)
     pairs, incomplete = [], []
     for pair, origin in rows:
         if pair.description and pair.caption:
@@ -68,7 +69,7 @@ def read_corpus(source: Source, description_column: str | None = None, caption_c
 
 
 def _corpus_folder(source: str | os.PathLike[str]) -> Path | None:
-    path = Path(source)
+    path = user_path(source)
     if source == "concadia" and not path.exists():
         return download_dataset("concadia", images=False)
     if path.name == RECORDS_FILE:

@@ -62,10 +62,10 @@ def test_short_paragraphs_are_passed_over_and_unspaced_scripts_have_words(site, 
 
 def test_a_figure_s_licence_is_recorded_and_the_page_s_is_not_taken_for_it(site, tmp_path):
     url = "https://creativecommons.org/licenses/by-sa/4.0/"
-    page = f'<link rel=license href="{url}">' + figure(caption=f'By <a rel=author>Åse</a>, <a href="{url}">terms</a>')
+    page = f'<link rel=license href="{url}">' + figure(caption=f'By <a rel=author>Musée</a>, <a href="{url}">terms</a>')
     build_corpus(site({"a.html": page + figure()}), tmp_path / "c", images=False)
     first, second = records(tmp_path / "c")
-    assert first["license"] == {"name": "CC BY-SA 4.0", "url": url, "author": "Åse"}
+    assert first["license"] == {"name": "CC BY-SA 4.0", "url": url, "author": "Musée"}
     assert (second["license"], second["source"]["text_license"]) == (None, url)
 
 
@@ -96,6 +96,19 @@ def test_an_edited_corpus_is_not_replaced_unasked(site, tmp_path):
     with pytest.raises(InputError, match="was edited"):
         build_corpus(folder, out, images=False)
     assert build_corpus(folder, out, images=False, overwrite=True).kept == 1
+    (out / "articles.json").write_text('{"format": 2, "records_digest": "0"}')
+    with pytest.raises(InputError, match=r"its format is 2.*--overwrite"):
+        build_corpus(folder, out, images=False)
+
+
+@pytest.mark.parametrize(
+    "articles", [None, 7, ["a"], [{}], [{"article_id": []}], [{"article_id": 1}, {"article_id": ""}]]
+)
+def test_overwrite_replaces_counts_of_any_shape(articles, site, tmp_path):
+    folder, counts = site({"a.html": figure()}), tmp_path / "articles.json"
+    counts.write_text(json.dumps({"records_digest": "0", "articles": articles}))
+    build_corpus(folder, tmp_path, images=False, overwrite=True)
+    assert [article["kept"] for article in json.loads(counts.read_text())["articles"]] == [1]
 
 
 def test_wikipedia_s_old_and_new_markup(real_data, tmp_path):
@@ -120,7 +133,7 @@ def wiki(server, png):
         "Bergen": figure(thumbnail("Old_quay.png")) + figure(thumbnail("Poster.png", "en")),
         "AT&T Ø": figure(thumbnail("Caf%C3%A9.png")),
     }
-    metadata = {"LicenseShortName": {"value": "CC BY 4.0"}, "Artist": {"value": '<a href="/wiki/User:A">Åse</a>'}}
+    metadata = {"LicenseShortName": {"value": "CC BY 4.0"}, "Artist": {"value": '<a href="/wiki/User:A">Musée</a>'}}
 
     def api(handler):
         query = handler.query
@@ -157,7 +170,7 @@ def test_titles_become_a_corpus_with_sources_and_licences(cli, wiki, tmp_path):
     assert not [request for request in wiki.requests if "Poster" in request.path]
     rows = records(tmp_path / "c")
     assert [row["article_id"] for row in rows] == ["Bergen", "AT&T Ø"]
-    assert [row["license"] for row in rows] == [{"name": "CC BY 4.0", "url": None, "author": "Åse"}] * 2
+    assert [row["license"] for row in rows] == [{"name": "CC BY 4.0", "url": None, "author": "Musée"}] * 2
     assert (rows[0]["source"]["page"], rows[0]["source"]["revision"]) == (f"{wiki.url}/wiki/Bergen", 7)
     assert rows[0]["orig_filename"] == f"{wiki.url}/wikipedia/commons/thumb/a/ab/Old_quay.png/250px-Old_quay.png"
 

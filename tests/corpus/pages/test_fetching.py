@@ -4,6 +4,7 @@ import socket
 import time
 from email.utils import formatdate
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -65,15 +66,16 @@ def test_requests_say_who_sends_them_and_keep_to_the_rate(server):
     assert min(later.at - earlier.at for earlier, later in pairwise(server.requests)) >= 0.1
 
 
-@pytest.mark.parametrize("header", [lambda: "90", lambda: formatdate(time.time() + 90, usegmt=True)])
+@pytest.mark.parametrize("header", ["90", formatdate(1090, usegmt=True)])
 def test_retry_after_is_obeyed_as_seconds_and_as_a_date(server, monkeypatch, header):
     waits = []
-    monkeypatch.setattr(time, "sleep", waits.append)
+    stopped = SimpleNamespace(time=lambda: 1000, monotonic=lambda: 0, sleep=waits.append)
+    monkeypatch.setattr("tellmore.corpus.fetching.time", stopped)
     server.routes["/a"] = lambda handler: (
-        handler.reply(b"body") if len(server.requests) > 1 else handler.reply(b"", 429, {"Retry-After": header()})
+        handler.reply(b"body") if len(server.requests) > 1 else handler.reply(b"", 429, {"Retry-After": header})
     )
     assert get(f"{server.url}/a") == b"body"
-    assert max(waits) == pytest.approx(89, abs=3)
+    assert waits == [0, 90]
 
 
 def test_a_host_that_asks_for_too_long_a_wait_is_not_asked_again(server):
