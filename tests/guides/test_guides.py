@@ -31,15 +31,14 @@ def test_comparing_decoders(rooms, chat, tmp_path):
     tried = lines(out / "predictions.jsonl")
     assert [row["system"] for row in tried] == ["g", "g"]
 
-    assert "comparison/report.html" in guide.run("--seeds")
+    summary = guide.run("--seeds")
+    assert "comparison/report.html" in summary
+    assert "no lead can be significant on fewer than 8" in summary
     rows, results = lines(out / "predictions.jsonl"), json.loads((out / "results.json").read_bytes())
     assert Counter(row["system"] for row in rows) == dict.fromkeys(["g", "b2", "n50@0", "n50@1", "db2"], 3)
     assert all(row in rows for row in tried)
     assert list(results["systems"]) == ["g", "b2", "n50", "db2"]
     assert "data:image/" in (out / "report.html").read_text(encoding="utf-8")
-
-    table = guide.run("tellmore score")
-    assert all(word in table.lower() for word in ("db2", "cider", "meteor"))
 
     printed = guide.run("from tellmore.study").splitlines()
     assert printed == [f"{name} {round(system['scores']['cider'], 2)}" for name, system in results["systems"].items()]
@@ -110,5 +109,13 @@ def test_checking_alt_text_and_rating_the_drafts(rooms, chat, tmp_path):
     assert sorted((row["id"], float(row["correct"])) for row in rows) == [(at, n) for at in places for n in (2, 3, 4)]
     assert {row["id"]: row["text"] for row in rows} == drafts
 
-    assert "2 findings" in guide.run("--unreviewed", status=1)
+    analysis = json.loads((tmp_path / "analysis" / "ratings-analysis.json").read_bytes())
+    assert [(one["id"], one["mean"]) for one in analysis["lowest_rated"][:2]] == [(at, 3) for at in places]
+
+    (tmp_path / "drafts" / "index.html").write_text(page.replace('src="a.png"', 'alt="A sofa" src="a.png"'))
+    assert "1 finding" in guide.run("--unreviewed", status=1)
+    (tmp_path / "drafts" / "more.md").write_text("# More\n\n![A bed](c.png)\n")
+    before = set((tmp_path / "site").iterdir())
+    assert "2 pages changed\n0 findings in 3 images" in guide.run("--apply")
+    assert set((tmp_path / "site").iterdir()) == before
     assert not guide.blocks_left
