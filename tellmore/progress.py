@@ -5,6 +5,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 from tellmore.processes import is_first_process
 
@@ -18,16 +20,22 @@ def progress(description: str, total: int, *, show: bool = True) -> Iterator[Cal
     if not show or total == 0 or not is_first_process():
         yield lambda _: None
     elif sys.stderr.isatty():
-        from rich.console import Console
         from rich.markup import escape
         from rich.progress import MofNCompleteColumn, Progress
 
-        console = Console(stderr=True)
-        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True) as bar:
+        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=_console(), transient=True) as bar:
             task = bar.add_task(escape(description), total=total)
             yield lambda count: bar.advance(task, count)
     else:
         yield _line_reporter(description, total)
+
+
+@cache
+def _console() -> Any:
+    """Bars that share one are stacked, where two would fight for the same line."""
+    from rich.console import Console
+
+    return Console(stderr=True)
 
 
 def _line_reporter(description: str, total: int) -> Callable[[int], None]:

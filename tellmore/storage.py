@@ -22,6 +22,11 @@ def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def name_to_load(name: str) -> str:
+    """The same for a folder that may instead be a name on the Hub, which `Path` would respell."""
+    return str(user_path(name)) if name.startswith("~") else name
+
+
 def cache_root() -> Path:
     """`$TELLMORE_CACHE`, or the user's cache folder."""
     chosen = os.environ.get("TELLMORE_CACHE")

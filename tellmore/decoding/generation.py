@@ -13,7 +13,7 @@ from tellmore.memory import enough_memory
 from tellmore.processes import share_out
 from tellmore.progress import progress
 from tellmore.records import ImageObject, Prediction, Text
-from tellmore.storage import digest
+from tellmore.storage import digest, user_path
 
 _log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def generate_texts(
     `objects` are those of each picture, for the decoder `gr`. Under a launcher the processes share out the batches,
     which are those of one process, and each returns all predictions.
     """
-    writer, journal = model.writer, Journal(work, model.record)
+    writer, journal = model.writer, Journal(user_path(work), model.record)
     ids, seen = [picture.example.id for picture in pictures], writer.prepare(pictures)
     keys = {run.system: _keys(run, ids, seen, objects) for run in runs}
     size, total = batch_size or writer.batch_size, len(runs) * len(pictures)

@@ -68,4 +68,5 @@ def refuse_regions(pictures: Sequence[Picture]) -> None:
 
 def note_contexts(pictures: Sequence[Picture], encoded: Sequence[Encoded], processor: Any) -> list[str]:
     cut = [bool(one.context and one.context.cut) for one in encoded]
-    return context_notes(pictures, cut, processor.encoder_settings.max_context_length, processor.reads_context)
+    limit = processor.encoder_settings.max_context_length
+    return context_notes(pictures, cut, limit, processor.reads_context, "encoders.max_context_length")

@@ -20,7 +20,7 @@ from tellmore.decoding.region_writer import RegionWriter
 from tellmore.decoding.writer import Writer
 from tellmore.errors import InputError
 from tellmore.pretrained import find_device, loading, revision
-from tellmore.storage import user_path
+from tellmore.storage import name_to_load
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _WRITERS: dict[type, Callable[[Any, Any, int | None], Writer]] = {
@@ -97,8 +97,7 @@ def _weights(name: str, dtype: torch.dtype, place: torch.device) -> Any:
 
 def model_source(name: str) -> str:
     """The folder or Hub name to load. A training run stands for its best checkpoint."""
-    folder = user_path(name)
-    name = str(folder) if name.startswith("~") else name
+    folder = Path(name := name_to_load(name))
     if folder.is_dir() and not (folder / "config.json").is_file():
         if (folder / "best" / "config.json").is_file():
             return str(folder / "best")

@@ -48,4 +48,5 @@ def oscar_inputs(
 
 def oscar_notes(pictures: Sequence[Picture], processor: Any) -> list[str]:
     cut = processor.cut_contexts([picture.example.context for picture in pictures])
-    return context_notes(pictures, cut, processor.max_context_length, processor.reads_context)
+    limit = processor.max_context_length
+    return context_notes(pictures, cut, limit, processor.reads_context, "model.max_context_length")

@@ -13,7 +13,7 @@ from tellmore.errors import InputError
 from tellmore.features import check_images, detect_objects, detector_scope, with_colours
 from tellmore.features.detections import detector_record
 from tellmore.records import Example, Prediction
-from tellmore.records.files.names import name_to_load
+from tellmore.storage import name_to_load
 
 _WITHOUT_OBJECTS = frozenset(["order_agreement", "new_mention_rate", "head_noun_dice"])
 _log = logging.getLogger(__name__)

@@ -14,13 +14,12 @@ from tellmore.records.emptied_cells import with_emptied_cells
 from tellmore.records.examples import Sheet, examples_of
 from tellmore.records.fields import split_name
 from tellmore.records.files.image_files import is_image_name
-from tellmore.records.files.names import name_to_load
 from tellmore.records.files.text_files import Row
 from tellmore.records.files.typed_rows import StoredImage, place_image, store_image, typed_row
 from tellmore.records.splits import without_lone_train
 from tellmore.records.text_rows import TextRows
 from tellmore.records.types import Example
-from tellmore.storage import digest
+from tellmore.storage import digest, name_to_load
 
 _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
 _FILE = re.compile(r".*\.(?:jsonl?|ndjson|csv|tsv|txt|token|parquet|zip|gz|xlsx?|pkl)", re.IGNORECASE)

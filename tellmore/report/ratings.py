@@ -52,7 +52,7 @@ def render_ratings(
     notes: Sequence[str],
     panels: Sequence[Panel],
     tables: Sequence[Table],
-    lowest: Sequence[LowText],
+    lowest: Sequence[LowText] = (),
 ) -> str:
     """Each panel is its own image, so that they wrap on a narrow screen."""
     figures = [(panel, svg(bar_figure([panel]))) for panel in panels]

@@ -10,7 +10,7 @@ from tellmore.records import Example, Text, read_examples, write_examples
 from tellmore.sample.descriptions import describe
 from tellmore.sample.drawing import draw
 from tellmore.sample.scenes import random_scene
-from tellmore.storage import digest, new_file
+from tellmore.storage import digest, new_file, user_path
 
 __all__ = ["write_sample"]
 
@@ -23,7 +23,7 @@ def write_sample(folder: str | Path, sizes: Mapping[str, int] | None = None) -> 
 
     `sizes` gives the number of rooms in each split.
     """
-    folder = Path(folder)
+    folder = user_path(folder)
     if (folder / "examples.jsonl").exists() and not all(one.synthetic for one in read_examples(folder)):
         raise InputError(f"{folder / 'examples.jsonl'} holds other data, and would be replaced. Choose another folder")
     rooms = [(f"{split}-{number}", split) for split, size in (sizes or _SIZES).items() for number in range(size)]

@@ -13,11 +13,10 @@ import numpy as np
 from tellmore import pretrained
 from tellmore.errors import InputError
 from tellmore.progress import progress
-from tellmore.records.files.names import name_to_load
 from tellmore.records.types import Text
 from tellmore.scoring.measurement import Measurement, Statistics, divide
 from tellmore.scoring.texts import References, Texts
-from tellmore.storage import user_path
+from tellmore.storage import name_to_load, user_path
 
 DEFAULT_CLIP = "openai/clip-vit-base-patch32"
 LONG_TEXTS = ("split", "truncate")

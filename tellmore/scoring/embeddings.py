@@ -8,9 +8,9 @@ import numpy as np
 
 from tellmore import pretrained
 from tellmore.progress import progress
-from tellmore.records.files.names import name_to_load
 from tellmore.scoring.measurement import MANY_ROWS, Measurement, Statistics
 from tellmore.scoring.texts import References, Texts, as_list
+from tellmore.storage import name_to_load
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _BATCH, _BATCH_OF_LONG, _LONG = 64, 16, 400  # texts, and characters. Long texts need far more memory

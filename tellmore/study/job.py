@@ -15,11 +15,10 @@ from tellmore.errors import InputError
 from tellmore.pretrained import remembered_revisions, revision
 from tellmore.processes import is_first_process, one_at_a_time, training_alone
 from tellmore.records import Data, DataLike
-from tellmore.records.files.names import name_to_load
 from tellmore.report import Exhibit, render_study
 from tellmore.sample import write_sample
 from tellmore.scoring.scorer import check_metrics
-from tellmore.storage import user_path
+from tellmore.storage import name_to_load
 from tellmore.study.grounding import Grounding, ground
 from tellmore.study.material import Material
 from tellmore.study.objects import ObjectFinder, Source
@@ -144,9 +143,9 @@ def _prepare_sample(out: Path, work: Path, model: str | Path | None, device: str
     """
     _log.info("No --data was given, so this study uses the built-in synthetic rooms")
     with one_at_a_time(work / "sample.lock"), training_alone():
-        data = out / "sample" / write_sample(user_path(out / "sample")).name
+        data = out / "sample" / write_sample(out / "sample").name
         if model is None:
-            run = train(_SAMPLE_RECIPE, data, user_path(out / "model"), overrides=_SAMPLE_OVERRIDES, device=device)
+            run = train(_SAMPLE_RECIPE, data, out / "model", overrides=_SAMPLE_OVERRIDES, device=device)
             model = out / "model" / run.checkpoint.name
     return data, model
 

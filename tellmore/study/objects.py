@@ -17,9 +17,8 @@ from tellmore.lexicon import COCO_LABELS
 from tellmore.pretrained import revision
 from tellmore.progress import progress
 from tellmore.records import Example, ImageObject, read_objects
-from tellmore.records.files.names import name_to_load
 from tellmore.records.objects import read_labels
-from tellmore.storage import user_path
+from tellmore.storage import name_to_load, user_path
 
 _DETECTOR_SETTINGS = ("detector", "detector_size", "min_score", "max_regions")
 _log = logging.getLogger(__name__)

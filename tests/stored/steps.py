@@ -221,3 +221,7 @@ def tags():
 
 def drafts_to_rate():
     tell("alt-text for rating", "alt-text poor.html --model models/chat --for-rating --out drafts-to-rate")
+
+
+def drafts_to_apply():
+    tell("alt-text to apply", "alt-text poor.html --model models/chat --out drafts-to-apply")

@@ -15,6 +15,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import tellmore
 from tellmore import ratings
+from tellmore.corpus import apply_drafts
 from tellmore.discourse.pipeline import english
 from tellmore.ratings import participants
 from tellmore.ratings.database import Database
@@ -182,6 +183,11 @@ def test_drafts_and_image_encodings_come_from_the_cache(again, noted, monkeypatc
 def test_alt_text_knows_its_own_drafts(again, old):
     again("alt-text")
     assert_holds(read("drafts/review.json"), read(old / "drafts/review.json"), values=False)  # bf16 changes a draft
+
+
+def test_drafts_can_still_be_applied(old):
+    assert apply_drafts("poor.html", "drafts-to-apply", unreviewed=True).changed == (Path("poor.html"),)
+    assert Path("poor.html").read_bytes() == (old / "drafts-to-apply/poor.html").read_bytes()
 
 
 def test_drafts_can_still_be_rated(old):

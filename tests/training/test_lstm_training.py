@@ -143,7 +143,11 @@ def test_a_study_reports_cut_and_missing_contexts_and_draws_both_attentions(sign
     options = ["--decoders", "g,b2", "--metrics", "cider", "--detector", "none", "--out", tmp_path]
     assert cli("study", "--data", tmp_path / "test.jsonl", "--model", copier, *options).returncode == 0
     notes = json.loads((tmp_path / "results.json").read_text())["notes"]
-    assert notes == ["1 of 4 images have no context.", "1 of 3 contexts are cut at 12 tokens: ids '165'."]
+    assert notes == [
+        "Test split: 1 of 4 images have no context.",
+        "Test split: 1 of 3 contexts are cut at 12 tokens: ids '165'. "
+        "Train with a higher encoders.max_context_length to read more.",
+    ]
     page = (tmp_path / "report.html").read_text()
     assert (page.count('<ol class="gazes"'), page.count('<table class="reading">')) == (4, 3)
     assert f"<span>{rows[0].references[0].string.split()[-1]}</span>" in page and "<b>dog" not in page

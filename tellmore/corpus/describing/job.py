@@ -18,8 +18,7 @@ from tellmore.features import Picture, detect_objects, detector_scope
 from tellmore.features.cache import Cache
 from tellmore.features.detections import detector_record
 from tellmore.progress import progress
-from tellmore.records.files.names import name_to_load
-from tellmore.storage import digest, user_path
+from tellmore.storage import digest, name_to_load, user_path
 
 _log = logging.getLogger(__name__)
 _MOST_CANDIDATES = 64

@@ -11,9 +11,8 @@ from tellmore.errors import InputError
 from tellmore.features import Picture
 from tellmore.pretrained import revision
 from tellmore.records import Data, read_predictions, write_examples, write_predictions
-from tellmore.records.files.names import name_to_load
 from tellmore.records.files.text_files import check_format, read_json
-from tellmore.storage import digest, write_json
+from tellmore.storage import digest, name_to_load, write_json
 from tellmore.study.context_grid.design import Cell, Design
 from tellmore.study.context_grid.material import SCORED_SPLITS, Material
 from tellmore.study.context_grid.prompting import load_prompted
