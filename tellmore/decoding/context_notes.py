@@ -10,7 +10,7 @@ _log = logging.getLogger(__name__)
 
 
 def context_notes(
-    pictures: Sequence[Picture], cut: Sequence[bool], limit: int, reads_context: bool, setting: str
+    pictures: Sequence[Picture], cut: Sequence[bool], limit: int, reads_context: bool, setting: str | None = None
 ) -> list[str]:
     """Warns of contexts that are ignored, missing, or `cut` at `limit` tokens, and returns those warnings.
 
@@ -26,9 +26,9 @@ def context_notes(
         notes.append(f"{where}{len(pictures) - given:,} of {len(pictures):,} images have no context.")
     ids = [picture.example.id for picture, is_cut in zip(pictures, cut, strict=True) if is_cut]
     if reads_context and ids:
+        advice = f" Train with a higher {setting} to read more." if setting else ""
         notes.append(
-            f"{where}{len(ids):,} of {given:,} contexts are cut at {limit} tokens: ids {some_of(ids, 3)}. "
-            f"Train with a higher {setting} to read more."
+            f"{where}{len(ids):,} of {given:,} contexts are cut at {limit} tokens: ids {some_of(ids, 3)}.{advice}"
         )
     for note in notes:
         _log.warning("%s", note)
