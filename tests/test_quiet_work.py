@@ -68,6 +68,15 @@ def test_ctrl_c_says_how_to_go_on(cli, monkeypatch):
     assert (done.returncode, done.stderr.partition(".")[0]) == (130, "Stopped")
 
 
+@pytest.mark.parametrize("command", ["train", "grid", "features"])
+def test_a_recipe_key_given_as_an_option_is_shown_as_it_is_written(cli, command):
+    done = cli(command, "--batch-size", "4")
+    assert done.returncode == 2
+    assert "No such option: --batch-size" in done.stderr
+    assert "batch_size=VALUE" in done.stderr
+    assert "VALUE instead" not in cli(command, "--recipe").stderr
+
+
 def test_a_lack_of_memory_is_named_and_not_taken_for_a_damaged_model(cli, monkeypatch):
     with pytest.raises(InputError, match=r"out of memory\. It has no room for the model bert"), loading("bert"):
         torch.empty(2**60, dtype=torch.uint8)

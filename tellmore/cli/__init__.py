@@ -21,10 +21,12 @@ from tellmore.cli import (
     study,
     train,
 )
+from tellmore.cli.recipe_command import RecipeCommand
 from tellmore.cli.running import run
 from tellmore.processes import is_first_process, process_count
 
 _SHARING = ("train", "features", "generate", "study", "grid")
+_WITH_RECIPE = (train.train, grid.grid, features.features)
 _log = logging.getLogger(__name__)
 
 
@@ -47,7 +49,7 @@ for command in (
     convert.convert,
     publish.publish,
 ):
-    app.command(short_help=_summary(command))(command)
+    app.command(short_help=_summary(command), cls=RecipeCommand if command in _WITH_RECIPE else None)(command)
 
 _corpus = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build a corpus from pages, and analyse one.")
 _corpus.command()(corpus_build.build)
