@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from tellmore.errors import InputError
 from tellmore.memory import enough_memory
+from tellmore.offline import cached_if_unreachable
 from tellmore.processes import local_number
 from tellmore.storage import digest, file_digest
 
@@ -99,7 +100,7 @@ def loading(name: str, kind: str = "model") -> Iterator[None]:
     from safetensors import SafetensorError
 
     try:
-        with quiet_libraries(), enough_memory(f"It has no room for the {kind} {name}"):
+        with cached_if_unreachable(name), quiet_libraries(), enough_memory(f"It has no room for the {kind} {name}"):
             yield
     except InputError:
         raise

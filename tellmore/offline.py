@@ -1,0 +1,59 @@
+"""Loading a model from the Hub's cache when the Hub cannot be reached."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_log = logging.getLogger(__name__)
+_SECONDS_TO_CONNECT, _SECONDS_REMEMBERED = 10, 60
+_asked: dict[str, tuple[bool, float]] = {}  # by the Hub's address: whether it answered, and when
+
+
+@contextmanager
+def cached_if_unreachable(name: str) -> Iterator[None]:
+    """Turns the Hub's offline mode on for the block, if the model was fetched before and the Hub is out of reach.
+
+    Left online, the libraries retry in silence for 23 seconds over each optional file that the model lacks.
+    """
+    if Path(name).is_dir() or not _is_stranded(name):
+        yield
+        return
+    from huggingface_hub import constants
+
+    constants.HF_HUB_OFFLINE = True
+    try:
+        yield
+    finally:
+        constants.HF_HUB_OFFLINE = False
+
+
+def _is_stranded(name: str) -> bool:
+    from huggingface_hub import constants, hf_hub_url, is_offline_mode, try_to_load_from_cache
+    from huggingface_hub.errors import HFValidationError
+
+    try:
+        if is_offline_mode() or not isinstance(try_to_load_from_cache(name, "config.json"), str):
+            return False
+    except HFValidationError:
+        return False
+    answered, when = _asked.get(constants.ENDPOINT, (True, float("-inf")))
+    if time.monotonic() - when > _SECONDS_REMEMBERED:
+        answered_before, answered = answered, _answers(hf_hub_url(name, "config.json", endpoint=constants.ENDPOINT))
+        _asked[constants.ENDPOINT] = answered, time.monotonic()
+        if answered_before and not answered:
+            _log.info("The Hub cannot be reached, so models come from its cache")
+    return not answered
+
+
+def _answers(url: str) -> bool:
+    """Only a failure to connect counts. A slow or refusing Hub is left to the libraries, and to their retries."""
+    import httpx2
+    from huggingface_hub import get_session
+
+    try:
+        get_session().head(url, follow_redirects=False, timeout=_SECONDS_TO_CONNECT)
+    except httpx2.HTTPError as error:
+        return not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+    return True

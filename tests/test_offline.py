@@ -1,0 +1,77 @@
+"""Models that were fetched before, when the Hub is out of reach."""
+
+import logging
+import shutil
+import socket
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from huggingface_hub import is_offline_mode
+from transformers import AutoModel, AutoTokenizer
+
+from tellmore import InputError, offline
+from tellmore.pretrained import loading
+
+NAME, COMMIT = "someone/tiny", "0" * 40
+
+
+@pytest.fixture
+def port(monkeypatch, tmp_path, tiny_encoders, not_offline):
+    """The Hub's address is a socket of our own that does not listen yet, and its cache holds a tiny BERT."""
+    model = tmp_path / "models--someone--tiny"
+    shutil.copytree(tiny_encoders["context_encoder"], model / "snapshots" / COMMIT)
+    (model / "refs").mkdir()
+    (model / "refs" / "main").write_text(COMMIT)
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{own.getsockname()[1]}"
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
+        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+        monkeypatch.setattr(offline, "_asked", {})
+        yield own
+
+
+def test_a_cached_model_loads_with_no_retry_and_the_user_is_told_once(port, monkeypatch):
+    told = []
+    monkeypatch.setattr(logging.getLogger("tellmore.offline"), "info", told.append)
+    monkeypatch.setattr(offline, "_SECONDS_REMEMBERED", -1)
+    monkeypatch.setattr(time, "sleep", lambda _: pytest.fail("a request was retried"))
+    with loading(NAME):
+        assert is_offline_mode()
+        tokenizer = AutoTokenizer.from_pretrained(NAME)
+    with loading(NAME):
+        model = AutoModel.from_pretrained(NAME)
+    assert model(**tokenizer("a", return_tensors="pt")).last_hidden_state.shape[-1] == model.config.hidden_size
+    assert told == ["The Hub cannot be reached, so models come from its cache"]
+    assert not is_offline_mode()
+
+
+def test_a_failed_load_leaves_the_users_program_online(port):
+    with pytest.raises(InputError, match="damaged"), loading(NAME):
+        raise ValueError("damaged")
+    assert not is_offline_mode()
+
+
+@pytest.mark.parametrize("name", ["someone/never-fetched", "not/a/name"])
+def test_a_model_that_is_not_cached_is_left_to_the_libraries(port, name):
+    with loading(name):
+        assert not is_offline_mode()
+
+
+def test_a_hub_that_answers_again_is_used_again_even_if_it_refuses(port, monkeypatch):
+    with loading(NAME):
+        assert is_offline_mode()
+    with HTTPServer(port.getsockname(), BaseHTTPRequestHandler, bind_and_activate=False) as server:  # answers 501
+        server.socket.close()
+        server.socket = port
+        port.listen()
+        with loading(NAME):
+            assert is_offline_mode()
+        monkeypatch.setattr(offline, "_SECONDS_REMEMBERED", -1)
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with loading(NAME):
+            assert not is_offline_mode()
