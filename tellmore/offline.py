@@ -1,23 +1,25 @@
-"""Loading a model from the Hub's cache when the Hub cannot be reached."""
+"""Loading a model or a data set from the Hub's cache when the Hub cannot be reached."""
 
 import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 _log = logging.getLogger(__name__)
 _SECONDS_TO_CONNECT, _SECONDS_REMEMBERED = 10, 60
+_FIRST_FILES = {"model": "config.json", "dataset": "README.md"}  # what the libraries ask for before all else
 _asked: dict[str, tuple[bool, float]] = {}  # by the Hub's address: whether it answered, and when
 
 
 @contextmanager
-def cached_if_unreachable(name: str) -> Iterator[None]:
-    """Turns the Hub's offline mode on for the block, if the model was fetched before and the Hub is out of reach.
+def cached_if_unreachable(name: str, kind: Literal["model", "dataset"] = "model") -> Iterator[None]:
+    """Turns the Hub's offline mode on for the block, if `name` was fetched before and the Hub is out of reach.
 
-    Left online, the libraries retry in silence for 23 seconds over each optional file that the model lacks.
+    Left online, the libraries retry in silence for 23 seconds over each optional file that the repository lacks.
     """
-    if Path(name).is_dir() or not _is_stranded(name):
+    if Path(name).is_dir() or not _is_stranded(name, kind):
         yield
         return
     from huggingface_hub import constants
@@ -29,21 +31,23 @@ def cached_if_unreachable(name: str) -> Iterator[None]:
         constants.HF_HUB_OFFLINE = False
 
 
-def _is_stranded(name: str) -> bool:
+def _is_stranded(name: str, kind: str) -> bool:
     from huggingface_hub import constants, hf_hub_url, is_offline_mode, try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
 
-    try:
-        if is_offline_mode() or not isinstance(try_to_load_from_cache(name, "config.json"), str):
+    file = _FIRST_FILES[kind]
+    try:  # the cache also notes a file that is missing on the Hub, as a data set's card may be
+        if is_offline_mode() or try_to_load_from_cache(name, file, repo_type=kind) is None:
             return False
     except HFValidationError:
         return False
     answered, when = _asked.get(constants.ENDPOINT, (True, float("-inf")))
     if time.monotonic() - when > _SECONDS_REMEMBERED:
-        answered_before, answered = answered, _answers(hf_hub_url(name, "config.json", endpoint=constants.ENDPOINT))
+        url = hf_hub_url(name, file, repo_type=kind, endpoint=constants.ENDPOINT)
+        answered_before, answered = answered, _answers(url)
         _asked[constants.ENDPOINT] = answered, time.monotonic()
         if answered_before and not answered:
-            _log.info("The Hub cannot be reached, so models come from its cache")
+            _log.info("The Hub cannot be reached, so its cache is used")
     return not answered
 
 

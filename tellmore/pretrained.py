@@ -20,7 +20,11 @@ if TYPE_CHECKING:
     import torch
 
 _MODEL_FILES = {".json", ".safetensors", ".bin", ".jinja", ".txt", ".model"}
-VERBOSITY_VARIABLES = {"transformers": "TRANSFORMERS_VERBOSITY", "huggingface_hub": "HF_HUB_VERBOSITY"}
+VERBOSITY_VARIABLES = {
+    "transformers": "TRANSFORMERS_VERBOSITY",
+    "huggingface_hub": "HF_HUB_VERBOSITY",
+    "datasets": "DATASETS_VERBOSITY",
+}
 _revisions: ContextVar[dict[str, str]] = ContextVar("revisions")
 
 

@@ -3,11 +3,12 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from tellmore.errors import InputError, some_of
+from tellmore.offline import cached_if_unreachable
 from tellmore.progress import progress
 from tellmore.records.data import Data
 from tellmore.records.emptied_cells import with_emptied_cells
@@ -94,15 +95,9 @@ def read_dataset(data: Data, image_folder: Path | None, pending: PendingImages |
 def load_split(name: str, config: str | None, wanted: Sequence[str]) -> _LoneSplit | None:
     """The first of `wanted` that a data set on the Hub has, or None. No other split is fetched.
 
-    `load_dataset(split=...)` fetches them all. The copy gets a cache folder of its own, so that it is never taken for
-    the whole, and is found again offline.
+    `load_dataset(split=...)` fetches them all.
     """
-    import datasets
-
-    folder = Path(datasets.config.HF_DATASETS_CACHE, f"one-split-{digest(list(wanted))[:8]}")
-    try:
-        builder = datasets.load_dataset_builder(name, config, cache_dir=str(folder))
-    except Exception:  # loading the whole finds its own copy offline, or gives the cause
+    if (builder := _builder_apart(name, config, f"one-split-{digest(list(wanted))[:8]}")) is None:
         return None
     if files := builder.config.data_files:  # a copy that was found offline has none
         fitting = ({key: some for key, some in files.items() if split_name(str(key)) == one} for one in wanted)
@@ -121,20 +116,38 @@ def _load(name: str, config: str | None) -> Any:
     with _loading(name):
         if is_saved(Path(name)):
             return datasets.load_from_disk(name)
-        is_csv = datasets.load_dataset_builder(name, config).name == "csv"
-        return datasets.load_dataset(name, config, **({"keep_default_na": False} if is_csv else {}))  # `NA` is a text
+        builder = _builder_apart(name, config, "na-as-text")
+        if builder is None or builder.name not in ("csv", "cache"):  # `cache` is a table's copy, found offline
+            return datasets.load_dataset(name, config)
+        builder.config.keep_default_na = False
+        builder.download_and_prepare()
+        return builder.as_dataset()
+
+
+def _builder_apart(name: str, config: str | None, folder: str) -> Any | None:
+    """For a copy that differs from `load_dataset`'s.
+
+    It gets a cache `folder` of its own, so that neither is taken for the other, and each is found again offline.
+    """
+    import datasets
+
+    with suppress(InputError), _loading(name):  # `load_dataset` finds its own copy offline, or gives the cause
+        cache = Path(datasets.config.HF_DATASETS_CACHE, folder)
+        return datasets.load_dataset_builder(name, config, cache_dir=str(cache))
+    return None
 
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
-    """Keeps progress bars out of a log, and turns a failure into an `InputError`."""
+    """Keeps progress bars out of a log, waits for no absent Hub, and turns a failure into an `InputError`."""
     import datasets
 
     hides_bars = not sys.stderr.isatty() and not datasets.are_progress_bars_disabled()
     try:
         if hides_bars:
             datasets.disable_progress_bars()
-        yield
+        with cached_if_unreachable(name, "dataset"):
+            yield
     except Exception as error:  # the library and its HTTP client raise many kinds
         cause = str(error.__cause__ if isinstance(error, datasets.exceptions.DatasetGenerationError) else error).strip()
         if "onfig" in cause and isinstance(error, ValueError):

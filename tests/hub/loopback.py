@@ -236,7 +236,9 @@ class LoopbackHub:
 
     def _resolve(self, request, repo, revision, path):
         content = repo.files(revision).get(path)
+        commit = {"X-Repo-Commit": repo.branches.get(revision, revision)}
         if content is None:
-            return _error(404, "Entry not found", "EntryNotFound")
-        headers = {"ETag": f'"{_sha(content)}"', "X-Repo-Commit": repo.branches.get(revision, revision)}
-        return ranged(content, request, headers)
+            missing = _error(404, "Entry not found", "EntryNotFound")
+            missing.headers.update(commit)  # with which the client notes that this commit has no such file
+            return missing
+        return ranged(content, request, {"ETag": f'"{_sha(content)}"'} | commit)
