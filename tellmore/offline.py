@@ -1,6 +1,8 @@
 """Loading a model or a data set from the Hub's cache when the Hub cannot be reached."""
 
 import logging
+import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +17,7 @@ _asked: dict[str, tuple[bool, float]] = {}  # by the Hub's address: whether it a
 
 @contextmanager
 def cached_if_unreachable(name: str, kind: Literal["model", "dataset"] = "model") -> Iterator[None]:
-    """Turns the Hub's offline mode on for the block, if `name` was fetched before and the Hub is out of reach.
+    """Turns the Hub's offline mode on for the block, if the Hub is out of reach. A model must have been fetched before.
 
     Left online, the libraries retry in silence for 23 seconds over each optional file that the repository lacks.
     """
@@ -24,11 +26,14 @@ def cached_if_unreachable(name: str, kind: Literal["model", "dataset"] = "model"
         return
     from huggingface_hub import constants
 
-    constants.HF_HUB_OFFLINE = True
+    constants.HF_HUB_OFFLINE, had_datasets = True, "datasets.config" in sys.modules
     try:
         yield
     finally:
         constants.HF_HUB_OFFLINE = False
+        if not had_datasets and "datasets.config" in sys.modules and "HF_DATASETS_OFFLINE" not in os.environ:
+            # `datasets` copies the mode when it is imported
+            vars(sys.modules["datasets.config"]).update(HF_HUB_OFFLINE=False, HF_DATASETS_OFFLINE=False)
 
 
 def _is_stranded(name: str, kind: str) -> bool:
@@ -36,14 +41,14 @@ def _is_stranded(name: str, kind: str) -> bool:
     from huggingface_hub.errors import HFValidationError
 
     file = _FIRST_FILES[kind]
-    try:  # the cache also notes a file that is missing on the Hub, as a data set's card may be
-        if is_offline_mode() or try_to_load_from_cache(name, file, repo_type=kind) is None:
+    try:
+        url = hf_hub_url(name, file, repo_type=kind, endpoint=constants.ENDPOINT)
+        if is_offline_mode() or (kind == "model" and try_to_load_from_cache(name, file) is None):
             return False
     except HFValidationError:
         return False
     answered, when = _asked.get(constants.ENDPOINT, (True, float("-inf")))
     if time.monotonic() - when > _SECONDS_REMEMBERED:
-        url = hf_hub_url(name, file, repo_type=kind, endpoint=constants.ENDPOINT)
         answered_before, answered = answered, _answers(url)
         _asked[constants.ENDPOINT] = answered, time.monotonic()
         if answered_before and not answered:

@@ -1,14 +1,11 @@
-"""Models and data sets that were fetched before, when the Hub is out of reach."""
+"""Models that were fetched before, when the Hub is out of reach."""
 
-import json
+import importlib
 import logging
 import shutil
-import socket
-import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import datasets
@@ -18,25 +15,10 @@ from transformers import AutoModel, AutoTokenizer
 
 from tellmore import InputError, offline
 from tellmore.pretrained import loading
-from tellmore.records import Data
-from tellmore.study.selection import read_selection
-from tests.hub.conftest import hub  # noqa: F401
+from tellmore.records.held_out import record_of
+from tests.hub.unreachable import unreachable
 
 NAME, COMMIT = "someone/tiny", "0" * 40
-
-
-@contextmanager
-def unreachable(monkeypatch):
-    """The Hub's address becomes a socket of our own that does not listen yet."""
-    with socket.socket() as own:
-        own.bind(("127.0.0.1", 0))
-        address = f"http://127.0.0.1:{own.getsockname()[1]}"
-        template = address + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", address)
-        monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(datasets.config, "HF_ENDPOINT", address)
-        monkeypatch.setattr(offline, "_asked", {})
-        yield own
 
 
 @pytest.fixture
@@ -93,33 +75,15 @@ def test_a_hub_that_answers_again_is_used_again_even_if_it_refuses(port, monkeyp
             assert not is_offline_mode()
 
 
-@pytest.mark.parametrize("limit", [None, 9])
-@pytest.mark.parametrize("card", [{}, {"README.md": b"Two rooms."}], ids=["bare", "with a card"])
-@pytest.mark.parametrize(
-    ("suffix", "rows"),
-    [("csv", b"id,text\n@1,A bed\n@2,NA\n"), ("jsonl", b'{"id":"@1","text":"A bed"}\n{"id":"@2","text":"NA"}\n')],
-    ids=["csv", "jsonl"],
-)
-def test_a_data_set_that_was_read_is_read_the_same_with_no_retry(hub, monkeypatch, suffix, rows, card, limit):  # noqa: F811
-    files = {f"{split}.{suffix}": rows.replace(b"@", split.encode()) for split in ("train", "test")}
-    hub.add("you/rooms", files | card, "dataset")
-    online = read_selection(Data("you/rooms"), None, None, limit)
-    assert [one.references[0].string for one in online.examples] == ["A bed", "NA"]
-    datasets.load_dataset("you/rooms")  # the user's own copy, in which a table's NA is no text
-    with unreachable(monkeypatch):
-        monkeypatch.setattr(time, "sleep", lambda _: pytest.fail("a request was retried"))
-        assert read_selection(Data("you/rooms"), None, None, limit) == online
-    assert not is_offline_mode()
+def test_looking_for_a_models_record_of_splits_is_not_retried(port, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda _: pytest.fail("a request was retried"))
+    assert record_of(NAME) is None
 
 
-def test_a_command_takes_a_data_set_from_the_cache_with_no_librarys_warning(hub, monkeypatch, tmp_path):  # noqa: F811
-    hub.add("you/rooms", {"test.csv": b"id,text\n1,A bed\n2,NA\n"}, "dataset")
-    assert len(read_selection(Data("you/rooms"), None, None, None).examples) == 2
-    (texts := tmp_path / "texts.jsonl").write_text('{"id": "1", "text": "A bed"}\n{"id": "2", "text": "NA"}\n')
-    with unreachable(monkeypatch):
-        monkeypatch.setenv("HF_ENDPOINT", datasets.config.HF_ENDPOINT)
-        monkeypatch.setenv("HF_DATASETS_CACHE", str(datasets.config.HF_DATASETS_CACHE))
-        arguments = ["score", texts, "--references", "you/rooms", "--metrics", "rouge_l", "--json"]
-        done = subprocess.run([sys.executable, "-m", "tellmore", *arguments], capture_output=True, text=True)
-    assert done.stderr.splitlines() == ["The Hub cannot be reached, so its cache is used"]
-    assert json.loads(done.stdout)["systems"]["default"]["scores"] == {"rouge_l": 1}
+def test_datasets_is_online_after_a_load_that_imported_it(port, monkeypatch):
+    monkeypatch.delitem(sys.modules, "datasets.config")
+    monkeypatch.setattr(datasets, "config", datasets.config)  # which the new import replaces
+    with loading(NAME):
+        config = importlib.import_module("datasets.config")
+        assert config.HF_HUB_OFFLINE
+    assert not config.HF_HUB_OFFLINE

@@ -8,6 +8,7 @@ from typing import Any
 from huggingface_hub import hf_hub_download
 
 from tellmore.errors import InputError
+from tellmore.offline import cached_if_unreachable
 from tellmore.records.fields import SPLITS
 from tellmore.records.files.text_files import read_json
 from tellmore.records.splits import seeded_splits
@@ -59,7 +60,8 @@ def record_of(model: str | Path) -> Path | None:
     if (folder := user_path(model)).exists():
         return next((path for path in (folder / FILE, folder / "best" / FILE) if path.is_file()), None)
     try:
-        return Path(hf_hub_download(str(model), FILE))
+        with cached_if_unreachable(str(model)):
+            return Path(hf_hub_download(str(model), FILE))
     except (OSError, ValueError):  # a model without a record; a name that is wrong fails when it is loaded
         return None
 

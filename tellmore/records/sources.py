@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tellmore.errors import InputError
-from tellmore.records import hub_datasets
+from tellmore.records import hub_copies, hub_datasets
 from tellmore.records.data import Columns, Data, DataLike
 from tellmore.records.example_columns import SPLIT_COLUMNS
 from tellmore.records.examples import Sheet, examples_of, read_example_file
@@ -94,7 +94,7 @@ def read_lone_split(
     """
     if not _is_on_hub(data) or data.columns.split:
         return None
-    if not (loaded := hub_datasets.load_split(str(data), data.config, wanted)):
+    if not (loaded := hub_copies.load_split(str(data), data.config, wanted)):
         return None
     if any(column_key(name) in SPLIT_COLUMNS for part in loaded.values() for name in part.column_names):
         return None
@@ -149,7 +149,7 @@ def _read_folder(data: Data, folder: Path, data_dir: Path | None, pending: Pendi
         return read_example_file(folder / "examples.jsonl", data.columns, data_dir)
     if layout := next((one for one in _LAYOUTS.values() if one.fits(folder)), None):
         return _with_images_in(layout.read(folder, data.columns), data_dir)
-    if hub_datasets.is_saved(folder):
+    if hub_copies.is_saved(folder):
         return hub_datasets.read_dataset(data, data_dir, pending)
     return read_folder(folder, data.columns, data_dir)
 
