@@ -14,7 +14,7 @@ import datasets
 
 from tellmore.errors import InputError
 from tellmore.records.published.named_sets import dataset_folder, download_dataset
-from tellmore.storage import digest
+from tellmore.storage import digest, file_stamps
 
 _log = logging.getLogger("tellmore.datasets")
 _USUAL_SPLITS = ("train", "validation", "test", "extra")
@@ -66,8 +66,7 @@ class FolderBuilder(datasets.GeneratorBasedBuilder):
 
     def _name_the_cache(self) -> None:
         """An edited text or a newly added image changes the name, and so never meets a stale copy."""
-        states = {str(path): path.stat() for path in self._sources() if path.is_file()}
-        stamps = {path: (state.st_size, state.st_mtime_ns, state.st_ctime_ns) for path, state in states.items()}
+        stamps = file_stamps(self._sources())
         images = sorted(map(str, self._images())) if self.has_images else []
         super().__init__(**self.options | {"hash": digest([stamps, images])})
 

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -41,6 +41,12 @@ def digest(value: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def file_stamps(paths: Iterable[Path]) -> dict[str, tuple[int, int, int]]:
+    """What any edit changes, for files that are too large or too many to read. An absent one is left out."""
+    states = {str(path): path.stat() for path in paths if path.is_file()}
+    return {path: (state.st_size, state.st_mtime_ns, state.st_ctime_ns) for path, state in states.items()}
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 import atexit
 import json
+import logging
 import os
 import pickle
 import shutil
@@ -56,6 +57,13 @@ def _made_once(name, tmp_path_factory, make):
 def _seeded():
     if torch := sys.modules.get("torch"):
         torch.manual_seed(0)
+
+
+@pytest.fixture
+def caplog(caplog, monkeypatch):
+    """Also after a command in this process has taken over tellmore's messages."""
+    monkeypatch.setattr(logging.getLogger("tellmore"), "propagate", True)
+    return caplog
 
 
 @pytest.fixture

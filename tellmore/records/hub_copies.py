@@ -16,7 +16,7 @@ from tellmore.errors import InputError
 from tellmore.offline import cached_if_unreachable
 from tellmore.records.fields import split_name
 from tellmore.records.files.text_files import read_json
-from tellmore.storage import digest, write_json
+from tellmore.storage import digest, file_stamps, write_json
 
 _log = logging.getLogger(__name__)
 _WHOLE = "whole.json"
@@ -109,8 +109,7 @@ def _prepared(builder: Any, **options: str) -> Any:
 def _files_digest(folder: str, config: str | None) -> str:
     """The library knows a folder by its name and card alone, and would miss an edit of its rows."""
     paths = [Path(file) for some in _builder(folder, config).config.data_files.values() for file in some]
-    states = [(str(path), (state := path.stat()).st_size, state.st_mtime_ns) for path in paths if path.is_file()]
-    return digest([str(Path(folder).resolve()), states])
+    return digest([str(Path(folder).resolve()), file_stamps(paths)])
 
 
 def _notes(name: str, config: str | None) -> Path:

@@ -137,8 +137,7 @@ def test_an_archive_with_one_wrong_byte_is_not_kept(source):
         download_dataset("concadia")
 
 
-def test_the_download_is_announced_and_another_number_of_records_is_pointed_out(source, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("tellmore"), "propagate", True)
+def test_the_download_is_announced_and_another_number_of_records_is_pointed_out(source, caplog):
     with caplog.at_level(logging.INFO, "tellmore"):
         texts()
     assert "Downloading wiki_split.json" in caplog.text

@@ -1,7 +1,6 @@
 """Which copy of a data set is read: after an edit, beside the user's own, and when the Hub fails."""
 
 import json
-import logging
 import shutil
 import subprocess
 import sys
@@ -33,12 +32,6 @@ def texts(name="you/rooms", config=None, limit=None):
 
 def split_files(text):
     return {f"{split}.jsonl": json.dumps({"id": split, "text": text}).encode() for split in ("train", "test")}
-
-
-@pytest.fixture
-def told(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("tellmore"), "propagate", True)
-    return caplog
 
 
 @pytest.mark.parametrize("limit", [None, 9])
@@ -105,26 +98,26 @@ def test_a_copy_is_found_in_a_cache_that_has_moved_and_not_once_it_is_removed(hu
             texts()
 
 
-def test_the_users_own_table_serves_offline_with_a_word_on_what_it_lacks(hub, monkeypatch, told):
+def test_the_users_own_table_serves_offline_with_a_word_on_what_it_lacks(hub, monkeypatch, caplog):
     hub.add("you/rooms", LANGUAGES, "dataset")
     datasets.load_dataset("you/rooms")
     with unreachable(monkeypatch):
         assert texts() == ["A bed"]
-    assert "its cached configuration 'en' is used. Cells such as NA are empty" in told.text
+    assert "its cached configuration 'en' is used. Cells such as NA are empty" in caplog.text
     assert texts() == ["A bed", "NA"]
 
 
 @pytest.mark.parametrize("limit", [None, 9])
-def test_a_failing_hub_gives_an_error_or_the_last_copy_with_a_warning(hub, monkeypatch, told, limit):
+def test_a_failing_hub_gives_an_error_or_the_last_copy_with_a_warning(hub, monkeypatch, caplog, limit):
     hub.add("you/rooms", split_files("A bed"), "dataset")
     monkeypatch.setattr(time, "sleep", lambda _: None)
     with monkeypatch.context() as failing:
         failing.setattr(hub, "interfere", lambda _: Reply({"error": "Busy"}, 503))
         with pytest.raises(InputError, match="cannot load it"):
             texts(limit=limit)
-    assert (texts(limit=limit), "cannot be fetched" in told.text) == (["A bed"], False)
+    assert (texts(limit=limit), "cannot be fetched" in caplog.text) == (["A bed"], False)
     hub.interfere = lambda _: Reply({"error": "Busy"}, 503)
-    assert (texts(limit=limit), "the copy that was read last is used" in told.text) == (["A bed"], True)
+    assert (texts(limit=limit), "the copy that was read last is used" in caplog.text) == (["A bed"], True)
 
 
 @pytest.mark.parametrize("limit", [None, 9])

@@ -1,5 +1,4 @@
 import json
-import logging
 
 import pytest
 
@@ -148,8 +147,7 @@ def test_whoever_failed_a_check_is_excluded_however_the_table_says_so(tmp_path, 
     assert [one.mean for one in result.means] == [5]
 
 
-def test_a_second_column_of_systems_is_not_passed_over_in_silence(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("tellmore"), "propagate", True)
+def test_a_second_column_of_systems_is_not_passed_over_in_silence(tmp_path, caplog):
     read(tmp_path, "one.csv", "rater,image,decoder,model,flow\na,1,g,small,1\nb,1,b2,small,5\n")
     assert not caplog.text
     read(tmp_path, "two.csv", "rater,image,decoder,model,flow\na,1,g,small,1\nb,1,g,large,5\n")

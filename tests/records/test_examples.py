@@ -1,5 +1,4 @@
 import json
-import logging
 from collections import Counter
 
 import pytest
@@ -128,8 +127,7 @@ def test_the_published_files_give_the_published_splits(real_data, name, sizes):
         [{"role": "user", "content": "Describe."}, {"role": "assistant", "content": [{"text": "A cat."}]}],
     ],
 )
-def test_a_conversation_is_pointed_out_and_on_request_gives_its_first_answer(turns, jsonl, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("tellmore"), "propagate", True)
+def test_a_conversation_is_pointed_out_and_on_request_gives_its_first_answer(turns, jsonl, caplog):
     path = jsonl([{"id": 1, "image": "a.jpg", "conversations": turns}])
     assert read_examples(path)[0].references == ()
     assert "--reference-column 'conversations'" in caplog.text

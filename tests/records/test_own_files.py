@@ -2,7 +2,6 @@
 
 import io
 import json
-import logging
 import pickle
 from collections import Counter
 
@@ -105,12 +104,6 @@ def save(tmp_path, monkeypatch):
     return write
 
 
-@pytest.fixture
-def warnings(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("tellmore"), "propagate", True)
-    return caplog
-
-
 def seen(examples):
     return [(Image.open(one.image).getpixel((0, 0)), [text.string for text in one.references]) for one in examples]
 
@@ -184,7 +177,7 @@ def test_a_folder_of_images_needs_no_table(save):
     assert found == [("a.png", ["zero"]), ("b.png", ["one", "two"]), ("c.png", [])]
 
 
-def test_metadata_in_folders_named_after_splits(save, warnings):
+def test_metadata_in_folders_named_after_splits(save, caplog):
     save("train/1.png", png("a.png"))
     save("val/1.png", png("b.png"))
     save("train/metadata.csv", "file_name,text\n1.png,one\n")
@@ -194,8 +187,8 @@ def test_metadata_in_folders_named_after_splits(save, warnings):
     found = read_examples(folder)
     assert [(one.id, one.split) for one in found] == [("train/1.png", "train"), ("val/1.png", "validation")]
     assert seen(found) == [(COLOURS["a.png"], ["one"]), (COLOURS["b.png"], ["two"])]
-    assert "3 images are in no row of the metadata" in warnings.text
-    assert "'objects' is not read" in warnings.text
+    assert "3 images are in no row of the metadata" in caplog.text
+    assert "'objects' is not read" in caplog.text
 
 
 def test_each_splits_folder_may_have_its_own_captions(save):
@@ -259,9 +252,9 @@ def test_an_image_in_another_folder_is_not_taken_for_a_missing_one(save):
         ("x.json", '{"train": [{"id": 1}], "holdout": [{"id": 2}]}', "not those under 'holdout'"),
     ],
 )
-def test_what_is_not_read_as_written_gets_one_warning(save, warnings, name, content, warning):
+def test_what_is_not_read_as_written_gets_one_warning(save, caplog, name, content, warning):
     read_examples(save(name, content))
-    (message,) = warnings.messages
+    (message,) = caplog.messages
     assert warning in message
 
 
@@ -282,7 +275,7 @@ def test_small_ids_name_images_only_if_all_have_one(save):
     assert [one.image for one in read_examples(save("x.csv", "id,text\n6,x\n7,y\n"))] == [None, None]
 
 
-def test_tables_follow_the_folders_that_are_named_after_splits(save, warnings):
+def test_tables_follow_the_folders_that_are_named_after_splits(save, caplog):
     for split, name in (("test", "a.png"), ("train", "b.png")):
         save(f"{split}/1.png", png(name))
         save(f"{split}.csv", f"image,text\n1.png,in {split}\n")
@@ -290,7 +283,7 @@ def test_tables_follow_the_folders_that_are_named_after_splits(save, warnings):
     found = read_examples(whole.parent)
     assert found == read_examples(whole)
     assert [(one.split, one.image.parent.name) for one in found] == [("test", "test"), ("train", "train")]
-    assert "without 'all.csv'" in warnings.text
+    assert "without 'all.csv'" in caplog.text
     with pytest.raises(InputError, match=r"train\.csv and .*train\.jsonl could both"):
         read_examples(save("train.jsonl", '{"image": "1.png", "text": "in train"}').parent)
 
@@ -393,10 +386,10 @@ def test_a_table_of_predictions_may_carry_objects(save):
 
 
 @pytest.mark.parametrize("cell", ['[{"label": "dog", "box": [10, 20, 100, 200]}]', "0", "dog"])
-def test_another_tools_objects_do_not_keep_a_table_of_predictions_from_being_read(cell, save, warnings):
+def test_another_tools_objects_do_not_keep_a_table_of_predictions_from_being_read(cell, save, caplog):
     (row,) = read_predictions(save("p.tsv", f"id\ttext\tobjects\n1\tx\t{cell}\n"))
     assert (row.text.string, row.objects) == ("x", None)
-    assert "'objects' is not read" in warnings.text
+    assert "'objects' is not read" in caplog.text
 
 
 def test_objects_in_pixels_do_not_keep_texts_from_being_scored(save):
