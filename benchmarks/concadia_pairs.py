@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from tellmore.records.published.concadia import IMAGE_FOLDER, RECORDS_FILE
-from tellmore.storage import write_json
+from tellmore.runtime.storage import write_json
 
 
 def main() -> None:

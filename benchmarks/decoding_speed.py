@@ -24,11 +24,11 @@ from transformers.utils import logging
 
 import modeling_relation_transformer as ours
 from modeling_relation_transformer.kernels import has_bf16, packer
+from tellmore.backends.region_writer import RegionWriter
 from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, load_model, plan_runs
-from tellmore.decoding.region_writer import RegionWriter
-from tellmore.errors import InputError
 from tellmore.features import Picture
 from tellmore.records import Example
+from tellmore.runtime.errors import InputError
 
 WORDS, REGIONS, STEPS, STUDY_IMAGES, CHAT_IMAGES, CHAT_TOKENS = 3000, 36, 60, 16, 1, 12
 RUNS = plan_runs(PAPER_DECODERS, [0])

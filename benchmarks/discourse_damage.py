@@ -14,8 +14,8 @@ from random import Random
 from modeling_relation_transformer import RegionSettings
 from tellmore.discourse import LinkedText, Linker, SentenceOrder, fit_sentence_order, load_linker, rates
 from tellmore.discourse.measures import mean, sentence_dice
-from tellmore.discourse.vocabulary import likely_labels
 from tellmore.features import check_images, detect_objects, with_colours
+from tellmore.grounding.vocabulary import likely_labels
 from tellmore.lexicon import COCO_LABELS
 from tellmore.records import Text, in_split, read_examples, read_objects
 from tellmore.scoring import compare

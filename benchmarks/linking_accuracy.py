@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tellmore.discourse import LinkedText, boxes, load_linker
+from tellmore.discourse import LinkedText, load_linker
 from tellmore.features import with_colours
+from tellmore.grounding import boxes
 from tellmore.records import read_predictions
 from tellmore.records.files.text_files import read_json_rows
 

@@ -17,10 +17,10 @@ from sentence_transformers import SentenceTransformer
 
 from modeling_relation_transformer import RegionSettings
 from tellmore.discourse import load_linker
-from tellmore.discourse.links import MIN_SCORE
-from tellmore.discourse.paper_linker import MIN_COSINE
-from tellmore.discourse.pipeline import english
 from tellmore.features import check_images, detect_objects
+from tellmore.grounding.links import MIN_SCORE
+from tellmore.grounding.paper_linker import MIN_COSINE
+from tellmore.grounding.spacy_model import english
 from tellmore.records import ImageObject, Text, read_examples
 from tellmore.scoring.embeddings import DEFAULT_ENCODER
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tellmore.discourse import TEXT_MEASURES
 from tellmore.ratings import Layout, MetricOptions, correlate
-from tellmore.ratings.correlation import Correlation
+from tellmore.ratings.analysis.correlation import Correlation
 
 WITHOUT_REFERENCES = ["distinct_2", "self_bleu", "repeated_sentences", "text_purpose", "new_mention_rate"]
 TEXT = ["bleu_1", "bleu_4", "meteor", "rouge_l", "cider", "wmd", "embedding_similarity", "length_ratio"]

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from tellmore.records.published.tell_me_more import read_descriptions
+from tellmore.runtime.storage import write_text
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
-from tellmore.storage import write_text
 
 
 def encoded(values: np.ndarray) -> str:

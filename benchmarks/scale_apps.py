@@ -16,7 +16,7 @@ from pathlib import Path
 
 from scale import TELLMORE, Job, flickr_captions, load_dataset, report, write_rows
 
-from tellmore.storage import cache_root
+from tellmore.runtime.storage import cache_root
 
 FIGURES = 3
 RATE = """
@@ -24,8 +24,8 @@ import sys
 from contextlib import closing
 from tellmore import ratings
 from tellmore.ratings import participants
-from tellmore.ratings.database import Database
-from tellmore.ratings.platforms import Arrival
+from tellmore.ratings.site.database import Database
+from tellmore.ratings.site.platforms import Arrival
 
 texts, path, images = sys.argv[1:]
 with closing(Database(ratings.prepare(texts, database=path, images=images))) as database:

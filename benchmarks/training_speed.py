@@ -25,11 +25,11 @@ import modeling_relation_transformer as ours
 from modeling_relation_transformer import dropout, modeling_relation_transformer
 from modeling_relation_transformer.kernels import has_bf16
 from tellmore.records import Example, Text
-from tellmore.training.family import Step
+from tellmore.training.families.base import Step
+from tellmore.training.families.relation_transformer import RegionBatches
 from tellmore.training.learner import Learner
 from tellmore.training.objective import CrossEntropy
 from tellmore.training.recipe import load_recipe
-from tellmore.training.relation_family import RegionBatches
 
 WORDS, REGIONS, RATE = 3000, 36, 1e-5
 # Texts of an image, and the mean and deviation of the logarithm of a text's tokens in the training split.

@@ -12,9 +12,9 @@ from typing import Any
 
 import datasets
 
-from tellmore.errors import InputError
 from tellmore.records.published.named_sets import dataset_folder, download_dataset
-from tellmore.storage import digest, file_stamps
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import digest, file_stamps
 
 _log = logging.getLogger("tellmore.datasets")
 _USUAL_SPLITS = ("train", "validation", "test", "extra")

@@ -4,10 +4,10 @@ Importing the package is quick. It makes its models known to the Auto classes of
 `evaluate.load` and its data sets to `datasets.load_dataset`, whether those libraries are imported before or after.
 """
 
-from tellmore import hooks
-from tellmore.dataset_builders import load_dataset
-from tellmore.errors import InputError
-from tellmore.metric_modules import load_metric
+from tellmore.registration import hooks
+from tellmore.registration.dataset_builders import load_dataset
+from tellmore.registration.metric_modules import load_metric
+from tellmore.runtime.errors import InputError
 
 __version__ = "0.1.0"
 __all__ = ["InputError", "__version__", "load_dataset", "load_metric"]

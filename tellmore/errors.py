@@ -1,38 +1,5 @@
-"""The error for everything that the user can put right."""
+"""The address at which metrics that were published to the Hub import `InputError`."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from tellmore.runtime.errors import InputError
 
-
-class InputError(ValueError):
-    """Bad input. The message names the file, the row and the cause; commands print it and exit with 2."""
-
-
-def some_of(names: Iterable[object], most: int = 5) -> str:
-    """The first few names, for a message: `'a', 'b' and 3 more`."""
-    quoted = [repr(str(name)) for name in names]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
-
-
-@contextmanager
-def needs_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Turns a failed import into the command that installs the optional `extra`."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        advice = f'In a clone of tellmore, run: pip install ".[{extra}]"'
-        if packages := _packages_of(extra):
-            advice += f"\nWithout a clone, run: pip install {packages}"
-        raise InputError(f"{purpose} needs {error.name}, which is not installed. {advice}") from error
-
-
-def _packages_of(extra: str) -> str:
-    """Each by its own name, since `tellmore[extra]` would ask a package index for whatever has the name tellmore."""
-    from importlib.metadata import PackageNotFoundError, requires
-
-    try:
-        rows = [row.partition(";") for row in requires("tellmore") or ()]
-    except PackageNotFoundError:  # run from a checkout that is not installed
-        return ""
-    return " ".join(f'"{package.strip()}"' for package, _, marker in rows if marker.strip(" '\"").endswith(extra))
+__all__ = ["InputError"]

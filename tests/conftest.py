@@ -14,6 +14,7 @@ import psutil
 import pytest
 from filelock import FileLock
 
+pytest_plugins = ["tests.sites"]
 ROOT = Path(__file__).resolve().parents[1]
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 os.environ.setdefault("TELLMORE_CACHE", str(ROOT / ".pytest_cache" / "tellmore"))  # not the user's own

@@ -2,10 +2,10 @@ import subprocess
 import sys
 
 WITHOUT_THEN_WITH_THE_MODELS = """
-import sys, tellmore.corpus.alt_text.review, tellmore.corpus.building, tellmore.ratings, tellmore.report.ratings
+import sys, tellmore.alt_text.review, tellmore.corpus.building, tellmore.ratings, tellmore.report.ratings
 assert "torch" not in sys.modules
 import modeling_relation_transformer.images
-assert modeling_relation_transformer.images.UnreadableImageError is tellmore.images.UnreadableImageError
+assert modeling_relation_transformer.images.UnreadableImageError is tellmore.runtime.images.UnreadableImageError
 """
 
 

@@ -12,12 +12,12 @@ from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tellmore.errors import InputError, needs_extra
+from tellmore.runtime.errors import InputError, needs_extra
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = ("tellmore", "modeling_relation_transformer", "metrics", "datasets_scripts")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-OF_THE_EXTRA = ROOT / "tellmore" / "ratings" / "mixed_model.py"
+OF_THE_EXTRA = ROOT / "tellmore" / "ratings" / "analysis" / "mixed_model.py"
 
 
 def shipped(pattern):

@@ -13,9 +13,10 @@ import pytest
 from huggingface_hub import is_offline_mode
 from transformers import AutoModel, AutoTokenizer
 
-from tellmore import InputError, offline
-from tellmore.pretrained import loading
+from tellmore import InputError
 from tellmore.records.held_out import record_of
+from tellmore.runtime import offline
+from tellmore.runtime.pretrained import loading
 from tests.hub.unreachable import unreachable
 
 NAME, COMMIT = "someone/tiny", "0" * 40
@@ -35,7 +36,7 @@ def port(monkeypatch, tmp_path, tiny_encoders, not_offline):
 
 def test_a_cached_model_loads_with_no_retry_and_the_user_is_told_once(port, monkeypatch):
     told = []
-    monkeypatch.setattr(logging.getLogger("tellmore.offline"), "info", told.append)
+    monkeypatch.setattr(logging.getLogger("tellmore.runtime.offline"), "info", told.append)
     monkeypatch.setattr(offline, "_SECONDS_REMEMBERED", -1)
     monkeypatch.setattr(time, "sleep", lambda _: pytest.fail("a request was retried"))
     with loading(NAME):

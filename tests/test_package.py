@@ -26,7 +26,11 @@ def python(code):
         ("tellmore/records/new.py", "", "2 kept, 0 broken"),
         ("tellmore/records/new.py", "def late():\n    from ..study import job", "records is not allowed to import"),
         ("tellmore/new.py", "", "not listed as layers"),
-        ("modeling_relation_transformer/new.py", "import tellmore.errors", "transformer is not allowed to import"),
+        (
+            "modeling_relation_transformer/new.py",
+            "import tellmore.runtime",
+            "transformer is not allowed to import",
+        ),
     ],
     ids=["as it is", "upwards", "in no layer", "from the models"],
 )
@@ -78,7 +82,7 @@ def test_the_wheel_has_two_top_level_names_and_finds_its_metrics_data_sets_and_r
     found = python(
         f"import sys; sys.path.insert(0, {str(tmp_path / 'site')!r})\n"
         "from importlib.util import find_spec\n"
-        "from tellmore import dataset_builders, metric_modules\n"
+        "from tellmore.registration import dataset_builders, metric_modules\n"
         "print(metric_modules.metric_scripts()['cider'])\n"
         "print(find_spec(dataset_builders.builder_module('tell_me_more')).origin)"
     )

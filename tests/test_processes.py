@@ -6,8 +6,16 @@ import pytest
 import torch
 from filelock import FileLock
 
-from tellmore.pretrained import find_device, remembered_revisions, revision
-from tellmore.processes import claim_each, is_first_process, local_number, process_count, share_out, training_alone
+from tellmore.runtime.devices import find_device
+from tellmore.runtime.pretrained import remembered_revisions, revision
+from tellmore.runtime.processes import (
+    claim_each,
+    is_first_process,
+    local_number,
+    process_count,
+    share_out,
+    training_alone,
+)
 
 
 @pytest.fixture

@@ -8,8 +8,9 @@ import pytest
 import torch
 from transformers import BertForSequenceClassification
 
-from tellmore import InputError, progress
-from tellmore.pretrained import VERBOSITY_VARIABLES, loading
+from tellmore import InputError
+from tellmore.runtime import progress
+from tellmore.runtime.pretrained import VERBOSITY_VARIABLES, loading
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from tellmore.storage import only_writer
+from tellmore.runtime.storage import only_writer
 
 
 @pytest.mark.parametrize(

@@ -16,18 +16,25 @@ from typing import Any
 import typer
 
 from tellmore.cli import app
-from tellmore.dataset_builders import DATASET_NAMES, builder_module
-from tellmore.metric_modules import metric_scripts
+from tellmore.grid.design import Design as GridDesign
 from tellmore.ratings.design import Design
-from tellmore.ratings.site import _routes
-from tellmore.study.context_grid.design import Design as GridDesign
+from tellmore.ratings.site.app import _routes
+from tellmore.registration.dataset_builders import DATASET_NAMES, builder_module
+from tellmore.registration.metric_modules import metric_scripts
 from tellmore.training.recipe import load_recipe
 
 PROMISED = Path(__file__).parents[1] / "tests" / "stored" / "public_api.json"
 ROOTS = ("tellmore", "modeling_relation_transformer")
+# Modules that only keep a released address of names that have moved.
+MOVED = (
+    "tellmore.corpus.alt_text",
+    "tellmore.corpus.describing",
+    "tellmore.corpus.pages",
+    "tellmore.study.context_grid",
+)
 SHIPPED = {
     "training recipe": "tellmore.training/recipes",
-    "grid recipe": "tellmore.study.context_grid/recipes",
+    "grid recipe": "tellmore.grid/recipes",
     "rating design": "tellmore.ratings/designs",
 }
 _Parameter = inspect.Parameter
@@ -111,7 +118,7 @@ def shipped(kind: str) -> dict[str, Path]:
 
 def surface() -> dict[str, Call]:
     found = {}
-    for package in packages():
+    for package in (*packages(), *map(import_module, MOVED)):
         for name in package.__all__:
             value, full = getattr(package, name), f"{package.__name__}.{name}"
             found[full] = python_call(value) if is_ours(value) else Call()

@@ -18,8 +18,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tellmore.dataset_builders import DATASET_NAMES
-from tellmore.metric_modules import metric_scripts
+from tellmore.registration.dataset_builders import DATASET_NAMES
+from tellmore.registration.metric_modules import metric_scripts
 from tools import public_api
 from tools.public_api import SHIPPED, commands, is_flag, is_ours, members, packages, parameters, shipped
 

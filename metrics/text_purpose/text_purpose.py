@@ -3,10 +3,10 @@ from pathlib import Path
 from typing import Any
 
 from tellmore import __version__
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import digest
 from tellmore.scoring import evaluate_module
 from tellmore.scoring.text_purpose import PurposeClassifier, latest_classifier
-from tellmore.storage import digest
 
 
 class TextPurpose(evaluate_module.ScorerMetric):

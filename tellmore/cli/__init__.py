@@ -23,7 +23,7 @@ from tellmore.cli import (
 )
 from tellmore.cli.recipe_command import RecipeCommand
 from tellmore.cli.running import run
-from tellmore.processes import is_first_process, process_count
+from tellmore.runtime.processes import is_first_process, process_count
 
 _SHARING = ("train", "features", "generate", "study", "grid")
 _WITH_RECIPE = (train.train, grid.grid, features.features)

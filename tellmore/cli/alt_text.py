@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from tellmore.cli import options
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 
 Root = Annotated[
     Path | None,

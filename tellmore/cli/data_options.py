@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 
 
 def column(purpose: str) -> typer.models.OptionInfo:

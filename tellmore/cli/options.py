@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from tellmore.study import Decoding

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from tellmore.cli.options import DataDir, Device, names
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from tellmore.ratings import Layout

@@ -13,10 +13,10 @@ from contextlib import nullcontext, redirect_stdout
 
 import typer
 
-from tellmore.errors import InputError
-from tellmore.memory import enough_memory
-from tellmore.pretrained import VERBOSITY_VARIABLES
-from tellmore.processes import is_first_process
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.memory import enough_memory
+from tellmore.runtime.pretrained import VERBOSITY_VARIABLES
+from tellmore.runtime.processes import is_first_process
 
 _INTERRUPTED = 130  # Typer's status after Ctrl+C
 _WITH_LESS_MEMORY = "Close other programs, or run the command on a part of its input"

@@ -51,7 +51,7 @@ def study(
 ) -> None:
     """Compare decoders, and report their scores and discourse."""
     from tellmore.report import summary
-    from tellmore.study import job
+    from tellmore.study import decoder_study as job
 
     done = job.study(
         data,

@@ -5,8 +5,8 @@ import typer
 
 from tellmore.cli import options
 from tellmore.cli.data_options import with_data_options
-from tellmore.errors import InputError
-from tellmore.processes import is_first_process
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.processes import is_first_process
 
 
 @with_data_options

@@ -1,13 +1,5 @@
-"""Loading any model, decoders by name, and batched generation."""
+"""Decoders by name, and the generation loop."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from tellmore.decoding.presets import PAPER_DECODERS, Decoder, plan_runs
-from tellmore.lazy_names import lazy_names
-
-if TYPE_CHECKING:
-    from tellmore.decoding.generation import generate_texts
-    from tellmore.decoding.models import DEFAULT_MODEL, load_model
-
-__all__ = ["DEFAULT_MODEL", "PAPER_DECODERS", "Decoder", "generate_texts", "load_model", "plan_runs"]
-__getattr__, __dir__ = lazy_names(__name__, generation=("generate_texts",), models=("DEFAULT_MODEL", "load_model"))
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,16 +4,18 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from tellmore.backends.models import DEFAULT_MODEL as DEFAULT_MODEL
+from tellmore.backends.models import LoadedModel
+from tellmore.backends.models import load_model as load_model
 from tellmore.decoding.journal import Journal
-from tellmore.decoding.models import LoadedModel
 from tellmore.decoding.presets import Decoder, Run
 from tellmore.decoding.steering import targets
 from tellmore.features import Picture
-from tellmore.memory import enough_memory
-from tellmore.processes import share_out
-from tellmore.progress import progress
 from tellmore.records import ImageObject, Prediction, Text
-from tellmore.storage import digest, user_path
+from tellmore.runtime.memory import enough_memory
+from tellmore.runtime.processes import share_out
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import digest, user_path
 
 _log = logging.getLogger(__name__)
 

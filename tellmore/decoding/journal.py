@@ -4,10 +4,10 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
-from tellmore.decoding.writer import Written
-from tellmore.errors import InputError
+from tellmore.backends.writer import Written
 from tellmore.records.files.text_files import read_json
-from tellmore.storage import digest, write_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import digest, write_json
 
 FORMAT = 1
 _log = logging.getLogger(__name__)

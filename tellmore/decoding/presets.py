@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 
 PAPER_DECODERS = ("g", "b2", "s25", "s50", "s75", "s100", "st50", "n25", "n50", "n95", "db2")
 _MOST_BEAMS = 64

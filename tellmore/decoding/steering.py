@@ -11,9 +11,9 @@ from modeling_relation_transformer.grounded import (
     TrigramBlockingLogitsProcessor,
 )
 from tellmore.decoding.presets import Decoder
-from tellmore.errors import InputError
 from tellmore.lexicon import lexicon
 from tellmore.records import ImageObject
+from tellmore.runtime.errors import InputError
 
 
 def steering(

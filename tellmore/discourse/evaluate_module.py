@@ -9,14 +9,14 @@ from typing import Any, ClassVar
 import datasets
 import evaluate
 
-from tellmore.discourse.linkers import DEFAULT_LINKER, Linker, load_linker
-from tellmore.discourse.links import MIN_SCORE, LinkedText
 from tellmore.discourse.rates import link_by_image, of_other_images
-from tellmore.discourse.vocabulary import likely_labels
-from tellmore.errors import InputError
+from tellmore.grounding.linkers import DEFAULT_LINKER, Linker, load_linker
+from tellmore.grounding.links import MIN_SCORE, LinkedText
+from tellmore.grounding.vocabulary import likely_labels
 from tellmore.records import ImageObject, Text
 from tellmore.records.fields import objects_field, text_value
 from tellmore.records.files.text_files import Row
+from tellmore.runtime.errors import InputError
 from tellmore.scoring.evaluate_module import check_options
 from tellmore.scoring.texts import as_list
 

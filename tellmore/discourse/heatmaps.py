@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tellmore.discourse.links import LinkedText
+from tellmore.grounding.links import LinkedText
 from tellmore.records import Box
 
 SIDE = 64

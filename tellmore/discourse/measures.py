@@ -11,7 +11,7 @@ from statistics import fmean
 import numpy as np
 
 from tellmore.discourse.heatmaps import correlation, heatmap
-from tellmore.discourse.links import LinkedText
+from tellmore.grounding.links import LinkedText
 
 POSITIONS = range(5)
 ByImage = Sequence[Sequence[LinkedText]]

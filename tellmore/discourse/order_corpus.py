@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tellmore.discourse.sentence_order import SentenceOrder
-from tellmore.errors import InputError
 from tellmore.records import Data, Example, Text, read_examples
+from tellmore.runtime.errors import InputError
 
 
 def fit_sentence_order(corpus: Any, data_dir: str | Path | None = None) -> SentenceOrder:

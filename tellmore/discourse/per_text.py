@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 
 from tellmore.discourse import tallies
-from tellmore.discourse.linkers import Linker, load_linker
-from tellmore.discourse.links import LinkedText
 from tellmore.discourse.measures import mean, sentence_dice
 from tellmore.discourse.rates import grounding_rates, link_by_image, structure_rates
+from tellmore.grounding.linkers import Linker, load_linker
+from tellmore.grounding.links import LinkedText
 from tellmore.records import ImageObject, Text
 
 TEXT_MEASURES = (*tallies.GROUNDING, *tallies.STRUCTURE, "discourse_dice", "head_noun_dice")

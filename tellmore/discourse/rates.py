@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellmore.discourse import tallies
-from tellmore.discourse.linkers import Linker
-from tellmore.discourse.links import MIN_SCORE, STATUSES, LinkedText
 from tellmore.discourse.measures import POSITIONS, ByImage, mean
-from tellmore.discourse.relations import RELATIONS
 from tellmore.discourse.sentence_order import SentenceOrder
+from tellmore.grounding.linkers import Linker
+from tellmore.grounding.links import MIN_SCORE, STATUSES, LinkedText
+from tellmore.grounding.relations import RELATIONS
 from tellmore.records import ImageObject, Text
 from tellmore.scoring.measurement import Statistics
 from tellmore.scoring.scores import Scores, summarize

@@ -15,9 +15,9 @@ from itertools import islice, pairwise, permutations
 import numpy as np
 from scipy import optimize, sparse, special
 
-from tellmore.errors import InputError
 from tellmore.lexicon import lexicon, stem, words_of
 from tellmore.records import Text
+from tellmore.runtime.errors import InputError
 
 FEWEST_PARAGRAPHS = 50
 _MOST_PARAGRAPHS = 10_000

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 
-from tellmore.discourse.links import LINKED, NOT_AN_OBJECT, OUT_OF_VOCABULARY, UNSUPPORTED, LinkedText
+from tellmore.grounding.links import LINKED, NOT_AN_OBJECT, OUT_OF_VOCABULARY, UNSUPPORTED, LinkedText
 
 Tally = tuple[float, float]
 GROUNDING = ("grounding_rate", "hallucination_rate", "hallucinating_texts", "object_recall", "relation_accuracy")

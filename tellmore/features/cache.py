@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tellmore.errors import InputError
-from tellmore.storage import cache_root, digest, new_file, write_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import cache_root, digest, new_file, write_json
 
 FORMAT = 1
 _Entry = TypeVar("_Entry")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tellmore.images import open_image
 from tellmore.lexicon import COLOURS
 from tellmore.records import Box, ImageObject
+from tellmore.runtime.images import open_image
 
 _SIDE = 192
 _SURROUNDINGS = 0.25  # how far around a box the background is sampled, as a share of the box

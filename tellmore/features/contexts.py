@@ -13,8 +13,9 @@ from tellmore.features.cache import Cache
 from tellmore.features.filling import fill
 from tellmore.features.images import Picture
 from tellmore.features.regions import Regions, backbone_record, extract_regions
-from tellmore.pretrained import find_device, loading, revision
-from tellmore.storage import digest, file_digest
+from tellmore.runtime.devices import find_device
+from tellmore.runtime.pretrained import loading, revision
+from tellmore.runtime.storage import digest, file_digest
 
 _BATCH = 32
 

@@ -9,15 +9,16 @@ import torch
 from transformers import AutoConfig
 
 from modeling_relation_transformer.regions import Detector, RegionSettings
-from tellmore.errors import InputError
 from tellmore.features import zero_shot
 from tellmore.features.cache import Cache
 from tellmore.features.filling import fill
 from tellmore.features.images import Picture
-from tellmore.images import open_image
 from tellmore.lexicon import COCO_LABELS
-from tellmore.pretrained import find_device, loading, revision
 from tellmore.records import ImageObject
+from tellmore.runtime.devices import find_device
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.images import open_image
+from tellmore.runtime.pretrained import loading, revision
 
 # COCO numbers 91 classes but has boxes for 80. A detector's config may name the rest, and it never finds one.
 _NEVER_ANNOTATED = {*"N/A,street sign,hat,shoe,eye glasses,plate,mirror,window,desk,door,blender,hair brush".split(",")}

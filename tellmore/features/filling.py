@@ -7,8 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from tellmore.processes import share_out
-from tellmore.progress import progress
+from tellmore.runtime.processes import share_out
+from tellmore.runtime.progress import progress
 
 _Input = TypeVar("_Input")
 _MOST_THREADS = 8

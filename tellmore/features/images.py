@@ -10,13 +10,13 @@ from stat import S_ISREG
 
 import PIL
 
-from tellmore.errors import InputError, some_of
 from tellmore.features.cache import Cache
 from tellmore.features.filling import fill
-from tellmore.images import MOST_PIXELS, UnreadableImageError, open_image
-from tellmore.progress import progress
 from tellmore.records import Example
-from tellmore.storage import file_digest
+from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.images import MOST_PIXELS, UnreadableImageError, open_image
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import file_digest
 
 _log = logging.getLogger(__name__)
 _WARNINGS = 10

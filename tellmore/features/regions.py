@@ -12,10 +12,11 @@ from tellmore.features.cache import Cache
 from tellmore.features.detections import detect_objects
 from tellmore.features.filling import fill
 from tellmore.features.images import Picture
-from tellmore.images import open_image
-from tellmore.pretrained import find_device, loading, revision
 from tellmore.records import Box
-from tellmore.storage import digest
+from tellmore.runtime.devices import find_device
+from tellmore.runtime.images import open_image
+from tellmore.runtime.pretrained import loading, revision
+from tellmore.runtime.storage import digest
 
 _CPU_BATCH, _ACCELERATOR_BATCH = 8, 64
 

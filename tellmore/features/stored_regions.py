@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from modeling_relation_transformer.regions import WHOLE_IMAGE
-from tellmore.errors import InputError
 from tellmore.features.images import Picture
-from tellmore.progress import progress
 from tellmore.records.regions.boxes import BoxScaler
 from tellmore.records.regions.content import read_content
 from tellmore.records.regions.rows import RegionRow
-from tellmore.storage import digest
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import digest
 
 
 @dataclass(frozen=True)

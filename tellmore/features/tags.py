@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from modeling_relation_transformer.regions import RegionSettings
-from tellmore.errors import some_of
 from tellmore.features.detections import detect_objects
 from tellmore.features.images import Picture
 from tellmore.records import Example, ImageObject
 from tellmore.records.objects import detected_objects
 from tellmore.records.regions.rows import RegionRow, by_key, is_region_file, region_rows
+from tellmore.runtime.errors import some_of
 
 _log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ from modeling_relation_transformer.cards import split_readme
 from modeling_relation_transformer.completeness import load_complete
 from modeling_relation_transformer.sharing import SharedModelMixin, SharedProcessorMixin
 from modeling_relation_transformer.uploading import README, Staged
-from tellmore.errors import InputError
 from tellmore.hub.study_card import read_study, with_study
-from tellmore.pretrained import loading
 from tellmore.records.files.text_files import open_text
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.pretrained import loading
 
 
 def checkpoint_folder(path: Path) -> Path | None:

@@ -10,13 +10,13 @@ from typing import Any
 import datasets
 
 from modeling_relation_transformer.uploading import Staged
-from tellmore.dataset_builders import DATASET_NAMES, load_dataset
-from tellmore.errors import InputError
 from tellmore.hub.dataset_card import CONFIG_FOLDERS, dataset_card
 from tellmore.hub.parquet import SplitSize, write_split
 from tellmore.records import Data, Example, read_examples, seeded_splits
 from tellmore.records.published.named_sets import holds_dataset
-from tellmore.storage import user_path
+from tellmore.registration.dataset_builders import DATASET_NAMES, load_dataset
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import user_path
 
 _log = logging.getLogger(__name__)
 _ADE20K_NAME = re.compile(r"ADE_[a-z]+_\d{8}", re.IGNORECASE)

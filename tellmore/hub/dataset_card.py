@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from modeling_relation_transformer.cards import REPO, Card, split_readme, table
-from tellmore.dataset_builders import builder_card
 from tellmore.hub.parquet import SplitSize
+from tellmore.registration.dataset_builders import builder_card
 
 CONFIG_FOLDERS = {"default": "data", "text": "text"}
 _EXAMPLE_FIELDS = table(

@@ -4,7 +4,7 @@ import logging
 import re
 from difflib import get_close_matches
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 
 _log = logging.getLogger(__name__)
 _LIST = "https://huggingface.co/docs/hub/repositories-licenses"

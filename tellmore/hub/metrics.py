@@ -7,10 +7,10 @@ from pathlib import Path
 from modeling_relation_transformer.cards import REPO, Card, split_readme
 from modeling_relation_transformer.uploading import README, Staged
 from tellmore import __version__
-from tellmore.errors import InputError
-from tellmore.metric_modules import metric_scripts
 from tellmore.records.files.text_files import open_text
+from tellmore.registration.metric_modules import metric_scripts
 from tellmore.report.page import render_page
+from tellmore.runtime.errors import InputError
 
 _OUR_IMPORT = re.compile(r"^((?:from|import) tellmore\b[^#\n]*)$", re.MULTILINE)
 _NEEDS = (

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
-from tellmore.errors import InputError
-from tellmore.progress import progress
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.progress import progress
 
 SHARD_BYTES = 400_000_000
 _GROUP_BYTES = 20_000_000  # what a streaming reader has to fetch for its first row

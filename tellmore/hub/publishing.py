@@ -15,15 +15,15 @@ from huggingface_hub.utils import validate_repo_id
 
 from modeling_relation_transformer.cards import Card
 from modeling_relation_transformer.uploading import Staged, open_repo, upload
-from tellmore.dataset_builders import DATASET_NAMES
-from tellmore.errors import InputError
 from tellmore.hub.checkpoints import checkpoint_folder, stage_checkpoint
 from tellmore.hub.data_sets import stage_dataset
 from tellmore.hub.licenses import check_license
 from tellmore.hub.metrics import metric_script, stage_metric
-from tellmore.metric_modules import metric_scripts
 from tellmore.records.data import Data, DataLike
-from tellmore.storage import cache_root, digest, new_folder, only_writer, user_path
+from tellmore.registration.dataset_builders import DATASET_NAMES
+from tellmore.registration.metric_modules import metric_scripts
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import cache_root, digest, new_folder, only_writer, user_path
 
 _log = logging.getLogger(__name__)
 _LOG_IN = "Run `hf auth login` with a token that may write there, or set HF_TOKEN"

@@ -7,9 +7,9 @@ from typing import Any
 
 from modeling_relation_transformer.cards import Card, plain
 from modeling_relation_transformer.model_card import Evaluation, scores_table
-from tellmore.errors import InputError
-from tellmore.pretrained import revision
 from tellmore.records.files.text_files import check_format, read_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.pretrained import revision
 
 
 def read_study(path: Path, checkpoint: Path) -> tuple[str, Evaluation]:

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from tellmore.errors import InputError, some_of
 from tellmore.records.files.text_files import open_text
 from tellmore.records.files.yaml_text import parse_yaml
-from tellmore.storage import user_path
+from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.storage import user_path
 
 DESIGNS = ("paragraphs", "concadia")
 MAY_CHANGE = frozenset(["title", "consent", "completion_code", "ratings_per_item", "hold_minutes"])

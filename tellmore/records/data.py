@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from tellmore.storage import user_path
+from tellmore.runtime.storage import user_path
 
 
 @dataclass(frozen=True)

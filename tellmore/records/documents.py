@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from tellmore.errors import InputError, some_of
 from tellmore.records.fields import SPLITS, split_name
 from tellmore.records.files.image_files import is_image_name
 from tellmore.records.files.text_files import Row
 from tellmore.records.published import coco
+from tellmore.runtime.errors import InputError, some_of
 
 _log = logging.getLogger(__name__)
 _NO_ROWS = ("licenses", "categories")

@@ -10,10 +10,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from tellmore.errors import InputError
 from tellmore.records.files.tables import column_key, read_table
 from tellmore.records.files.text_files import Row
 from tellmore.records.files.typed_rows import StoredImage
+from tellmore.runtime.errors import InputError
 
 _METADATA, _FILE = "metadata.csv", "file_name"
 

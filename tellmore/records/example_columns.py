@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from tellmore.errors import some_of
 from tellmore.records.conversations import first_answer, is_conversation
 from tellmore.records.data import Columns
 from tellmore.records.fields import SPLITS, split_name
@@ -15,6 +14,7 @@ from tellmore.records.files.image_files import is_image_name
 from tellmore.records.files.tables import column_key
 from tellmore.records.files.typed_rows import StoredImage
 from tellmore.records.text_rows import ID_COLUMNS, IMAGE_COLUMNS, REFERENCE_HEADERS, TEXT_COLUMNS, TextRows
+from tellmore.runtime.errors import some_of
 
 _log = logging.getLogger(__name__)
 _IMAGES = (*IMAGE_COLUMNS, "image_file", "image_name", "image_filename", "img_path", "img_name")

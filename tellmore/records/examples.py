@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tellmore.errors import InputError, some_of
 from tellmore.records import fields
 from tellmore.records.data import Columns
 from tellmore.records.example_columns import HEADERS, Parts, find_parts
@@ -17,7 +16,8 @@ from tellmore.records.files.typed_rows import StoredImage
 from tellmore.records.splits import has_splits, with_folder_splits, with_listed_splits
 from tellmore.records.text_rows import TextRows, row_id
 from tellmore.records.types import Example, Text
-from tellmore.storage import user_path
+from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.storage import user_path
 
 _log = logging.getLogger(__name__)
 

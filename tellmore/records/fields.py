@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tellmore.errors import some_of
 from tellmore.records.files.text_files import Row
 from tellmore.records.files.typed_rows import StoredImage
 from tellmore.records.types import Box, ImageObject, Text
+from tellmore.runtime.errors import some_of
 
 LONGEST_TEXT = 100_000
 SPLITS = ("train", "validation", "test")

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from tellmore.errors import InputError, some_of
 from tellmore.records import fields
 from tellmore.records.data import Columns
 from tellmore.records.examples import Sheet, examples_of, read_example_file, read_rows
@@ -14,6 +13,7 @@ from tellmore.records.files.text_files import Row, lines_of, open_text
 from tellmore.records.published import flickr
 from tellmore.records.splits import SPLIT_WORD, folder_split, has_splits, with_folder_splits, without_lone_train
 from tellmore.records.types import Example, Text
+from tellmore.runtime.errors import InputError, some_of
 
 _log = logging.getLogger(__name__)
 _TABLE = r"\.(?:jsonl?|ndjson|csv|tsv|parquet)"

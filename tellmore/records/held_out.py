@@ -7,13 +7,13 @@ from typing import Any
 
 from huggingface_hub import hf_hub_download
 
-from tellmore.errors import InputError
-from tellmore.offline import cached_if_unreachable
 from tellmore.records.fields import SPLITS
 from tellmore.records.files.text_files import read_json
 from tellmore.records.splits import seeded_splits
 from tellmore.records.types import Example
-from tellmore.storage import file_digest, user_path
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.offline import cached_if_unreachable
+from tellmore.runtime.storage import file_digest, user_path
 
 FORMAT = 1
 FILE = "splits.json"

@@ -12,11 +12,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from tellmore.errors import InputError
-from tellmore.offline import cached_if_unreachable
 from tellmore.records.fields import split_name
 from tellmore.records.files.text_files import read_json
-from tellmore.storage import digest, file_stamps, write_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.offline import cached_if_unreachable
+from tellmore.runtime.storage import digest, file_stamps, write_json
 
 _log = logging.getLogger(__name__)
 _WHOLE = "whole.json"

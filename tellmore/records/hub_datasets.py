@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tellmore.errors import InputError, some_of
-from tellmore.progress import progress
 from tellmore.records.data import Data
 from tellmore.records.emptied_cells import with_emptied_cells
 from tellmore.records.examples import Sheet, examples_of
@@ -18,7 +16,9 @@ from tellmore.records.hub_copies import LoneSplit, load
 from tellmore.records.splits import without_lone_train
 from tellmore.records.text_rows import TextRows
 from tellmore.records.types import Example
-from tellmore.storage import name_to_load
+from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import name_to_load
 
 _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
 _FILE = re.compile(r".*\.(?:jsonl?|ndjson|csv|tsv|txt|token|parquet|zip|gz|xlsx?|pkl)", re.IGNORECASE)

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from tellmore.errors import InputError, some_of
 from tellmore.records.data import Columns
 from tellmore.records.matching import match_entries
 from tellmore.records.predictions import DEFAULT_SYSTEM, read_predictions
 from tellmore.records.references import read_references
 from tellmore.records.text_rows import are_positions
 from tellmore.records.types import Example, Prediction, Text
+from tellmore.runtime.errors import InputError, some_of
 
 _log = logging.getLogger(__name__)
 _ABSENT: dict[str, Any] = {"references": (), "objects": None, "image": None, "context": None}

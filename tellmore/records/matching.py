@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from tellmore.errors import InputError, some_of
 from tellmore.records.files.image_files import is_image_name, path_parts, stem_aliases
 from tellmore.records.types import Example
+from tellmore.runtime.errors import InputError, some_of
 
 _Aliases = Mapping[str, Sequence[object]]
 

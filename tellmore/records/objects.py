@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tellmore.errors import InputError
 from tellmore.records.examples import read_example_file
 from tellmore.records.files.text_files import lines_of, open_text, read_json, read_json_rows
 from tellmore.records.matching import match_entries
@@ -14,7 +13,8 @@ from tellmore.records.regions.boxes import BoxScaler
 from tellmore.records.regions.content import Label, read_content
 from tellmore.records.regions.rows import RegionRow, by_key, is_region_file, region_rows
 from tellmore.records.types import Example, ImageObject
-from tellmore.storage import user_path
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import user_path
 
 _log = logging.getLogger(__name__)
 _CLASS_LISTS = {"bottom-up": "*objects_vocab.txt", "VinVL": "VG-SGG-dicts*.json"}

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import repeat
 from pathlib import Path
 
-from tellmore.errors import InputError
 from tellmore.records import fields
 from tellmore.records.data import Columns
 from tellmore.records.files.text_files import write_json_lines
 from tellmore.records.text_rows import TEXT_COLUMNS, TextRows, row_id
 from tellmore.records.types import ImageObject, Prediction
-from tellmore.storage import user_path
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import user_path
 
 _log = logging.getLogger(__name__)
 DEFAULT_SYSTEM = "default"

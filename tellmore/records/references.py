@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from tellmore.errors import InputError
 from tellmore.records.data import Columns, Data
 from tellmore.records.examples import read_example_file
 from tellmore.records.sources import is_source, read_examples
 from tellmore.records.types import Example
-from tellmore.storage import user_path
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import user_path
 
 
 def read_references(path: str | Path, columns: Columns | None = None, image_dir: Path | None = None) -> list[Example]:

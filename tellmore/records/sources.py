@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tellmore.errors import InputError
 from tellmore.records import hub_copies, hub_datasets
 from tellmore.records.data import Columns, Data, DataLike
 from tellmore.records.example_columns import SPLIT_COLUMNS
@@ -21,7 +20,8 @@ from tellmore.records.published.named_sets import download_dataset
 from tellmore.records.regions.rows import by_key, is_region_file, region_rows
 from tellmore.records.text_rows import TextRows
 from tellmore.records.types import Example
-from tellmore.storage import user_path
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import user_path
 
 
 def _read_concadia(folder: Path, columns: Columns) -> Iterable[Example]:

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tellmore.errors import InputError, some_of
 from tellmore.records import fields
 from tellmore.records.data import Data
 from tellmore.records.files.text_files import Row, lines_of, open_text, read_json
 from tellmore.records.published import flickr
 from tellmore.records.types import Example
-from tellmore.storage import digest
+from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.storage import digest
 
 _log = logging.getLogger(__name__)
 SPLIT_WORD = r"(train(?:ing)?|val(?:id|idation)?|dev|test(?:ing)?)"

@@ -11,7 +11,6 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
-from tellmore.errors import InputError, some_of
 from tellmore.records import fields
 from tellmore.records.conversations import first_answer, is_conversation
 from tellmore.records.documents import unfold
@@ -21,6 +20,7 @@ from tellmore.records.files.text_files import Row, lines_of, open_text, read_jso
 from tellmore.records.files.typed_rows import is_parquet, read_parquet
 from tellmore.records.published import flickr
 from tellmore.records.types import ImageObject, Text
+from tellmore.runtime.errors import InputError, some_of
 
 _log = logging.getLogger(__name__)
 TEXT_COLUMNS = ("text", "caption")

@@ -1,12 +1,5 @@
-"""Figures and HTML."""
+"""Figures and HTML reports."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from tellmore.lazy_names import lazy_names
-
-if TYPE_CHECKING:
-    from tellmore.report.exhibits import Exhibit
-    from tellmore.report.study import render_study, summary
-
-__all__ = ["Exhibit", "render_study", "summary"]
-__getattr__, __dir__ = lazy_names(__name__, exhibits=["Exhibit"], study=["render_study", "summary"])
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,7 +6,7 @@ from tellmore.report import corpus_figures as figures
 from tellmore.report.corpus_figures import KINDS
 from tellmore.report.page import render_page
 from tellmore.report.tables import UNDEFINED, Cell, Results, Table
-from tellmore.terminal import aligned, visible
+from tellmore.runtime.terminal import aligned, visible
 
 MARK = "written by tellmore corpus stats"
 _CONTRASTS = {

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tellmore.figures import BLUE, GREEN, ORANGE, VIOLET, new_figure, short_label
+from tellmore.report.figures import BLUE, GREEN, ORANGE, VIOLET, new_figure, short_label
 from tellmore.report.pictures import svg
 
 KINDS = {"description": BLUE, "caption": ORANGE}

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tellmore.discourse import LinkedText
-from tellmore.discourse.boxes import area
-from tellmore.discourse.links import UNSUPPORTED
+from tellmore.grounding.boxes import area
+from tellmore.grounding.links import UNSUPPORTED
 from tellmore.records import ImageObject
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ import matplotlib
 from matplotlib.lines import Line2D
 
 from tellmore.decoding import Decoder
-from tellmore.figures import COLOURS, new_figure
+from tellmore.report.figures import COLOURS, new_figure
 from tellmore.report.page import render_page
 from tellmore.report.pictures import svg
 from tellmore.report.tables import UNDEFINED, Cell, Results, Table, number
-from tellmore.terminal import aligned
+from tellmore.runtime.terminal import aligned
 
 _COPYING = "Copy the context"
 _FEW_IMAGES = 1000

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tellmore.discourse.links import STATUSES
+from tellmore.grounding.links import STATUSES
 from tellmore.report.tables import UNDEFINED, Cell, Results, Table, number, sources_of
 from tellmore.report.wording import Finding, listed, spread
 

@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from tellmore.figures import COLOURS, GRID, figure_bytes, new_figure, short_label
-from tellmore.images import open_image, plain_jpeg
+from tellmore.report.figures import COLOURS, GRID, figure_bytes, new_figure, short_label
+from tellmore.runtime.images import open_image, plain_jpeg
 
 _THIRDS = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
 _THICKEST_VEIL = 225

@@ -13,8 +13,8 @@ from tellmore.report.findings import caveats, findings, score_notes
 from tellmore.report.grounding import grounding_tables
 from tellmore.report.page import render_page
 from tellmore.report.tables import Results, number, score_table, sentence_tables, shown_positions
+from tellmore.runtime.terminal import aligned, visible
 from tellmore.scoring.tables import metric_title
-from tellmore.terminal import aligned, visible
 
 _CURVES = (
     ("heatmap_r", "Figure 2. Correlation with the references' heatmap", "Pearson's r"),

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from random import Random
 
-from tellmore.errors import InputError
-from tellmore.progress import progress
 from tellmore.records import Example, Text, read_examples, write_examples
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import digest, new_file, user_path
 from tellmore.sample.descriptions import describe
 from tellmore.sample.drawing import draw
 from tellmore.sample.scenes import random_scene
-from tellmore.storage import digest, new_file, user_path
 
 __all__ = ["write_sample"]
 

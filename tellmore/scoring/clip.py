@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from tellmore import pretrained
-from tellmore.errors import InputError
-from tellmore.progress import progress
 from tellmore.records.types import Text
+from tellmore.runtime import pretrained
+from tellmore.runtime.devices import find_device
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import name_to_load, user_path
 from tellmore.scoring.measurement import Measurement, Statistics, divide
 from tellmore.scoring.texts import References, Texts
-from tellmore.storage import name_to_load, user_path
 
 DEFAULT_CLIP = "openai/clip-vit-base-patch32"
 LONG_TEXTS = ("split", "truncate")
@@ -34,7 +35,7 @@ class ImageTextEncoder:
 
         from modeling_relation_transformer.completeness import load_complete, require_vocabulary
 
-        self._device, source = pretrained.find_device(device), name_to_load(name)
+        self._device, source = find_device(device), name_to_load(name)
         with pretrained.loading(source, "CLIP-like model"):
             self._model = load_complete(AutoModel, source).to(self._device).eval()
             if not all(hasattr(self._model, f"get_{side}_features") for side in ("image", "text")):
@@ -126,7 +127,7 @@ class ClipScore:
     def _open(self, row: int) -> Any:
         from PIL.Image import Image
 
-        from tellmore.images import as_viewed, open_image
+        from tellmore.runtime.images import as_viewed, open_image
 
         image = self._images[row]
         if not isinstance(image, str | PathLike | Image):

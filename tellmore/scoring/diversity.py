@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tellmore.records.types import Text
+from tellmore.runtime.storage import digest
 from tellmore.scoring.bleu import bleu, bleu_table
 from tellmore.scoring.measurement import Measurement, Statistics, divide
 from tellmore.scoring.ngrams import ORDERS, Counts, pair, unpair
 from tellmore.scoring.texts import TOKENIZERS, References, Texts
-from tellmore.storage import digest
 
 
 def length_ratio(references: References, predictions: Texts) -> Measurement:

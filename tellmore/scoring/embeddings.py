@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tellmore import pretrained
-from tellmore.progress import progress
+from tellmore.runtime import pretrained
+from tellmore.runtime.devices import find_device
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import name_to_load
 from tellmore.scoring.measurement import MANY_ROWS, Measurement, Statistics
 from tellmore.scoring.texts import References, Texts, as_list
-from tellmore.storage import name_to_load
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _BATCH, _BATCH_OF_LONG, _LONG = 64, 16, 400  # texts, and characters. Long texts need far more memory
@@ -58,7 +59,7 @@ class SentenceEncoder:
     def _model(self) -> Any:
         from sentence_transformers import SentenceTransformer
 
-        device = pretrained.find_device(self._device)
+        device = find_device(self._device)
         with pretrained.loading(self._source, "sentence encoder"):
             return SentenceTransformer(self._source, device=str(device))
 

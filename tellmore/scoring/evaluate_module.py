@@ -10,7 +10,7 @@ import datasets
 import evaluate
 from PIL import Image
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 from tellmore.scoring.scorer import Scorer
 from tellmore.scoring.texts import References, as_list
 

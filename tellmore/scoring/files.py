@@ -6,18 +6,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from tellmore.errors import InputError, some_of
-from tellmore.progress import progress
 from tellmore.records.data import Columns
 from tellmore.records.files.text_files import write_json_lines
 from tellmore.records.folders import check_text_files
 from tellmore.records.joined import read_joined, read_reference_files
 from tellmore.records.types import Example
+from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import user_path
 from tellmore.scoring.cider import DocumentFrequencies
 from tellmore.scoring.scorer import DEFAULT_METRICS, WITHOUT_REFERENCES, Scorer, check_metrics
 from tellmore.scoring.scores import Scores
 from tellmore.scoring.significance import Comparison, compare, intervals, rows_needed
-from tellmore.storage import user_path
 
 _log = logging.getLogger(__name__)
 _Paths = str | Path | Iterable[str | Path]

@@ -7,8 +7,8 @@ from typing import Any
 from unicodedata import is_normalized
 
 from tellmore import __version__
-from tellmore.errors import InputError, some_of
 from tellmore.records.types import Text
+from tellmore.runtime.errors import InputError, some_of
 from tellmore.scoring import diversity
 from tellmore.scoring.bleu import Bleu
 from tellmore.scoring.cider import Cider, DocumentFrequencies

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 from tellmore.scoring.measurement import Statistics
 
 

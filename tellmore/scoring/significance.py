@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from tellmore.progress import progress
+from tellmore.runtime.progress import progress
 from tellmore.scoring.measurement import MANY_ROWS, Statistics
 from tellmore.scoring.scores import Scores, check_alike
 

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Callable, Iterator
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.terminal import aligned, visible
 from tellmore.scoring.files import FileScores
-from tellmore.terminal import aligned, visible
 
 _TITLES = {
     **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},

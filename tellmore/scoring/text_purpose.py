@@ -9,12 +9,12 @@ import numpy as np
 from safetensors.numpy import load_file, save
 from scipy.special import expit
 
-from tellmore.errors import InputError
-from tellmore.pretrained import loading
 from tellmore.records.files.text_files import check_format, read_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.pretrained import loading
+from tellmore.runtime.storage import cache_root, new_file, user_path, write_json
 from tellmore.scoring.embeddings import SentenceEncoder
 from tellmore.scoring.purpose_features import NGRAM_FEATURES, features
-from tellmore.storage import cache_root, new_file, user_path, write_json
 
 FORMAT, KIND = 1, "tellmore-text-purpose"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"

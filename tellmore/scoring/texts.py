@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tellmore.errors import InputError, some_of
 from tellmore.records.types import Text
+from tellmore.runtime.errors import InputError, some_of
 from tellmore.scoring import ptb
 from tellmore.scoring.ngrams import Ngrams, RowNgrams
 

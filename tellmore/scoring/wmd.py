@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from tellmore.progress import progress
+from tellmore.runtime.progress import progress
 from tellmore.scoring.measurement import MANY_ROWS, Measurement, Statistics, divide
 from tellmore.scoring.texts import References, Texts
 from tellmore.scoring.word_vectors import WordVectors

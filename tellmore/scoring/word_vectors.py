@@ -7,8 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from tellmore import pretrained
 from tellmore.records.files.word_vectors import WordVectorFile
+from tellmore.runtime import pretrained
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _TABLE = "embeddings.word_embeddings.weight"

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tellmore.discourse import load_linker
-from tellmore.discourse.linkers import DEFAULT_LINKER
-from tellmore.errors import InputError
-from tellmore.pretrained import remembered_revisions
+from tellmore.grounding.linkers import DEFAULT_LINKER
 from tellmore.records import Example, read_predictions
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.pretrained import remembered_revisions
 from tellmore.study.objects import ObjectFinder
 
 _log = logging.getLogger(__name__)

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from modeling_relation_transformer import WordAttention
-from tellmore.errors import InputError, some_of
 from tellmore.features import Picture, Skipped
 from tellmore.records import Example, Prediction, Text
 from tellmore.records.folders import check_text_files
 from tellmore.records.objects import detected_objects
+from tellmore.runtime.errors import InputError, some_of
 from tellmore.study.objects import ObjectFinder, Source
 
 _log = logging.getLogger(__name__)

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from modeling_relation_transformer import RegionSettings
-from tellmore.discourse.links import MIN_SCORE
-from tellmore.discourse.vocabulary import likely_labels
-from tellmore.errors import InputError, some_of
 from tellmore.features import Picture, detect_objects, detector_scope, with_colours
 from tellmore.features.detections import detector_record
-from tellmore.images import UnreadableImageError
+from tellmore.grounding.links import MIN_SCORE
+from tellmore.grounding.vocabulary import likely_labels
 from tellmore.lexicon import COCO_LABELS
-from tellmore.pretrained import revision
-from tellmore.progress import progress
 from tellmore.records import Example, ImageObject, read_objects
 from tellmore.records.objects import read_labels
-from tellmore.storage import name_to_load, user_path
+from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.images import UnreadableImageError
+from tellmore.runtime.pretrained import revision
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import name_to_load, user_path
 
 _DETECTOR_SETTINGS = ("detector", "detector_size", "min_score", "max_regions")
 _log = logging.getLogger(__name__)

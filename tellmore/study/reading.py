@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from tellmore.discourse.order_corpus import training_paragraphs
-from tellmore.errors import InputError, some_of
 from tellmore.features import check_images
 from tellmore.records import Data, Example, in_split
 from tellmore.records.hub_datasets import PendingImages
 from tellmore.records.joined import Systems, all_ids, joined_example, line_up, match_rows, read_systems
 from tellmore.records.sources import read_data
 from tellmore.records.text_rows import are_positions
+from tellmore.runtime.errors import InputError, some_of
 from tellmore.study.material import Material, check_references, with_region_labels
 from tellmore.study.objects import ObjectFinder
 from tellmore.study.selection import select

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median_low
 
-from tellmore.images import UnreadableImageError, open_image
 from tellmore.records import Data, Example, in_split, seeded_splits
 from tellmore.records.fields import split_name
 from tellmore.records.held_out import record_of, splits_as_trained
 from tellmore.records.hub_datasets import PendingImages
 from tellmore.records.sources import read_data, read_lone_split
 from tellmore.records.splits import has_splits, sizes_of
+from tellmore.runtime.images import UnreadableImageError, open_image
 
 _DEFAULT_SPLITS = ("test", "validation")
 _SENTENCES_WITHOUT_REFERENCES = 5

@@ -7,14 +7,14 @@ from pathlib import Path
 from statistics import stdev
 from typing import Any
 
-from tellmore.progress import progress
 from tellmore.records import Example, Text
 from tellmore.records.files.word_vectors import WordVectorFile
+from tellmore.runtime.progress import progress
 from tellmore.scoring import Scorer, Scores, average, compare, intervals
+from tellmore.scoring.context_scores import ContextJudge, contexts_of
 from tellmore.scoring.scorer import WITHOUT_REFERENCES
 from tellmore.scoring.significance import LEVEL, derangement, holm
 from tellmore.scoring.texts import check_tokenizer
-from tellmore.study.context_scores import ContextJudge, contexts_of
 from tellmore.study.material import Material
 
 _log = logging.getLogger(__name__)

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tellmore.backends.lstm_writer import LSTMWriter
 from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, generate_texts, load_model, plan_runs
-from tellmore.decoding.lstm_writer import LSTMWriter
 from tellmore.decoding.presets import Run
 from tellmore.discourse.order_corpus import training_paragraphs
-from tellmore.errors import InputError
 from tellmore.features import check_images, require_inputs
-from tellmore.pretrained import remembered_revisions
-from tellmore.processes import is_first_process
 from tellmore.records import Data, DataLike, Prediction
-from tellmore.storage import user_path
+from tellmore.report.output import PREDICTIONS, Output
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.pretrained import remembered_revisions
+from tellmore.runtime.processes import is_first_process
+from tellmore.runtime.storage import user_path
 from tellmore.study.material import Material, check_references, with_region_labels
 from tellmore.study.objects import ObjectFinder, Source, guides
-from tellmore.study.output import PREDICTIONS, Output
 from tellmore.study.selection import read_selection, typical_sentences
 
 _log = logging.getLogger(__name__)

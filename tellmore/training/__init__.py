@@ -1,6 +1,6 @@
 """Making checkpoints: training on Accelerate, and converting published weights."""
 
-from tellmore.training.conversion import convert
-from tellmore.training.job import Trained, train
+from tellmore.training.conversion.published import convert
+from tellmore.training.run import Trained, train
 
 __all__ = ["Trained", "convert", "train"]

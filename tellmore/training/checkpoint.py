@@ -8,9 +8,9 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from modeling_relation_transformer.completeness import load_complete
 from modeling_relation_transformer.sharing import SharedProcessorMixin
-from tellmore.decoding.models import model_source
-from tellmore.errors import InputError
-from tellmore.pretrained import loading, revision
+from tellmore.backends.models import model_source
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.pretrained import loading, revision
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from matplotlib.ticker import MaxNLocator
 
-from tellmore.figures import BLUE, ORANGE, figure_bytes, new_figure
+from tellmore.report.figures import BLUE, ORANGE, figure_bytes, new_figure
 from tellmore.training.position import Position
 
 _SCORES = {"cider": ("CIDEr", BLUE), "bleu_4": ("BLEU-4", ORANGE)}

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from modeling_relation_transformer import RegionSettings
-from tellmore.errors import InputError
 from tellmore.features import Picture, require_inputs
 from tellmore.features.tags import given_tags
 from tellmore.records import Example, Text, in_split
 from tellmore.records.fields import SPLITS
 from tellmore.records.splits import has_splits, sizes_of
-from tellmore.storage import digest
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import digest
 
 _log = logging.getLogger(__name__)
 _HELD_OUT = 0.1

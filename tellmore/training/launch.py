@@ -11,8 +11,8 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState
 
 from modeling_relation_transformer.kernels import has_bf16
-from tellmore.errors import InputError
-from tellmore.pretrained import find_device
+from tellmore.runtime.devices import find_device
+from tellmore.runtime.errors import InputError
 from tellmore.training.tracking import Tracker
 
 _SHARDING = ("ACCELERATE_USE_DEEPSPEED", "ACCELERATE_USE_FSDP", "ACCELERATE_USE_MEGATRON_LM")

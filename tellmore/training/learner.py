@@ -10,7 +10,7 @@ from accelerate import Accelerator
 from torch.nn.utils import clip_grad_value_, clip_grads_with_norm_, get_total_norm
 
 from tellmore.training.average import WeightAverage
-from tellmore.training.family import Recipe, Step
+from tellmore.training.families.base import Recipe, Step
 from tellmore.training.objective import Objective
 
 

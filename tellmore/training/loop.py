@@ -8,9 +8,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from tellmore.errors import InputError
-from tellmore.progress import progress
-from tellmore.training.family import Batches, Recipe, Step
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.progress import progress
+from tellmore.training.families.base import Batches, Recipe, Step
 from tellmore.training.learner import Diverged, Learner
 from tellmore.training.position import Epoch, Position
 from tellmore.training.run_folder import RunFolder

@@ -8,7 +8,7 @@ import torch
 from accelerate.utils import send_to_device
 from torch import Tensor
 
-from tellmore.training.family import Batches, Step
+from tellmore.training.families.base import Batches, Step
 
 Forward = Callable[..., Any]
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from tellmore.errors import InputError
 from tellmore.records.files.text_files import read_json
-from tellmore.storage import write_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import write_json
 
 FORMAT = 1
 

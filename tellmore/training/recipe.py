@@ -8,15 +8,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tellmore.errors import InputError
 from tellmore.records.files.text_files import open_text
 from tellmore.records.files.yaml_text import parse_yaml
-from tellmore.storage import user_path
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import user_path
 from tellmore.training.checkpoint import Checkpoint
-from tellmore.training.family import Recipe, SelfCriticalSettings
-from tellmore.training.lstm_family import LSTMRecipe
-from tellmore.training.oscar_family import OscarRecipe
-from tellmore.training.relation_family import RelationRecipe
+from tellmore.training.families.base import Recipe, SelfCriticalSettings
+from tellmore.training.families.context_lstm import LSTMRecipe
+from tellmore.training.families.oscar import OscarRecipe
+from tellmore.training.families.relation_transformer import RelationRecipe
 
 _SHIPPED = files("tellmore.training") / "recipes"
 _DEFAULT_FAMILY = "relation_transformer"

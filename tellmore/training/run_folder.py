@@ -13,11 +13,11 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
 from modeling_relation_transformer.training_record import weights_digest
-from tellmore.errors import InputError
-from tellmore.pretrained import loading, quiet_libraries
 from tellmore.records import held_out
 from tellmore.records.files.text_files import read_json
-from tellmore.storage import folder_draft, new_folder, recover_folder, remove_drafts, write_bytes, write_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.pretrained import loading, quiet_libraries
+from tellmore.runtime.storage import folder_draft, new_folder, recover_folder, remove_drafts, write_bytes, write_json
 from tellmore.training.data import Splits
 from tellmore.training.position import Position, read_position, write_position
 from tellmore.training.recipe import Recipe, recipe_of

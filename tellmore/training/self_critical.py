@@ -15,10 +15,10 @@ from transformers import LogitsProcessor, LogitsProcessorList, SuppressTokensLog
 
 from modeling_relation_transformer.generation import IGNORED_LABEL
 from modeling_relation_transformer.grounded import TrigramBlockingLogitsProcessor
-from tellmore.decoding.sampling import SeededDraw
+from tellmore.backends.sampling import SeededDraw
 from tellmore.scoring import DocumentFrequencies, Scorer
 from tellmore.scoring.texts import TOKENIZERS
-from tellmore.training.family import Batches, SelfCriticalSettings, Step
+from tellmore.training.families.base import Batches, SelfCriticalSettings, Step
 from tellmore.training.objective import Forward, Objective
 
 _END = "</end-of-text>"

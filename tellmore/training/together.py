@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from accelerate.utils import gather_object
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 
 
 @contextmanager

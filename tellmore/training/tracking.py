@@ -10,9 +10,9 @@ from accelerate import Accelerator
 from accelerate.tracking import LOGGER_TYPE_TO_CLASS, GeneralTracker, get_available_trackers
 from accelerate.utils import LoggerType
 
-from tellmore.errors import InputError
 from tellmore.records.files.text_files import read_json
-from tellmore.storage import write_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import write_json
 from tellmore.training.together import together
 
 _log = logging.getLogger(__name__)

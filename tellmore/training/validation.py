@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from accelerate import Accelerator
 from accelerate.utils import gather_object
 
+from tellmore.backends.writer import Writer
 from tellmore.decoding import plan_runs
-from tellmore.decoding.writer import Writer
 from tellmore.features import Picture
-from tellmore.progress import progress
+from tellmore.runtime.progress import progress
 from tellmore.scoring import Scorer
 
 _log = logging.getLogger(__name__)

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from tellmore.decoding.context_notes import context_notes
+from tellmore.backends.context_notes import context_notes
 from tellmore.features import Picture
 from tellmore.records import Example
 

@@ -5,8 +5,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from tellmore import InputError
+from tellmore.backends.writer import Writer
 from tellmore.decoding import generate_texts, load_model, plan_runs
-from tellmore.decoding.writer import Writer
 from tellmore.features import check_images
 from tellmore.records import in_split, read_examples
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 from transformers import LogitsProcessorList
 
+from tellmore.backends.sampling import seeded_sampling
 from tellmore.decoding import Decoder
-from tellmore.decoding.sampling import seeded_sampling
 
 DRAWS = 4000
 

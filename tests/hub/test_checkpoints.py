@@ -15,9 +15,9 @@ import modeling_relation_transformer as ours
 from modeling_relation_transformer.sharing import SharedModelMixin, SharedProcessorMixin
 from tellmore import InputError
 from tellmore.hub import publish
-from tellmore.pretrained import revision
 from tellmore.records import Example, seeded_splits
 from tellmore.records.held_out import splits_as_trained, splits_record
+from tellmore.runtime.pretrained import revision
 
 IMAGE = Image.radial_gradient("L").convert("RGB")
 DIVERSE = {"num_beams": 2, "num_beam_groups": 2, "diversity_penalty": 5.0, "num_return_sequences": 2}

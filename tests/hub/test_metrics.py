@@ -4,7 +4,7 @@ from huggingface_hub import SpaceCard
 
 import tellmore
 from tellmore.hub import publish
-from tellmore.metric_modules import metric_scripts
+from tellmore.registration.metric_modules import metric_scripts
 
 TEXTS = {"predictions": ["a dog runs", "two cats"], "references": [["a dog runs on grass"], ["two cats sleep"]]}
 

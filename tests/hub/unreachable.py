@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import datasets
 
-from tellmore import offline
+from tellmore.runtime import offline
 
 
 @contextmanager

@@ -8,8 +8,9 @@ import evaluate
 import pytest
 
 import tellmore
-from tellmore import InputError, hooks
-from tellmore.metric_modules import metric_scripts
+from tellmore import InputError
+from tellmore.registration import hooks
+from tellmore.registration.metric_modules import metric_scripts
 from tellmore.scoring import Scorer
 from tellmore.scoring.clip import DEFAULT_CLIP
 

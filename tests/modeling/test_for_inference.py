@@ -11,8 +11,8 @@ from transformers import AutoModelForImageTextToText, LogitsProcessor, StoppingC
 
 import modeling_relation_transformer as ours
 from modeling_relation_transformer import kernels, packed_weights
+from tellmore.backends.region_writer import RegionWriter
 from tellmore.decoding import plan_runs
-from tellmore.decoding.region_writer import RegionWriter
 
 IMAGES, WORDS, END = 6, 40, 2
 KINDS = ("relation transformer", "LSTM", "LSTM with copying", "OSCAR", "OSCAR with copying")

@@ -10,8 +10,8 @@ import uvicorn
 from PIL import Image
 
 from tellmore.ratings import export_ratings, prepare
-from tellmore.ratings.database import Database
-from tellmore.ratings.site import create_site
+from tellmore.ratings.site.app import create_site
+from tellmore.ratings.site.database import Database
 
 WORDS = "red couch beside tall lamp under small window near door".split()
 

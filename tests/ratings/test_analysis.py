@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from tellmore.ratings import Hypothesis, analyze, krippendorff_alpha
-from tellmore.ratings.exclusions import names_english
-from tellmore.ratings.hypotheses import concadia_hypotheses
-from tellmore.ratings.statistics import bootstrap_interval
+from tellmore.ratings.analysis.exclusions import names_english
+from tellmore.ratings.analysis.hypotheses import concadia_hypotheses
+from tellmore.ratings.analysis.statistics import bootstrap_interval
 from tests.ratings.simulated import CLOSING, LEVEL_SD, NOISE_SD, SLOPE_SD, answer, finish, join, slider_ratings
 
 
@@ -150,7 +150,7 @@ def test_h1_and_h2_are_found_for_original_and_for_generated_texts():
 
 
 def test_without_the_extra_the_rest_is_given_with_the_command_that_installs_it(jsonl, cli, tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, "tellmore.ratings.mixed_model", raising=False)
+    monkeypatch.delitem(sys.modules, "tellmore.ratings.analysis.mixed_model", raising=False)
     monkeypatch.setitem(sys.modules, "arviz", None)
     command = ["ratings", "analyze", jsonl(slider_ratings(0, 0.2, participants=4)), "--out", tmp_path]
     plain, insisting = cli(*command), cli(*command, "--regression")
@@ -161,7 +161,7 @@ def test_without_the_extra_the_rest_is_given_with_the_command_that_installs_it(j
 
 @pytest.fixture
 def sampler():
-    pytest.importorskip("tellmore.ratings.mixed_model", reason='the regression needs: pip install ".[bayes]"')
+    pytest.importorskip("tellmore.ratings.analysis.mixed_model", reason='the regression needs: pip install ".[bayes]"')
 
 
 def best_estimate(rows, criterion):
@@ -211,7 +211,7 @@ def test_the_regression_drops_effects_that_the_data_cannot_show(sampler, jsonl):
 def test_chains_that_disagree_are_not_called_converged(sampler):
     from arviz import from_dict
 
-    from tellmore.ratings.mixed_model import _KEPT, _summary
+    from tellmore.ratings.analysis.mixed_model import _KEPT, _summary
 
     def summary(shift, divergences):
         draws = {name: np.random.default_rng(0).normal(size=(4, 500)) for name in _KEPT}

@@ -6,11 +6,12 @@ from random import Random
 
 import pytest
 
-from tellmore.ratings import load_design, participants, prepare
-from tellmore.ratings.assignment import Slot, assign
-from tellmore.ratings.database import Database
-from tellmore.ratings.platforms import Arrival
-from tellmore.ratings.tally import least_rated
+from tellmore.ratings import load_design, prepare
+from tellmore.ratings.site import participants
+from tellmore.ratings.site.assignment import Slot, assign
+from tellmore.ratings.site.database import Database
+from tellmore.ratings.site.platforms import Arrival
+from tellmore.ratings.site.tally import least_rated
 
 
 def by_brute_force(slots, design, random):

@@ -11,12 +11,13 @@ import pytest
 from fastapi.testclient import TestClient
 
 from tellmore import ratings
-from tellmore.errors import InputError
-from tellmore.ratings import analyze, export_ratings, read_ratings, render, statistics, write_analysis
-from tellmore.ratings.columns import ROLES
-from tellmore.ratings.database import Database
-from tellmore.ratings.site import create_site
-from tellmore.storage import write_json
+from tellmore.ratings import analyze, export_ratings, read_ratings, render, write_analysis
+from tellmore.ratings.analysis import statistics
+from tellmore.ratings.analysis.columns import ROLES
+from tellmore.ratings.site.app import create_site
+from tellmore.ratings.site.database import Database
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import write_json
 from tests.fuzzing import VALUES, damaged, fuzz
 from tests.ratings.test_tables import TABLES
 

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from tellmore.errors import InputError
 from tellmore.ratings import load_design, prepare
+from tellmore.runtime.errors import InputError
 from tests.ratings.simulated import answer, fetch, join
 
 

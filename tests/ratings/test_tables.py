@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tellmore.errors import InputError
 from tellmore.ratings import Layout, analyze, read_ratings
+from tellmore.runtime.errors import InputError
 
 # Two simulated raters judge two systems' texts about one image, on two criteria.
 EXPECTED = {("g", "flow"): [1, 2], ("g", "truth"): [3, 3], ("b2", "flow"): [4, 5], ("b2", "truth"): [2, 1]}

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tellmore import InputError
+from tellmore.grid.design import load_design
 from tellmore.records import Data, Example, Text, read_examples, read_objects, read_predictions
 from tellmore.records.data import Columns
 from tellmore.records.files.archives import count_files, unpacked
@@ -21,7 +22,6 @@ from tellmore.records.regions.content import read_content
 from tellmore.scoring import tokenize
 from tellmore.scoring.meteor.language import english
 from tellmore.scoring.meteor.normalize import normalize
-from tellmore.study.context_grid.design import load_design
 from tellmore.training.recipe import load_recipe
 from tests.fuzzing import fuzz
 from tests.packing import json_lines, packed

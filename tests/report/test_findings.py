@@ -5,7 +5,8 @@ import pytest
 from tellmore.report import summary
 from tellmore.report.findings import findings
 from tellmore.report.tables import score_table
-from tellmore.study import job, study
+from tellmore.study import decoder_study as job
+from tellmore.study import study
 
 ANIMALS = "dog cat horse cow sheep goat duck hen fox owl bear wolf".split()
 

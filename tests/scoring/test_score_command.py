@@ -196,7 +196,7 @@ def test_too_few_rows_for_a_test_are_said_to_be(format, cli, jsonl):
 
 
 def test_many_rows_show_progress_within_a_system(cli, jsonl, monkeypatch):
-    monkeypatch.setattr("tellmore.progress._SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("tellmore.runtime.progress._SECONDS_BETWEEN_LINES", 0)
     rows = [{"id": number, "text": "a dog", "references": ["a dog"]} for number in range(1025)]
     shown = cli("score", jsonl(rows), "--metrics", "meteor").stderr.splitlines()
     assert {"METEOR: 500 of 1025", "Scoring systems: 1 of 1", "Resampling: 1000 of 1000"} <= set(shown)

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 import steps
 
-from tellmore.discourse.pipeline import english
+from tellmore.grounding.spacy_model import english
 
 HERE = Path(__file__).resolve().parent
 UNREAD = ("published/**/*.py", "**/curves.png", "study/report.html", "analysis/*", "weights.pth", "cache/locks/*")

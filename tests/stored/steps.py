@@ -20,9 +20,10 @@ from pyarrow import parquet
 
 import tellmore
 from tellmore.cli import main as run_command
-from tellmore.ratings import participants, prepare
-from tellmore.ratings.database import Database
-from tellmore.ratings.platforms import Arrival
+from tellmore.ratings import prepare
+from tellmore.ratings.site import participants
+from tellmore.ratings.site.database import Database
+from tellmore.ratings.site.platforms import Arrival
 from tellmore.records import read_examples
 from tellmore.records.files import downloads
 from tellmore.scoring.meteor.paraphrases import load_table
@@ -137,7 +138,7 @@ def drafts():
 def corpus():
     tell("corpus build", "corpus build site --size 32 --out corpus", cpu=False)
     answer = {"parse": {"title": "Room", "revid": 7, "text": Path("site/0.html").read_text()}, "query": {"pages": []}}
-    with patch("tellmore.corpus.fetching.Fetcher.get", return_value=json.dumps(answer).encode()):
+    with patch("tellmore.pages.fetching.Fetcher.get", return_value=json.dumps(answer).encode()):
         wiki = "--api https://wiki.invalid/w/api.php --beyond-commons --no-images"
         tell("corpus build wiki", f"corpus build --title Room {wiki} --out wiki", cpu=False)
     tell("corpus stats", "corpus stats corpus --sentence-model models/bert --out statistics")

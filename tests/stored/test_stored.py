@@ -16,13 +16,13 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 import tellmore
 from tellmore import ratings
 from tellmore.corpus import apply_drafts
-from tellmore.discourse.pipeline import english
-from tellmore.ratings import participants
-from tellmore.ratings.database import Database
+from tellmore.grounding.spacy_model import english
+from tellmore.ratings.site import participants
+from tellmore.ratings.site.database import Database
 from tellmore.records import read_examples
 from tellmore.records.files.downloads import download
+from tellmore.runtime.storage import write_text
 from tellmore.scoring.meteor.paraphrases import load_table
-from tellmore.storage import write_text
 
 FAMILIES = ["relation_transformer", "context_lstm", "oscar"]
 RUNS = [*FAMILIES, "averaged", "rewarded"]
@@ -170,7 +170,7 @@ def test_a_grid_trains_no_finished_cell_again_and_gives_the_same_results(again, 
 
 def test_drafts_and_image_encodings_come_from_the_cache(again, noted, monkeypatch):
     monkeypatch.setattr(
-        "tellmore.corpus.describing.job.__version__", noted["version of the drafts"]
+        "tellmore.describing.descriptions.__version__", noted["version of the drafts"]
     )  # which names the drafts
     before = entries("cache/drafts/**/*", "cache/image-encodings/**/*")
     assert_holds(json.loads(again("describe")), noted["printed describe"])
@@ -206,7 +206,7 @@ def test_a_corpus_loads_and_is_rebuilt_with_the_same_names_and_splits(again, old
 
 
 def test_a_build_does_not_fetch_an_article_twice(again, old, monkeypatch):
-    monkeypatch.setattr("tellmore.corpus.fetching.Fetcher.get", lambda *_, **__: pytest.fail("it was fetched again"))
+    monkeypatch.setattr("tellmore.pages.fetching.Fetcher.get", lambda *_, **__: pytest.fail("it was fetched again"))
     again("corpus build wiki")
     assert_holds(read("wiki/wiki_split.json"), read(old / "wiki/wiki_split.json"))
 

@@ -10,8 +10,8 @@ import tellmore.sample
 from tellmore.cli import main
 from tellmore.decoding.journal import Journal
 from tellmore.features import cache
-from tellmore.processes import process_count
-from tellmore.study import job
+from tellmore.runtime.processes import process_count
+from tellmore.study import decoder_study as job
 
 FOLDER, RANK = Path(sys.argv[1]), int(os.environ["RANK"])
 assert process_count() == 2

@@ -7,9 +7,9 @@ from statistics import fmean
 import pytest
 
 from tellmore.decoding import PAPER_DECODERS
-from tellmore.discourse.pipeline import english
+from tellmore.grounding.spacy_model import english
 from tellmore.records import ImageObject, read_examples, read_predictions, write_examples
-from tellmore.storage import only_writer
+from tellmore.runtime.storage import only_writer
 from tellmore.study import Decoding, generate, link_file, study
 
 QUICK = ("--metrics", "bleu,cider")
@@ -55,7 +55,7 @@ def test_a_studys_predictions_in_any_order_give_the_same_figures(done, rooms, tm
 def test_with_no_arguments_it_draws_rooms_trains_and_reports(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("tellmore.sample._SIZES", {"train": 16, "validation": 2, "test": 2})
-    monkeypatch.setattr("tellmore.study.job._SAMPLE_OVERRIDES", ("epochs=1", "model.max_text_length=8"))
+    monkeypatch.setattr("tellmore.study.decoder_study._SAMPLE_OVERRIDES", ("epochs=1", "model.max_text_length=8"))
     run = cli("study")
     assert run.returncode == 0
     assert re.search(r"synthetic.*Report: tellmore-study.report\.html", run.stdout, re.DOTALL)

@@ -173,7 +173,7 @@ def test_a_folder_from_before_the_later_keys_resumes(fit, tmp_path, monkeypatch)
 
 def test_a_run_stops_early_and_stays_stopped_unless_it_gets_more_patience(fit, tmp_path, monkeypatch):
     scores = iter([0.2, 0.5, 0.4, 0.5, 0.1])
-    monkeypatch.setattr("tellmore.training.job.Validation.__call__", lambda _: {"cider": next(scores), "bleu_4": 0})
+    monkeypatch.setattr("tellmore.training.run.Validation.__call__", lambda _: {"cider": next(scores), "bleu_4": 0})
     options = ["epochs=9", "batch_size=13"]
     stopped, before = fit(tmp_path, *options, "patience=2"), weights(tmp_path)
     assert (len(stopped.history), stopped.best.epoch) == (4, 4)

@@ -18,9 +18,9 @@ from tellmore.features import Picture, require_images
 from tellmore.records import Example, ImageObject, Text, read_examples, write_examples
 from tellmore.training import train
 from tellmore.training.data import choose_splits
-from tellmore.training.family import Step
+from tellmore.training.families.base import Step
+from tellmore.training.families.context_lstm import LSTMBatches
 from tellmore.training.loop import Loop
-from tellmore.training.lstm_family import LSTMBatches
 from tellmore.training.recipe import load_recipe
 from tests.training.runs import weights
 

@@ -14,9 +14,9 @@ from tellmore.features import require_inputs
 from tellmore.features.tags import object_tags
 from tellmore.records import Data, read_examples
 from tellmore.training import convert, train
+from tellmore.training.families.oscar_start import WORDS
+from tellmore.training.families.spelled_vocabulary import spelled_vocabulary
 from tellmore.training.objective import CrossEntropy
-from tellmore.training.oscar_start import WORDS
-from tellmore.training.spelled_vocabulary import spelled_vocabulary
 
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "dog", "cat", "##s", "runs", "sleeps", "."]
 

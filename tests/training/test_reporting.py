@@ -54,7 +54,7 @@ def test_a_tracker_that_is_absent_is_named_before_any_work(fit, tmp_path, monkey
 
 
 def test_the_plot_has_a_line_for_the_validation_cider(fit, tmp_path, monkeypatch):
-    monkeypatch.setattr("tellmore.training.job.Validation.__call__", lambda _: {"cider": 0.5, "bleu_4": 0.2})
+    monkeypatch.setattr("tellmore.training.run.Validation.__call__", lambda _: {"cider": 0.5, "bleu_4": 0.2})
     fit(tmp_path)
     with Image.open(tmp_path / "curves.png") as plot:
         counts = {colour: count for count, colour in plot.convert("RGB").getcolors(1 << 20)}

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from tellmore.corpus.building.wikipedia import NoSuchArticle, Wikipedia
-from tellmore.corpus.pages import Page, PageFile, parse_page, read_pages
-from tellmore.corpus.pages.source import Source
-from tellmore.storage import digest
+from tellmore.pages import Page, PageFile, parse_page, read_pages
+from tellmore.pages.source import Source
+from tellmore.runtime.storage import digest
 
 _log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from PIL import Image
 
 from tellmore.corpus.building.results import COUNTS_FILE, FORMAT, BuiltCorpus, Entry
-from tellmore.corpus.page_pictures import Pictures
-from tellmore.errors import InputError, some_of
-from tellmore.images import plain_jpeg
+from tellmore.pages.pictures import Pictures
 from tellmore.records.files.text_files import check_format, read_json
 from tellmore.records.published.concadia import IMAGE_FOLDER, RECORDS_FILE
-from tellmore.storage import digest, drafts_in, file_digest, new_file, only_writer, remove_drafts, write_bytes
+from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.images import plain_jpeg
+from tellmore.runtime.storage import digest, drafts_in, file_digest, new_file, only_writer, remove_drafts, write_bytes
 
 _log = logging.getLogger(__name__)
 

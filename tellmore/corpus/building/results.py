@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tellmore.corpus.building.rules import Rule, Texts, tokens
-from tellmore.corpus.pages.types import Credit
+from tellmore.pages.types import Credit
 
 FORMAT, COUNTS_FILE = 1, "articles.json"
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from tellmore.corpus.pages import PageImage, faults
-from tellmore.corpus.pages.addresses import parts_of
+from tellmore.pages import PageImage, faults
+from tellmore.pages.addresses import parts_of
 
 FEWEST_CHARACTERS, FEWEST_WORDS = 3, 20
 _FOOTNOTE_MARK = re.compile(

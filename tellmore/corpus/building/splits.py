@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tellmore.corpus.building.results import Entry
-from tellmore.corpus.pages.faults import words_of
-from tellmore.storage import digest
+from tellmore.pages.faults import words_of
+from tellmore.runtime.storage import digest
 
 SPLITS = ("train", "val", "test")
 _HELD_OUT_SHARE = 0.1

@@ -10,13 +10,13 @@ from urllib.parse import quote, unquote, urlencode
 
 import turbohtml
 
-from tellmore.corpus.fetching import Fetcher, FetchError
-from tellmore.corpus.pages.addresses import absolute, parts_of
-from tellmore.corpus.pages.text import text_of
-from tellmore.corpus.pages.types import Credit
-from tellmore.errors import InputError
+from tellmore.pages.addresses import absolute, parts_of
+from tellmore.pages.fetching import Fetcher, FetchError
+from tellmore.pages.text import text_of
+from tellmore.pages.types import Credit
 from tellmore.records.files.text_files import open_text
-from tellmore.storage import digest, write_text
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import digest, write_text
 
 _COMMON = {"format": "json", "formatversion": 2, "maxlag": 5}
 _BUSY_CODES = ("maxlag", "ratelimited")

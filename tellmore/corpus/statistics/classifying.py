@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tellmore.corpus.statistics.estimates import Estimate, estimate
 from tellmore.corpus.statistics.splits import Splits
-from tellmore.progress import progress
+from tellmore.runtime.progress import progress
 from tellmore.scoring.measurement import Statistics
 from tellmore.scoring.purpose_features import features, rarity
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tellmore.corpus.building.results import COUNTS_FILE, FORMAT
 from tellmore.corpus.statistics.estimates import Distribution
-from tellmore.errors import InputError
 from tellmore.records import fields
 from tellmore.records.files.text_files import Row, check_format, read_json
+from tellmore.runtime.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tellmore.features.cache import Cache
-from tellmore.progress import progress
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import digest
 from tellmore.scoring.embeddings import SentenceEncoder
-from tellmore.storage import digest
 
 _CHUNK = 1024
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tellmore.errors import InputError, some_of
 from tellmore.records import download_dataset, fields, read_concadia_records
 from tellmore.records.files.text_files import Row
 from tellmore.records.published.concadia import RECORDS_FILE, is_concadia
 from tellmore.records.text_rows import TextRows
-from tellmore.storage import user_path
+from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.storage import user_path
 
 _log = logging.getLogger(__name__)
 _DESCRIPTIONS = ("description", "descriptions", "alt", "alt_text", "alttext")

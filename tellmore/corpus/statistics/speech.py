@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tellmore.corpus.statistics.estimates import Estimate, estimate
-from tellmore.discourse.pipeline import english
 from tellmore.features.cache import Cache
-from tellmore.progress import progress
+from tellmore.grounding.spacy_model import english
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import digest
 from tellmore.scoring.measurement import Statistics
-from tellmore.storage import digest
 
 _CHUNK = 1024
 GROUPS = {

@@ -12,9 +12,9 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from filelock import FileLock
 
-from tellmore.errors import InputError
-from tellmore.progress import progress
-from tellmore.storage import cache_root, digest, new_folder
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import cache_root, digest, new_folder
 
 MOST_FILES = 2_000_000
 GREATEST_EXPANSION = 100  # images barely compress, and text by about ten

@@ -12,8 +12,8 @@ import httpx2
 import turbohtml
 from huggingface_hub.utils import tqdm
 
-from tellmore.errors import InputError
-from tellmore.storage import write_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import write_json
 
 _log = logging.getLogger(__name__)
 PAUSES = (1.0, 3.0)  # seconds before each further try that follows one without progress

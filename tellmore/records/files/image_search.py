@@ -8,8 +8,8 @@ from collections.abc import Collection
 from itertools import chain
 from pathlib import Path
 
-from tellmore.errors import InputError, some_of
 from tellmore.records.files.image_files import files_below, is_file, is_image_name, path_parts, stem_aliases
+from tellmore.runtime.errors import InputError, some_of
 
 _log = logging.getLogger(__name__)
 _DEPTH = 4  # the data may lie in a home folder

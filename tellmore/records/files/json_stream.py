@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from tellmore.errors import InputError
 from tellmore.records.files.text_files import LONGEST_ROW, Row, check_format, open_text
+from tellmore.runtime.errors import InputError
 
 _CHUNK = 1 << 20
 _LOOK_AHEAD = 32  # more than any number, word or escape

@@ -9,9 +9,9 @@ from itertools import islice
 from operator import eq
 from pathlib import Path
 
-from tellmore.errors import InputError, some_of
 from tellmore.records.files.image_files import is_image_name
 from tellmore.records.files.text_files import LONGEST_ROW, Row, lines_of, open_text, too_long
+from tellmore.runtime.errors import InputError, some_of
 
 _log = logging.getLogger(__name__)
 _DELIMITERS = "\t,;|"

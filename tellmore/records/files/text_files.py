@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-from tellmore.errors import InputError
-from tellmore.storage import new_file
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import new_file
 
 _log = logging.getLogger(__name__)
 LONGEST_ROW = 64_000_000

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from tellmore.errors import InputError
 from tellmore.records.files.text_files import LONGEST_ROW, Row, too_long
-from tellmore.storage import cache_root, write_bytes
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import cache_root, write_bytes
 
 FORMAT = 1
 _BATCH = 64

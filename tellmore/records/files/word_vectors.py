@@ -14,8 +14,8 @@ from typing import IO
 import numpy as np
 from xxhash import xxh3_64_intdigest as word_hash
 
-from tellmore.errors import InputError
-from tellmore.storage import file_digest, user_path
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import file_digest, user_path
 
 _HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+([1-9]\d{0,5})\s*")
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1f]")

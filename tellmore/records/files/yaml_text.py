@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 
 _MOST_VALUES = 100_000
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from tellmore.errors import InputError
 from tellmore.records.files.image_files import files_below
 from tellmore.records.files.text_files import read_json
 from tellmore.records.types import ImageObject
+from tellmore.runtime.errors import InputError
 
 _STATES = ("on", "off")  # of a lamp; nobody writes "an off lamp"
 

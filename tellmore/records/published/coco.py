@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tellmore.errors import InputError, some_of
 from tellmore.records import fields
 from tellmore.records.files.text_files import Row
 from tellmore.records.types import ImageObject
+from tellmore.runtime.errors import InputError, some_of
 
 _log = logging.getLogger(__name__)
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
-from tellmore.errors import InputError
 from tellmore.records import fields
 from tellmore.records.files.archives import unpacked
 from tellmore.records.files.image_files import images_by_name
 from tellmore.records.files.json_stream import stream_json_records
 from tellmore.records.files.text_files import Row
 from tellmore.records.types import Example, Text
-from tellmore.storage import user_path
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import user_path
 
 RECORDS_FILE, IMAGE_FOLDER, IMAGE_ARCHIVE = "wiki_split.json", "resized", "resized.zip"
 SOURCE = (

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tellmore.errors import InputError
 from tellmore.records.files.text_files import Row, lines_of, open_text
+from tellmore.runtime.errors import InputError
 
 SOURCE = "Put captions.txt or Flickr8k.token.txt, the three Flickr_8k.*Images.txt lists and the images in one folder"
 FILES = ("captions.txt", "Flickr8k.token.txt", "results_20130124.token")

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tellmore.errors import InputError
 from tellmore.records.files.archives import count_files
 from tellmore.records.published.concadia import IMAGE_ARCHIVE, IMAGE_FOLDER, RECORDS_FILE, count_records, is_concadia
 from tellmore.records.published.tell_me_more import CAPTIONS, COUNTERS, SEQUENCES, SPLITS, is_tell_me_more
-from tellmore.storage import cache_root, user_path
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import cache_root, user_path
 
 _log = logging.getLogger(__name__)
 _DRIVE = "https://drive.google.com/uc?export=download&id="

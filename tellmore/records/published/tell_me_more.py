@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from tellmore.errors import InputError, some_of
 from tellmore.records import fields
 from tellmore.records.files.image_files import images_by_name
 from tellmore.records.files.tables import read_table
 from tellmore.records.files.text_files import Row, read_json
 from tellmore.records.types import Example, Text
+from tellmore.runtime.errors import InputError, some_of
 
 SEQUENCES, SPLITS, CAPTIONS = "sequences.csv", "splits.json", "captions.csv"
 SOURCE = (

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tellmore.errors import InputError
 from tellmore.records.fields import plain_id
 from tellmore.records.files.text_files import lines_of, open_text, parse_json
 from tellmore.records.regions.content import RegionContent
 from tellmore.records.regions.rows import RegionRow
 from tellmore.records.types import Box
+from tellmore.runtime.errors import InputError
 
 _log = logging.getLogger(__name__)
 _OVERSHOOT = 1.05

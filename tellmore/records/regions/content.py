@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tellmore.errors import InputError
 from tellmore.records.files.text_files import parse_json
 from tellmore.records.regions.rows import RegionRow
+from tellmore.runtime.errors import InputError
 
 _GEOMETRY = 6  # VinVL's feature files end each vector with x1, y1, x2, y2, width and height in 0..1
 

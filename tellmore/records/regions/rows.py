@@ -11,12 +11,12 @@ from pathlib import Path
 
 from xxhash import xxh3_128_hexdigest
 
-from tellmore.errors import InputError
-from tellmore.progress import progress
 from tellmore.records.fields import plain_id
 from tellmore.records.files.tables import column_key
 from tellmore.records.files.text_files import LONGEST_ROW, open_text, too_long
-from tellmore.storage import cache_root, file_digest, new_file
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import cache_root, file_digest, new_file
 
 _log = logging.getLogger(__name__)
 _COLUMNS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from snowballstemmer.english_stemmer import EnglishStemmer
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
 
 # WordNet's rules for regular inflections, `ending:replacement`. The first that gives a known word applies.
 _ENDINGS = [

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tellmore.progress import progress
+from tellmore.runtime.progress import progress
 from tellmore.scoring.measurement import MANY_ROWS, Measurement, Statistics, divide
 from tellmore.scoring.meteor.alignment import align, count_chunks
 from tellmore.scoring.meteor.language import english

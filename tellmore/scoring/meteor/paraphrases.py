@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64_intdigest as phrase_hash
 
-from tellmore.errors import InputError
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import cache_root, new_file, remove_drafts
 from tellmore.scoring.meteor.language import data_file
 from tellmore.scoring.ngrams import find
-from tellmore.storage import cache_root, new_file, remove_drafts
 
 _log = logging.getLogger(__name__)
 _FORMAT = 1

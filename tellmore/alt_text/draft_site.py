@@ -1,0 +1,103 @@
+"""`tellmore alt-text`: drafts, a patched copy and a review page."""
+
+import json
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tellmore.alt_text.checking import CheckedPage, check_pages
+from tellmore.alt_text.findings import DRAFT_MARK, AltTextReport, Finding
+from tellmore.pages import PageFile, find_pages
+from tellmore.pages.fetching import Fetching
+from tellmore.pages.finding import Paths
+from tellmore.pages.patching import NotPatchable, patch
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import cache_root, digest, only_writer, user_path
+
+
+def draft_alt_text(
+    pages: Paths,
+    out: str | os.PathLike[str] = "alt-text-drafts",
+    *,
+    in_place: bool = False,
+    decorative: bool = False,
+    unreviewed: bool = False,
+    mark: bool = True,
+    root: str | os.PathLike[str] | None = None,
+    fetching: Fetching | None = None,
+    model: str | None = None,
+    device: str | None = None,
+    batch_size: int | None = None,
+    overwrite: bool = False,
+    for_rating: bool = False,
+) -> AltTextReport:
+    """Drafts a text for each finding of `check_alt_text`, and writes patched pages and a page for reviewing them.
+
+    >>> draft_alt_text("site", "drafts").review
+    PosixPath('drafts/review.html')
+
+    Args:
+        out: The folder for the review and the copies. For a single page it may be the name of the copy.
+        in_place: Change the pages themselves, and make no copies.
+        mark: End each new alt text with words that say it is an unreviewed draft.
+        root: The site's folder, where `/a.png` starts and outside which no image is read.
+        fetching: The limits under which remote images are fetched. Without them, none is.
+        model: As for `describe`.
+        overwrite: Replace files in `out` that were edited, or that this function did not write.
+        for_rating: Also write the drafts as predictions, with their images, for `tellmore ratings serve`.
+    """
+    from tellmore.alt_text import drafting, review
+    from tellmore.alt_text.output import Output, replace_pages
+
+    files, out = find_pages(pages, root), user_path(out)
+    scratch = cache_root() / "page-pictures" / digest(str(out.resolve()))  # it stays until the job is done
+    with only_writer(out):
+        output = Output.plan(files, out, in_place=in_place, overwrite=overwrite, for_rating=for_rating)
+        report, checked = check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=True)
+        pictures = drafting.gather_pictures(checked, fetching, scratch)
+        drafted, model_name = drafting.draft(pictures, model=model, device=device, batch_size=batch_size)
+        contents, findings = _patch_all(checked, drafted, mark=mark)
+        changed = list(dict.fromkeys(finding.file for finding in findings if finding.new_alt))
+        patched = tuple(output.copies.get(file, file.path) for file in changed)
+        report = replace(report, findings=tuple(findings), model=model_name, review=output.review, patched=patched)
+        html = review.render(report, list(pictures.values()), output.copies).encode(errors="replace")
+        rated = review.for_rating(findings, list(pictures.values()), output.predictions) if for_rating else None
+
+        # The review goes first, because it records the alt texts that are about to be replaced.
+        output.write(
+            {
+                output.review: html,
+                output.findings: json.dumps(report.to_json(), indent=1).encode() + b"\n",
+                **({} if rated is None else {output.predictions: rated}),
+                **{copy: contents[file] for file, copy in output.copies.items() if file in contents},
+            },
+            {page.file: page.source.content for page in checked},
+        )
+        if in_place:
+            replace_pages([(page.file.path, page.source.content, contents[page.file]) for page in checked])
+        shutil.rmtree(scratch, ignore_errors=True)
+    return report
+
+
+def _patch_all(
+    pages: Sequence[CheckedPage], drafted: Mapping[Finding, Finding], *, mark: bool
+) -> tuple[dict[PageFile, bytes], list[Finding]]:
+    contents, findings = {}, []
+    with progress("Patching pages", len(pages)) as advance:
+        for page in pages:
+            contents[page.file], done = _patch(page, [drafted[finding] for finding in page.findings], mark=mark)
+            findings += done
+            advance(1)
+    return contents, findings
+
+
+def _patch(page: CheckedPage, findings: Sequence[Finding], *, mark: bool) -> tuple[bytes, list[Finding]]:
+    suffix = f" {DRAFT_MARK}" if mark else ""
+    texts = {finding.image: finding.draft + suffix for finding in findings if finding.draft}
+    try:
+        content = patch(page.file, replace(page.source), page.page, texts)  # a copy, as it keeps what it decodes
+    except NotPatchable:
+        note = "Not written into the page, because more than its alt text would have changed"
+        return page.source.content, [replace(finding, note=note) if finding.draft else finding for finding in findings]
+    return content, [replace(finding, new_alt=texts.get(finding.image)) for finding in findings]

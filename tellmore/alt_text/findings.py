@@ -1,0 +1,143 @@
+"""What is wrong with an image's alt text, and what was done about it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from tellmore.pages import PageFile, PageImage
+from tellmore.runtime.terminal import visible
+
+FORMAT = 1
+DRAFT_MARK = "(automatic draft, needs review)"
+_LONGEST_QUOTE = 80
+
+
+class Problem(StrEnum):
+    MISSING = "missing"
+    FILE_NAME = "file_name"
+    FILLER = "filler"
+    REPEATS_CAPTION = "repeats_caption"
+    EMPTY_LINK = "empty_link"
+    DECORATIVE = "decorative"
+    UNREVIEWED = "unreviewed"
+
+
+_MESSAGES = {
+    Problem.MISSING: "{name} is missing",
+    Problem.FILE_NAME: "{name} is a file name",
+    Problem.FILLER: "{name} is a filler",
+    Problem.REPEATS_CAPTION: "{name} repeats the caption",
+    Problem.EMPTY_LINK: "{name} is missing for a link's only content",
+    Problem.DECORATIVE: "the image is marked as decorative",
+    Problem.UNREVIEWED: "{name} is a draft that nobody has reviewed",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`draft` is the model's text, and `new_alt` what was written into the page. `note` is for the reviewer."""
+
+    file: PageFile
+    image: PageImage
+    problem: Problem
+    draft: str | None = None
+    new_alt: str | None = None
+    note: str | None = None
+
+    @property
+    def message(self) -> str:
+        if self.problem == Problem.EMPTY_LINK and self.image.hidden_by:
+            return f"a link's only content is hidden by {self.image.hidden_by}"
+        has_no_alt = self.image.label or self.image.kind == "graphic"
+        return _MESSAGES[self.problem].format(name="the label" if has_no_alt else "alt text")
+
+    def to_json(self) -> dict[str, object]:
+        image = self.image
+        return {
+            "file": str(self.file.path),
+            "line": image.line,
+            "column": image.column,
+            "problem": self.problem.value,
+            "message": self.message,
+            "src": image.src,
+            "alt": image.alt,
+            "label": image.label,
+            "caption": image.caption,
+            "paragraph": image.paragraph,
+            "draft": self.draft,
+            "new_alt": self.new_alt,
+            "needs_review": self.draft is not None,
+            "note": self.note,
+        }
+
+    def lines(self) -> Iterator[str]:
+        """Starts as a compiler's message does, so that editors and CI services link it."""
+        said = (self.image.label or self.image.alt or "").strip()
+        details = (f": {_short(said)!r}" if said else "") + (f" ({_short(self.image.src)})" if self.image.src else "")
+        yield f"{self.file.path}:{self.image.line}:{self.image.column}: {self.message}{details}"
+        if self.draft:
+            yield f"    draft, needs review: {self.draft}"
+        if self.note:
+            yield f"    {self.note}"
+
+
+@dataclass(frozen=True)
+class AltTextReport:
+    """`decorative` and `unreviewed` count images that were left alone. `skipped` names pages that cannot be read."""
+
+    findings: tuple[Finding, ...]
+    pages: int
+    images: int
+    decorative: int
+    unreviewed: int
+    skipped: tuple[str, ...]
+    model: str | None = None
+    review: Path | None = None
+    patched: tuple[Path, ...] = ()
+
+    @property
+    def drafts(self) -> int:
+        return sum(finding.draft is not None for finding in self.findings)
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "format": FORMAT,
+            "pages": self.pages,
+            "images": self.images,
+            "decorative": self.decorative,
+            "unreviewed": self.unreviewed,
+            "skipped": list(self.skipped),
+            "model": self.model,
+            "review": self.review and str(self.review),
+            "patched": [str(path) for path in self.patched],
+            "findings": [finding.to_json() for finding in self.findings],
+        }
+
+    @property
+    def tally(self) -> str:
+        found = counted(len(self.findings), "finding")
+        parts = [f"{found} in {counted(self.images, 'image')} on {counted(self.pages, 'page')}"]
+        if self.decorative:
+            parts.append(f"{counted(self.decorative, 'decorative image')} left alone")
+        if self.unreviewed:
+            parts.append(f"{counted(self.unreviewed, 'earlier draft')} still to be reviewed")
+        return "; ".join(parts)
+
+    def summary(self) -> str:
+        lines = [*(line for finding in self.findings for line in finding.lines()), self.tally]
+        if self.review:
+            lines.append(f"{counted(self.drafts, 'draft')} for a person to review: {self.review}")
+        if self.patched:
+            others = f" and {counted(len(self.patched) - 1, 'other page')}" if len(self.patched) > 1 else ""
+            lines.append(f"Patched: {self.patched[0]}{others}")
+        return "\n".join(map(visible, lines))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _short(text: str) -> str:
+    half = _LONGEST_QUOTE // 2
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:half]}...{text[-half:]}"

@@ -1,0 +1,1 @@
+"""Models that write or judge text, behind one interface."""

@@ -1,0 +1,5 @@
+"""Writes descriptions, captions and paragraphs for the user's own images."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,162 @@
+"""`describe`: from image files to texts."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from modeling_relation_transformer import RegionSettings
+from tellmore import __version__
+from tellmore.decoding import DEFAULT_MODEL, Decoder, load_model, plan_runs
+from tellmore.describing.drafting import Drafter, Subject, most_candidates
+from tellmore.describing.images import ImageInContext, Images, open_pictures
+from tellmore.describing.purposes import Context, choose_purpose
+from tellmore.describing.results import Candidate, Described, Descriptions
+from tellmore.features import Picture, detect_objects, detector_scope
+from tellmore.features.cache import Cache
+from tellmore.features.detections import detector_record
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import digest, name_to_load, user_path
+
+_log = logging.getLogger(__name__)
+_MOST_CANDIDATES = 64
+_MOST_ROWS = 64  # beams of all images of a batch
+
+
+def describe(
+    images: Images,
+    *,
+    purpose: str = "description",
+    context: str | None = None,
+    model: str | Path | None = None,
+    decoders: Iterable[str] | None = None,
+    candidates: int = 1,
+    seed: int = 0,
+    links: bool = False,
+    report: str | Path | None = None,
+    prompt: str | None = None,
+    sentences: int | None = None,
+    max_new_tokens: int | None = None,
+    detector: str | None = None,
+    precision: str = "auto",
+    batch_size: int | None = None,
+    device: str | None = None,
+) -> Descriptions:
+    """Texts for images, in the order given. A folder stands for all the images below it.
+
+        describe("bridge.jpg", context="The Forth Bridge in 1890")[0].text
+
+    Args:
+        images: Paths, or `ImageInContext` for an image with a caption or paragraph of its own.
+        purpose: A `description` replaces the image, a `caption` accompanies it, and a `paragraph` has five sentences.
+        context: Text that stands near the images. Chat models use it, and ours that were trained with one.
+        model: A Hub name or a folder. The default is SmolVLM-256M.
+        decoders: Names such as `g`, `b5` and `n90`. The default is greedy search, or diverse beams for several texts.
+        candidates: The texts to take from each decoder. A search has no more than it has beams.
+        links: Whether to find each image's objects, and link the noun phrases to them.
+        report: An HTML file to write, which shows those links on the images.
+        prompt: Asked in place of the purpose's own. The decoders then run without guidance.
+        sentences: How many a chat model must write, or 0 for any number.
+    """
+    for name, value, least in (
+        ("batch_size", batch_size, 1),
+        ("max_new_tokens", max_new_tokens, 1),
+        ("sentences", sentences, 0),
+    ):
+        if value is not None and value < least:
+            raise InputError(f"{name} must be at least {least}, not {value}")
+    aim, chosen = choose_purpose(purpose, prompt, sentences), _decoders(decoders, candidates, seed)
+    opened = open_pictures(images, context)
+    pictures = [picture for picture, _ in opened]
+    if links := links or report is not None:
+        from tellmore.describing import linking  # plain texts need no linker and no figures
+
+        if report is not None:
+            linking.check_report(user_path(report))
+    detector = detector and name_to_load(detector)
+    if detector and detector_scope(detector, ["anything"]).usual_score:
+        raise InputError(f"{detector} is a zero-shot detector, and describe needs one with fixed classes")
+    settings: dict[str, Any] = {"purpose": purpose, "decoders": [one.name for one in chosen], "seed": seed}
+    if not pictures:
+        return Descriptions([], settings)
+
+    loaded = load_model(
+        model or DEFAULT_MODEL,
+        prompt=prompt,
+        sentences=aim.sentences,
+        max_new_tokens=max_new_tokens,
+        precision=precision,
+        device=device,
+        keep_encodings=True,
+    )
+    drafter = Drafter(loaded.writer, aim, chosen, candidates, seed)
+    settings["model"] = {"name": loaded.name} | {key: value for key, value in loaded.record.items() if key != "prompt"}
+    settings["guidance"] = drafter.guide and asdict(drafter.guide.weights)
+    shaping = {"version": __version__, "aim": repr(aim), "decoders": repr(chosen), "candidates": candidates}
+    cache = Cache("drafts", settings | shaping)
+    contexts = [Context.of(given) for _, given in opened]
+    if loaded.writer.reads_context:
+        pictures = [_with_context(picture, given) for picture, given in opened]
+        if purpose != "description":
+            _log.warning("%s writes what it was trained to write, so it ignores the purpose", loaded.name)
+    elif not drafter.chat and (any(contexts) or purpose != "description"):
+        _log.warning("%s follows no instructions, so it ignores the context and the purpose", loaded.name)
+
+    objects: Sequence[Any] = [None] * len(pictures)
+    if links or any(decoder.needs_objects for decoder in chosen):
+        detecting = RegionSettings(detector=detector) if detector else RegionSettings()
+        objects, settings["detector"] = detect_objects(pictures, detecting, device), detector_record(detecting)
+    subjects = [Subject(*parts) for parts in zip(pictures, contexts, objects, strict=True)]
+    result = Descriptions(_draft_all(drafter, subjects, cache, batch_size), settings)
+    if links:
+        result = linking.with_links(result, device)
+    if report is not None:
+        linking.write_report(user_path(report), result)
+    return result
+
+
+def _with_context(picture: Picture, given: ImageInContext) -> Picture:
+    """The whole text, since the model cuts it by its own measure and says so."""
+    text = (given.caption or "").strip() or given.paragraph
+    return replace(picture, example=replace(picture.example, context=text))
+
+
+def _decoders(names: Iterable[str] | None, candidates: int, seed: int) -> list[Decoder]:
+    if not 1 <= candidates <= _MOST_CANDIDATES:
+        raise InputError(f"candidates must lie between 1 and {_MOST_CANDIDATES}, not {candidates}")
+    usual = ["g" if candidates == 1 else f"db{candidates}"]
+    decoders = [run.decoder for run in plan_runs(usual if names is None else names, [seed])]
+    for decoder in decoders:
+        if (most := most_candidates(decoder, candidates)) < candidates:
+            _log.warning(
+                "%s gives only %d of the %d candidates; b%d would give all", decoder.name, most, *[candidates] * 2
+            )
+    return decoders
+
+
+def _draft_all(drafter: Drafter, subjects: Sequence[Subject], cache: Cache, batch_size: int | None) -> list[Described]:
+    """Each batch's texts are kept, so that a job that is started again continues where it stopped."""
+    seen = drafter.writer.prepare([subject.picture for subject in subjects])
+    steered = any(decoder.needs_objects for decoder in drafter.decoders)
+    keys = [
+        digest([image, repr(one.context), repr(one.objects) if steered else None])
+        for image, one in zip(seen, subjects, strict=True)
+    ]
+    drafts = {key: [Candidate(**row) for row in cache.read_json(key) or ()] for key in keys}
+    pending = {key: subject for key, subject in zip(keys, subjects, strict=True) if not drafts[key]}
+    order = sorted(pending, key=lambda key: len(pending[key].text))  # so that little of a batch is padding
+    beams = max(decoder.settings.get("num_beams", 1) for decoder in drafter.decoders)
+    size = batch_size or min(drafter.writer.batch_size, _MOST_ROWS // beams)
+    with progress("Describing images", len(order)) as advance:
+        for start in range(0, len(order), size):
+            batch = order[start : start + size]
+            for key, texts in zip(batch, drafter.draft([pending[key] for key in batch]), strict=True):
+                drafts[key] = texts
+                cache.write_json(key, [candidate.to_json() for candidate in texts])
+            advance(len(batch))
+    return [
+        Described(one.picture.path, one.text or None, drafts[key], one.objects)
+        for key, one in zip(keys, subjects, strict=True)
+    ]

@@ -1,0 +1,49 @@
+"""What the phrases of each text link to, and the page that shows it."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from tellmore.describing.results import Described, Descriptions
+from tellmore.discourse import load_linker
+from tellmore.features import detector_scope, with_colours
+from tellmore.records import Text
+from tellmore.report.descriptions import MARK, DescribedExhibit, render_descriptions
+from tellmore.report.exhibits import Exhibit
+from tellmore.runtime.own_files import check_own
+from tellmore.runtime.storage import only_writer, remove_drafts, write_text
+
+
+def with_links(result: Descriptions, device: str | None) -> Descriptions:
+    linker, vocabulary = load_linker(device=device), detector_scope(result.settings["detector"]["name"]).vocabulary
+    images = [replace(image, objects=with_colours(image.image, image.objects or ())) for image in result]
+    texts = [(Text(one.text), image.objects) for image in images for one in image.candidates]
+    linked = iter(linker.link([text for text, _ in texts], [objects for _, objects in texts], vocabulary))
+    images = [
+        replace(image, candidates=[replace(one, linked=next(linked)) for one in image.candidates]) for image in images
+    ]
+    return Descriptions(images, {**result.settings, "linker": linker.record()})
+
+
+def check_report(path: Path) -> None:
+    check_own(path, MARK)
+
+
+def write_report(path: Path, result: Descriptions) -> None:
+    settings = result.settings
+    exhibits = [_exhibit(image) for image in result]
+    page = render_descriptions(exhibits, settings["purpose"], settings["model"]["name"], settings["detector"]["name"])
+    with only_writer(path):
+        remove_drafts(path)
+        write_text(path, page)
+
+
+def _exhibit(image: Described) -> DescribedExhibit:
+    totals, seen, named = Counter(one.decoder for one in image.candidates), Counter[str](), {}
+    for one in image.candidates:
+        seen[one.decoder] += 1
+        named[f"{one.decoder} #{seen[one.decoder]}" if totals[one.decoder] > 1 else one.decoder] = one
+    texts = {name: one.linked for name, one in named.items() if one.linked}
+    cut_off = frozenset(name for name, one in named.items() if one.cut_off)
+    exhibit = Exhibit(str(image.image), image.image, (), texts, cut_off)
+    return DescribedExhibit(exhibit, image.context, {name: one.log_probability for name, one in named.items()})

@@ -1,0 +1,91 @@
+"""What `describe` returns, and its forms as JSON and for a terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tellmore.records import ImageObject
+from tellmore.runtime.terminal import visible
+
+if TYPE_CHECKING:
+    from tellmore.discourse import LinkedText
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One text. `linked` has its noun phrases and their objects, if those were asked for.
+
+    `log_probability` is the natural logarithm of the model's own probability of the text and its end token, given the
+    image, `prompt` and `opening`: no decoder's temperature or penalty enters it. `used_context` is False where there
+    was none, where the model takes none, and where the text was written again because it only repeated the context.
+    """
+
+    text: str
+    decoder: str
+    log_probability: float
+    cut_off: bool
+    used_context: bool
+    prompt: str | None
+    opening: str | None
+    linked: "LinkedText | None" = None
+
+    def to_json(self) -> dict[str, Any]:
+        phrases = self.linked.to_json() if self.linked else {}
+        return {name: value for name, value in vars(self).items() if name != "linked"} | phrases
+
+
+@dataclass(frozen=True)
+class Described:
+    """An image's candidates: decoder by decoder, and each decoder's most probable first."""
+
+    image: Path
+    context: str | None
+    candidates: Sequence[Candidate]
+    objects: Sequence[ImageObject] | None = None
+
+    @property
+    def text(self) -> str:
+        return self.candidates[0].text
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "image": str(self.image),
+            "context": self.context,
+            "text": self.text,
+            "log_probability": self.candidates[0].log_probability,
+            "candidates": [candidate.to_json() for candidate in self.candidates],
+            **({} if self.objects is None else {"objects": [item.to_json() for item in self.objects]}),
+        }
+
+    def lines(self) -> Iterator[str]:
+        yield visible(str(self.image))
+        width = max(len(candidate.decoder) for candidate in self.candidates)
+        for one in self.candidates:
+            head = f"  {one.decoder:{width}} {one.log_probability:7.1f}  "
+            yield head + visible(" ".join(one.text.split())) + " [cut off]" * one.cut_off
+            for link in one.linked.mentions if one.linked else ():
+                labels = ", ".join((self.objects or ())[index].label for index in link.objects)
+                yield " " * len(head) + visible(f"  {link.phrase.text} -> {labels or link.status.replace('_', ' ')}")
+
+
+@dataclass(frozen=True)
+class Descriptions(Sequence[Described]):
+    """A sequence with one item for each image, and `settings`: all that shaped the texts. It prints as a listing."""
+
+    images: Sequence[Described]
+    settings: Mapping[str, Any]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.images[index]
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __str__(self) -> str:
+        return "\n".join(line for image in self.images for line in image.lines())
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, "settings": dict(self.settings), "images": [image.to_json() for image in self.images]}

@@ -1,0 +1,227 @@
+"""A grid's recipe, and the cells that follow from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
+
+from tellmore.decoding import Decoder
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import user_path
+from tellmore.training.families.base import Recipe, Settings
+from tellmore.training.recipe import load_recipe, recipe_names, recipe_values
+
+Target = Literal["description", "caption"]
+Context = Literal[
+    "none",
+    "paragraph",
+    "other",
+    "description",
+    "caption",
+    "random_paragraph",
+    "random_other",
+    "random_description",
+    "random_caption",
+]
+Published = Literal["resnet-lstm", "densenet-lstm", "oscar"]
+_RANDOM = "random_"
+_SHIPPED = files("tellmore.grid") / "recipes"
+_Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+ -]{0,60}$")]  # it names a folder
+_Item = TypeVar("_Item")
+_OneOrMore = Annotated[tuple[_Item, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+_TRAINING_KEYS = Recipe.model_fields.keys() - {"seed"}
+_FORMS = {
+    "models": "a name and a recipe on each line, as in `LSTM: resnet-lstm`",
+    "overrides": "a list of KEY=VALUE, as in [epochs=5]",
+    "seeds": "a list of whole numbers, as in [0, 1, 2]",
+}
+
+
+class Column(Settings):
+    """A model that is trained by a `recipe`, or one that is only `prompted`."""
+
+    recipe: str | None = Field(None, min_length=1)
+    overrides: _OneOrMore[str] = ()
+    regions: _OneOrMore[str] = ()
+    shuffled_images: bool = False
+    prompted: str | None = Field(None, min_length=1)
+    prompts: dict[Target, str] = Field(default_factory=dict)
+    paper: Published | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"recipe": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> "Column":
+        if (self.recipe is None) == (self.prompted is None):
+            raise ValueError("give either a recipe to train, or a prompted model")
+        if self.prompted and (self.overrides or self.regions or self.shuffled_images):
+            raise ValueError("a prompted model is not trained, so it takes no overrides, regions or shuffled_images")
+        if self.recipe and self.prompts:
+            raise ValueError("only a prompted model takes prompts")
+        return self
+
+    @property
+    def published(self) -> str | None:
+        """The paper's model to show beside it. A shipped recipe's name tells which that is."""
+        shipped = self.recipe if self.recipe in recipe_names() else ""
+        return self.paper or next((name for name in get_args(Published) if str(shipped).startswith(name)), None)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A row of the table. Controls differ from their `context` in training only."""
+
+    target: Target
+    context: str | None
+    random_context: bool = False
+    shuffled_images: bool = False
+
+    @property
+    def context_name(self) -> str:
+        return _RANDOM * self.random_context + (self.context or "none")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One model in one condition with one seed."""
+
+    model: str
+    condition: Condition
+    seed: int
+
+    @property
+    def path(self) -> Path:
+        row = self.condition
+        name = f"{row.target}-{row.context_name}{'-shuffled_images' * row.shuffled_images}"
+        return Path(self.model, name, f"seed-{self.seed}")
+
+
+class Design(Settings):
+    """docs/grid.md explains each key."""
+
+    models: dict[_Name, Column] = Field(min_length=1)
+    targets: _OneOrMore[Target] = Field(("description", "caption"), min_length=1)
+    contexts: _OneOrMore[Context] = Field(("none", "random_paragraph", "paragraph", "other"), min_length=1)
+    seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = Field((0, 1, 2), min_length=1)
+    overrides: _OneOrMore[str] = ()
+    test_decoder: str = "b5"
+    validation_decoder: str = "g"
+    max_new_tokens: int | None = Field(None, gt=0)
+    tokenizer: Literal["ptb", "none"] = "none"
+    limit: int | None = Field(None, gt=1)
+
+    @property
+    def decoders(self) -> dict[str, Decoder]:
+        return {"test": Decoder.named(self.test_decoder), "validation": Decoder.named(self.validation_decoder)}
+
+    def overrides_for(self, model: str, seed: int) -> list[str]:
+        return [
+            f"validation_tokenizer={self.tokenizer}",
+            *self.overrides,
+            *self.models[model].overrides,
+            f"seed={seed}",
+        ]
+
+    def recipe_for(self, model: str, seed: int) -> Recipe:
+        return load_recipe(str(self.models[model].recipe), self.overrides_for(model, seed))
+
+    def conditions(self) -> list[Condition]:
+        rows = [_condition(target, context) for context in self.contexts for target in self.targets]
+        if any(column.shuffled_images for column in self.models.values()):
+            rows += [Condition(target, None, shuffled_images=True) for target in self.targets]
+        return list(dict.fromkeys(rows))
+
+    def cells(self) -> list[Cell]:
+        """Seed by seed, so that a grid that is stopped early has whole tables."""
+        every = [
+            Cell(model, row, seed)
+            for seed in dict.fromkeys(self.seeds)
+            for row in self.conditions()
+            for model in self.models
+        ]
+        return [cell for cell in every if self._is_run(cell)]
+
+    def _is_run(self, cell: Cell) -> bool:
+        column, row = self.models[cell.model], cell.condition
+        if column.recipe:
+            return column.shuffled_images or not row.shuffled_images
+        seed_matters = any(decoder.samples for decoder in self.decoders.values())
+        return not (row.random_context or row.shuffled_images) and (seed_matters or cell.seed == self.seeds[0])
+
+
+def _condition(target: Target, context: str) -> Condition:
+    text = context.removeprefix(_RANDOM)
+    other = "caption" if target == "description" else "description"
+    return Condition(target, {"none": None, "other": other}.get(text, text), random_context=text != context)
+
+
+def load_design(recipe: str | Path, overrides: Sequence[str] = ()) -> Design:
+    """A shipped grid or a YAML file. Every cell is checked, with the training recipe that it uses."""
+    try:
+        design = Design.model_validate(recipe_values(recipe, overrides, _SHIPPED))
+    except ValidationError as error:
+        causes = dict.fromkeys(filter(None, map(_explain, error.errors())))
+        raise InputError(f"grid {recipe}: " + "; ".join(causes)) from error
+    design = _with_paths_from(Path(recipe).parent, design)
+    if cause := _fault(design):
+        raise InputError(f"grid {recipe}: {cause}")
+    return design
+
+
+def _with_paths_from(folder: Path, design: Design) -> Design:
+    """A file that lies beside the grid's goes before one in the working folder."""
+
+    def found(name: str) -> str:
+        return str(folder / name) if name not in recipe_names() and user_path(folder / name).exists() else name
+
+    def located(column: Column) -> Column:
+        model = {key: found(name) for key in ("recipe", "prompted") if (name := getattr(column, key))}
+        return column.model_copy(update={**model, "regions": tuple(map(found, column.regions))})
+
+    return design.model_copy(update={"models": {name: located(column) for name, column in design.models.items()}})
+
+
+def _fault(design: Design) -> str | None:
+    if own := next((row for row in design.conditions() if row.context == row.target), None):
+        return f"the target {own.target!r} cannot be its own context. The context 'other' is each target's other text"
+    if any(decoder.needs_objects for decoder in design.decoders.values()):
+        return "the decoder gr needs each image's objects, which a grid does not have. Use `tellmore study` for it"
+    if len({name.casefold().rstrip(". ") for name in design.models}) < len(design.models):
+        return "two models have names that differ too little to name two folders"
+    cells = design.cells()
+    for name, column in design.models.items():
+        own_cells = [cell for cell in cells if cell.model == name]
+        if not own_cells:
+            return f"{name} has no cell, since random contexts are controls of training and it is not trained"
+        if any(override.startswith("seed=") for override in (*design.overrides, *column.overrides)):
+            return "an override sets the seed, which is the job of `seeds`"
+        needs_context = any(cell.condition.context for cell in own_cells)
+        if column.recipe and not design.recipe_for(name, design.seeds[0]).reads_context and needs_context:
+            return f"{name} reads no context with the recipe {column.recipe}, so it can run only with contexts: [none]"
+    return None
+
+
+def _explain(fault: Any) -> str | None:
+    names = [part for part in fault["loc"] if not isinstance(part, int)]
+    key, kind, given = ".".join(names), fault["type"], fault["input"]
+    if kind == "extra_forbidden":
+        known = (Design if len(fault["loc"]) == 1 else Column).model_fields
+        advice = f". A key of the training recipe goes into overrides=[{names[-1]}=...]"
+        return f"unknown key {key!r} (the keys there are {', '.join(known)}){advice * (names[-1] in _TRAINING_KEYS)}"
+    if kind == "value_error":
+        return f"{key}: {fault['ctx']['error']}"
+    if key.startswith("models.") and names[-1] == "[key]":
+        return f"a model's name is text, of letters, digits, spaces and . + - only, not {given!r}"
+    if kind == "too_short":  # also said of a list whose items are all wrong, which have their own message
+        return None if given else f"{key} is empty"
+    if kind == "missing":
+        return f"{key} is missing"
+    if names[-1] in _FORMS and kind.endswith(("_type", "_parsing")):
+        return f"{key} takes {_FORMS[names[-1]]}, not {given!r}"
+    return f"{key}: {fault['msg'].lower()}, not {given!r}"

@@ -1,0 +1,136 @@
+"""One cell, from its examples to its texts for the test and validation splits."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tellmore.backends.models import LoadedModel
+from tellmore.decoding import generate_texts, load_model
+from tellmore.decoding.presets import Run
+from tellmore.features import Picture
+from tellmore.grid.design import Cell, Design
+from tellmore.grid.material import SCORED_SPLITS, Material
+from tellmore.grid.prompting import load_prompted
+from tellmore.records import Data, read_predictions, write_examples, write_predictions
+from tellmore.records.files.text_files import check_format, read_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.pretrained import revision
+from tellmore.runtime.storage import digest, name_to_load, write_json
+from tellmore.training import train
+from tellmore.training.data import Splits
+from tellmore.training.recipe import recipe_of
+
+FORMAT = 1
+_RECORD, _TRAINING = "cell.json", "training.json"
+
+
+@dataclass(frozen=True)
+class CellRun:
+    """Its folder is a training run's, with `cell.json` and, for each scored split, the texts and their examples."""
+
+    design: Design
+    material: Material
+    cell: Cell
+    root: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.cell.path
+
+    def record(self) -> dict[str, Any]:
+        """What the cell noted when it last finished, if it did."""
+        record = _read(self.folder / _RECORD)
+        check_format(self.folder / _RECORD, record.get("format"), FORMAT)
+        return record
+
+    def is_finished(self) -> bool:
+        """With these settings and this data."""
+        noted = self.record().get("settings")
+        has_texts = all((self.folder / f"{split}.jsonl").is_file() for split in SCORED_SPLITS)
+        return has_texts and noted == self._settings()
+
+    def conflict(self) -> str | None:
+        """How the training that the folder holds differs from this cell's, which would replace it."""
+        earlier = _read(self.folder / _TRAINING)
+        if "recipe" not in earlier or not any((self.folder / name).exists() for name in (_RECORD, "best", "last")):
+            return None
+        if self.design.models[self.cell.model].prompted:
+            return "a recipe, and its model is now a prompted one"
+        recipe = self.design.recipe_for(self.cell.model, self.cell.seed)
+        if changed := recipe.changes_from(recipe_of(earlier["recipe"], self.folder / _TRAINING)):
+            return f"other values of {', '.join(changed)}"
+        pictures = self.material.of_cell(self.cell)
+        training, validation = (_of_split(pictures, split) for split in ("train", "validation"))
+        data = Splits(training, validation[: recipe.validation_images]).digest(recipe.reads_context)
+        return None if earlier.get("data") == data else "other data, or another limit"
+
+    def texts(self, split: str) -> list[str]:
+        path = self.folder / f"{split}.jsonl"
+        written = {row.id: row.text.string for row in read_predictions(path)}
+        ids = [example.id for example in self.material.examples(self.cell.condition, split)]
+        if set(ids) - set(written):
+            raise InputError(f"{path}: some of its rows are gone. Remove it, and its texts are written again")
+        return [written[identity] for identity in ids]
+
+    def run(self, device: str | None) -> None:
+        pictures = self.material.of_cell(self.cell)
+        notes: list[str] = []
+        model, best_epoch = self._model(pictures, device)
+        (self.folder / _RECORD).unlink(missing_ok=True)
+        for split, decoder in self.design.decoders.items():
+            scored = _of_split(pictures, split)
+            run = Run(decoder, self.cell.seed if decoder.samples else None, self.cell.model)
+            write_predictions(
+                self.folder / f"{split}.jsonl", generate_texts(model, scored, [run], self.folder / "work")
+            )
+            write_examples(self.folder / f"{split}-examples.jsonl", [one.example for one in scored])
+            notes += model.writer.notes
+        about = {"settings": self._settings(), "model": model.record, "best_epoch": best_epoch, "notes": notes}
+        write_json(self.folder / _RECORD, {"format": FORMAT, **about})
+
+    def _model(self, pictures: list[Picture], device: str | None) -> tuple[LoadedModel, int | None]:
+        design, cell = self.design, self.cell
+        column = design.models[cell.model]
+        if column.recipe is None:
+            return load_prompted(column, cell.condition, design.max_new_tokens, device), None
+        data = Data([one.example for one in pictures if one.example.split != "test"], name=self.material.name)
+        overrides = design.overrides_for(cell.model, cell.seed)
+        trained = train(column.recipe, data, self.folder, overrides=overrides, device=device)
+        return load_model(trained.checkpoint, max_new_tokens=design.max_new_tokens, device=device), trained.best.epoch
+
+    def _settings(self) -> str:
+        design, column = self.design, self.design.models[self.cell.model]
+        model = (
+            [revision(name_to_load(name)), column.prompts] if (name := column.prompted) else self._recipe_as_stored()
+        )
+        rows = [
+            [row.id, row.split, picture.digest, row.references[0].string, row.context, repr(row.objects)]
+            for picture in self.material.of_cell(self.cell)
+            for row in [picture.example]
+        ]
+        return digest([FORMAT, model, design.test_decoder, design.validation_decoder, design.max_new_tokens, rows])
+
+    def _recipe_as_stored(self) -> dict[str, Any]:
+        """A later version has more keys. While they keep their defaults, a finished cell stays finished."""
+        asked, path = self.design.recipe_for(self.cell.model, self.cell.seed).record(), self.folder / _TRAINING
+        stored = _read(path).get("recipe")
+        if stored and _shaping(recipe_of(stored, path).record()) == _shaping(asked):
+            return _shaping(stored)
+        return _shaping(asked)
+
+
+def _shaping(recipe: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in recipe.items() if key != "save_every"}
+
+
+def _of_split(pictures: list[Picture], split: str) -> list[Picture]:
+    return [one for one in pictures if one.example.split == split]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    """A file that is absent or damaged says nothing."""
+    try:
+        content = read_json(path) if path.is_file() else None
+    except InputError:
+        return {}
+    return content if isinstance(content, dict) else {}

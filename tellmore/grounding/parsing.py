@@ -1,0 +1,35 @@
+"""Parsing in batches, each distinct sentence once and on its own."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+from tellmore.grounding.spacy_model import english
+from tellmore.records import Text
+from tellmore.runtime.progress import progress
+
+Reading = TypeVar("Reading")
+
+
+class Sentences(Generic[Reading]):
+    """Keeps what `read(sentence, parse)` makes of each sentence. The parses themselves are large, and are let go."""
+
+    def __init__(self, read: Callable[[str, Any], Reading]) -> None:
+        self._read = read
+        self._readings: dict[str, Reading] = {}
+
+    def of(self, texts: Sequence[Text]) -> list[list[Reading]]:
+        """For each text, the reading of each of its sentences."""
+        by_text = [text.sentences for text in texts]
+        new = list(dict.fromkeys(one for some in by_text for one in some if one not in self._readings))
+        with progress("Parsing sentences", len(new)) as advance:
+            plain = (re.sub(r"\s", " ", sentence) for sentence in new)  # to spaCy, a no-break space is a word
+            for sentence, parse in zip(new, english().pipe(plain, batch_size=256), strict=True):
+                self._readings[sentence] = self._read(sentence, parse)
+                advance(1)
+        return [[self._readings[sentence] for sentence in some] for some in by_text]
+
+
+def parser_name() -> str:
+    meta = english().meta
+    return f"{meta['lang']}_{meta['name']} {meta['version']}"

@@ -1,0 +1,117 @@
+"""The pages among files and folders, and the site that each belongs to."""
+
+import logging
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tellmore.pages.drafts_mark import OUTPUT_MARK, DraftsMark, place_of
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import user_path
+
+_log = logging.getLogger(__name__)
+MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".mdown", ".mkd", ".mdx", ".qmd", ".rmd"})
+PAGE_SUFFIXES = MARKDOWN_SUFFIXES | {".html", ".htm", ".xhtml", ".shtml"}
+REVIEW_SUFFIX = ".review.html"
+_REVIEW = re.compile(r"(_*review(?:-\d+)?)\.html")
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+@dataclass(frozen=True)
+class PageFile:
+    """`path` is spelled as the user gave it. `root` is the site's real folder, outside which no image is read.
+
+    `name` is the path below the folder that holds all the pages. `named` is false for a page found in a folder.
+    """
+
+    path: Path
+    root: Path
+    name: Path
+    named: bool
+
+    @property
+    def is_markdown(self) -> bool:
+        return self.path.suffix.lower() in MARKDOWN_SUFFIXES
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent.resolve()
+
+
+def find_pages(paths: Paths, root: str | os.PathLike[str] | None = None, *, strict: bool = False) -> list[PageFile]:
+    """Each HTML or Markdown file once, in the order given, and by name within a folder.
+
+    Without `root`, a page's site is the outermost of the given folders, and folders of given files, that holds it.
+    Folders that are marked as drafts are passed over. With `strict`, only the copies are, and only where they were
+    written: the mark may have come into a site with them.
+    """
+    given = [user_path(paths)] if isinstance(paths, str | os.PathLike) else [user_path(path) for path in paths]
+    for path in given:
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+    if root is not None and not user_path(root).is_dir():
+        raise InputError(f"{root}: the site's root is not a folder")
+    folders = [(path if path.is_dir() else path.parent).resolve() for path in given]
+    distinct = set(folders)
+    common = Path(os.path.commonpath(distinct)) if distinct else Path()
+    found: dict[Path, PageFile] = {}
+    for path, folder in zip(given, folders, strict=True):
+        outermost = next(above for above in (*reversed(folder.parents), folder) if above in distinct)
+        site = outermost if root is None else user_path(root).resolve()
+        if not folder.is_relative_to(site):
+            raise InputError(f"{path} is not inside the site's root, {root}")
+        named = not path.is_dir()
+        files = [path] if named else list(_below(path, site, strict))
+        if not files:
+            raise InputError(f"{path}: there is no HTML or Markdown file in this folder")
+        for file in files:
+            name = (file.parent.resolve() / file.name).relative_to(common)
+            found.setdefault(file.resolve(), PageFile(file, site, name, named))
+    return list(found.values())
+
+
+def _below(folder: Path, site: Path, strict: bool) -> Iterator[Path]:
+    def unreadable(error: OSError) -> None:
+        raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from error
+
+    copies: set[Path] = set()
+    for parent, children, names in os.walk(folder, onerror=unreadable):
+        is_below = Path(parent) != folder
+        if is_below and OUTPUT_MARK in names and strict:
+            copies |= _copies(Path(parent))
+        elif is_below and (OUTPUT_MARK in names or "pyvenv.cfg" in names):
+            if OUTPUT_MARK in names:
+                _log.warning("%r is left out, because its file %s marks it as earlier drafts", parent, OUTPUT_MARK)
+            children.clear()
+            continue
+        children[:] = sorted(name for name in children if not name.startswith(".") and name != "node_modules")
+        reviews = _reviews(names) if OUTPUT_MARK in names else ()
+        pages = [Path(parent, name) for name in sorted(names) if _is_page(name) and name not in reviews]
+        for path in (*pages, *(Path(parent, name) for name in children)):
+            if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(site):
+                _log.warning("%r is left out, because it links to a place outside the site's folder", str(path))
+            elif path.is_file() and path not in copies:
+                yield path
+
+
+def _copies(folder: Path) -> set[Path]:
+    mark = DraftsMark.read(folder / OUTPUT_MARK)
+    if mark.place != place_of(folder):
+        advice = "Remove that file if these are a site's own pages"
+        _log.warning("%r is read, although its file %s marks it as drafts. %s", str(folder), OUTPUT_MARK, advice)
+        return set()
+    if mark.pages:
+        _log.warning("the copies in %r are left out, because they are earlier drafts", str(folder))
+    return {folder / name for name in mark.pages}
+
+
+def _reviews(names: Collection[str]) -> set[str]:
+    """Those in a folder of drafts. A site's own review.html has no findings beside it."""
+    return {name for name in names if (match := _REVIEW.fullmatch(name)) and f"{match[1]}.json" in names}
+
+
+def _is_page(name: str) -> bool:
+    return Path(name).suffix.lower() in PAGE_SUFFIXES and not name.startswith(".") and not name.endswith(REVIEW_SUFFIX)

@@ -1,0 +1,1 @@
+"""Statistics of ratings: means, agreement, regressions and correlations with metrics."""

@@ -1,0 +1,1 @@
+"""The web site on which people rate texts, and its database."""

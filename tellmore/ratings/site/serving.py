@@ -1,0 +1,156 @@
+"""From predictions to a running site: what `tellmore ratings serve` does."""
+
+import logging
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from tellmore.ratings.design import MAY_CHANGE, Design, load_design
+from tellmore.ratings.site.database import Database, create_database, is_sqlite
+from tellmore.ratings.site.export import answers_from, check_names
+from tellmore.ratings.site.material import read_material
+from tellmore.ratings.site.selection import Candidate, candidates, sample
+from tellmore.records.data import DataLike
+from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.storage import digest, file_digest, user_path
+
+DEFAULT_DATABASE = "ratings.sqlite"
+_log = logging.getLogger(__name__)
+
+
+def prepare(
+    source: str | Path,
+    design: str | Path | None = None,
+    *,
+    database: str | Path | None = None,
+    data: DataLike | None = None,
+    data_dir: str | Path | None = None,
+    **changes: object,
+) -> Path:
+    """Makes the database of a rating study, or checks that the one that exists holds this very study.
+
+    Once someone has taken part, other texts or another design are refused; only the keys in `MAY_CHANGE` are updated.
+
+    Args:
+        source: A study's folder or a predictions file. Or a ratings database, which needs no other file.
+        design: `paragraphs` (the default), `concadia` or a YAML file. `changes` take the place of its keys.
+        database: By default `ratings.sqlite`.
+        data: The examples with the images and references, where neither the rows nor the study name them.
+    """
+    source = user_path(source)
+    if is_sqlite(source):
+        if database or data or data_dir:
+            raise InputError(f"{source} is a whole study, so it takes no --database, --data or --data-dir")
+        with _alone(source), closing(Database(source)) as stored:
+            _go_on(stored, load_design(design or stored.design, **changes), [])
+        return source
+    path, chosen = user_path(database or DEFAULT_DATABASE), load_design(design or "paragraphs", **changes)
+    check_names(chosen)
+    found = candidates(read_material(source, data, data_dir), chosen)
+    _check_hypotheses(chosen, [row.system for row in found[0].texts])
+    texts = digest([[row.id, row.system, row.text.string] for candidate in found for row in candidate.texts])
+    with _alone(path):
+        if path.is_dir() or (path.exists() and path.stat().st_size):
+            with closing(Database(path)) as stored:
+                differences = ["other texts"] if texts != stored.texts_digest else _other_images(stored, found)
+                if stored.rows("SELECT 1 FROM participants LIMIT 1"):
+                    _go_on(stored, chosen, differences)
+                    return path
+        create_database(path, chosen, texts, sample(found, chosen))
+    return path
+
+
+def _check_hypotheses(design: Design, systems: Sequence[str]) -> None:
+    if unknown := {name for one in design.hypotheses for name in (one.higher, one.lower)} - {*systems}:
+        raise InputError(f"the hypotheses name {some_of(sorted(unknown))}, but the systems are {some_of(systems, 20)}")
+
+
+def _other_images(stored: Database, found: Sequence[Candidate]) -> list[str]:
+    paths = {candidate.id: candidate.image for candidate in found}
+    same = all(
+        file_digest(paths[identity]) == content for identity, content in stored.rows("SELECT id, digest FROM images")
+    )
+    return [] if same else ["other images"]
+
+
+def _go_on(stored: Database, design: Design, differences: list[str]) -> None:
+    changed = [key for key in Design.model_fields if getattr(design, key) != getattr(stored.design, key)]
+    if fixed := [key for key in changed if key not in MAY_CHANGE]:
+        differences = [f"other values for {some_of(fixed)}"]
+    if differences:
+        raise InputError(
+            f"{stored.path} holds a study with {differences[0]}, and is left as it is. To continue that study, run "
+            f"`tellmore ratings serve {stored.path}`. For a new one, choose another --database"
+        )
+    if changed:
+        _log.warning("%s goes on with new values for %s", stored.path, some_of(changed))
+        stored.set_design(design)
+
+
+@contextmanager
+def _alone(path: Path) -> Iterator[None]:
+    """Unlike `storage.only_writer`'s, this lock lies beside the file, so it also stops another user's server."""
+    real = path.resolve()
+    try:
+        lock = FileLock(real.with_name(f".{real.name}.lock"), blocking=False).acquire()
+    except Timeout as error:
+        raise InputError(f"{path} is in use by another `tellmore ratings serve`") from error
+    with lock:
+        yield
+
+
+def serve(
+    database: str | Path, host: str = "127.0.0.1", port: int = 8000, ready: Callable[[str], None] = print
+) -> None:
+    """Serves a database that `prepare` made, until it is interrupted. `ready` gets the address once it can be opened.
+
+        serve(prepare("tellmore-study", "paragraphs", images=20))
+
+    Port 0 takes any free port.
+    """
+    import uvicorn
+
+    from tellmore.ratings.site.app import create_site
+
+    path = user_path(database)
+    with closing(Database(path)) as stored, _alone(path), _listen(host, port) as listener:
+        _log.info("%s", _status(stored))
+        # No access log: addresses hold participants' ids and keys.
+        config = uvicorn.Config(
+            create_site(stored), log_level="error", access_log=False, server_header=False, timeout_graceful_shutdown=5
+        )
+        ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+        _log.info("Stopped. %s holds %s. The same command continues the study", path, _so_far(stored))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    if not host.strip():  # to a socket, that would mean every interface
+        raise InputError("--host is empty")
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=512
+        )
+    except (OSError, TypeError) as error:
+        raise InputError(f"cannot listen on {host}, port {port}: {error}. Choose another --port or --host") from error
+
+
+def _status(stored: Database) -> str:
+    systems = [row[0] for row in stored.rows("SELECT DISTINCT system FROM items WHERE system IS NOT NULL")]
+    [(images,)] = stored.rows("SELECT count(*) FROM images")
+    design, items = stored.design, images * len(systems)
+    status = f"{stored.path}: {items:,} texts about {images:,} images, by {some_of(systems, 12)}."
+    if design.ratings_per_item:
+        each = min(design.trials - len(design.attention_checks), items)
+        needed = -(-items * design.ratings_per_item // each)
+        status += f" {design.ratings_per_item} ratings of each take about {needed:,} participants."
+    return f"{status} So far: {_so_far(stored)}."
+
+
+def _so_far(stored: Database) -> str:
+    [(people, answers)] = stored.rows("SELECT (SELECT count(*) FROM participants), count(answered_at) FROM trials")
+    return answers_from(answers, people)

@@ -1,0 +1,1 @@
+"""What every job needs: errors, files that survive a kill, progress, processes, devices and model loading."""

@@ -1,0 +1,54 @@
+"""Progress on standard error: a bar on a terminal, and an occasional line in a log file or a notebook."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from tellmore.runtime.processes import is_first_process
+
+_log = logging.getLogger(__name__)
+_SECONDS_BETWEEN_LINES = 30
+
+
+@contextmanager
+def progress(description: str, total: int, *, show: bool = True) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with the number of items just finished."""
+    if not show or total == 0 or not is_first_process():
+        yield lambda _: None
+    elif sys.stderr.isatty():
+        from rich.markup import escape
+        from rich.progress import MofNCompleteColumn, Progress
+
+        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=_console(), transient=True) as bar:
+            task = bar.add_task(escape(description), total=total)
+            yield lambda count: bar.advance(task, count)
+    else:
+        yield _line_reporter(description, total)
+
+
+@cache
+def _console() -> Any:
+    """Bars that share one are stacked, where two would fight for the same line."""
+    from rich.console import Console
+
+    return Console(stderr=True)
+
+
+def _line_reporter(description: str, total: int) -> Callable[[int], None]:
+    done, reported = 0, time.monotonic()
+
+    def advance(count: int) -> None:
+        nonlocal done, reported
+        done += count
+        if time.monotonic() - reported >= _SECONDS_BETWEEN_LINES:
+            reported = time.monotonic()
+            if _log.hasHandlers():
+                _log.info("%s: %d of %d", description, done, total)
+            else:  # a program that has set up no logging would show nothing for hours
+                print(f"{description}: {done} of {total}", file=sys.stderr)
+
+    return advance

@@ -1,0 +1,9 @@
+from .context_grid import Grid as Grid
+from .context_grid import grid as grid
+from .context_grid import pending_runs as pending_runs
+from .decoder_study import Study as Study
+from .decoder_study import study as study
+from .extraction import cache_features as cache_features
+from .linking import link_file as link_file
+from .writing import Decoding as Decoding
+from .writing import generate as generate

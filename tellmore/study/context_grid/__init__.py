@@ -1,5 +1,0 @@
-"""Concadia's context experiment: models by target by context by seed."""
-
-from tellmore.study.context_grid.job import Grid, grid, pending_runs
-
-__all__ = ["Grid", "grid", "pending_runs"]

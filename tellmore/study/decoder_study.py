@@ -1,0 +1,208 @@
+"""The decoder study, from data to report."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tellmore.decoding.presets import without_seed
+from tellmore.discourse import Linker, SentenceOrder, fit_sentence_order, load_linker
+from tellmore.discourse.measures import profile
+from tellmore.discourse.sentence_order import FEWEST_PARAGRAPHS
+from tellmore.grounding.linkers import DEFAULT_LINKER
+from tellmore.records import Data, DataLike
+from tellmore.report import Exhibit, render_study
+from tellmore.report.output import Output
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.pretrained import remembered_revisions, revision
+from tellmore.runtime.processes import is_first_process, one_at_a_time, training_alone
+from tellmore.runtime.storage import name_to_load
+from tellmore.sample import write_sample
+from tellmore.scoring.scorer import check_metrics
+from tellmore.study.grounding import Grounding, ground
+from tellmore.study.material import Material
+from tellmore.study.objects import ObjectFinder, Source
+from tellmore.study.reading import from_predictions
+from tellmore.study.results import assemble
+from tellmore.study.text_scores import Scoring, score_systems
+from tellmore.study.writing import Decoding, from_model
+from tellmore.training import train
+
+METRICS = ("bleu", "meteor", "rouge_l", "cider", "wmd", "length_ratio", "repeated_sentences")
+_SAMPLE_RECIPE = "relation-transformer-tiny"
+_SAMPLE_OVERRIDES = ("epochs=10", "batch_size=16")
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Study:
+    """`results` is what `results.json` holds, and `report` the path of `report.html`."""
+
+    results: dict[str, Any]
+    report: Path
+
+
+@remembered_revisions()
+def study(
+    data: DataLike | None = None,
+    *,
+    model: str | Path | None = None,
+    predictions: str | Path | Data | None = None,
+    out: str | Path = "tellmore-study",
+    data_dir: str | Path | None = None,
+    split: str | None = None,
+    limit: int | None = None,
+    decoding: Decoding | None = None,
+    metrics: Sequence[str] = METRICS,
+    tokenizer: str = "ptb",
+    word_vectors: str | Path | None = None,
+    linker: str = DEFAULT_LINKER,
+    embedding_model: str | None = None,
+    detector: str | None = None,
+    objects: str | Path | None = None,
+    vocabulary: str | Path | Sequence[str] | None = None,
+    min_object_score: float | None = None,
+    order_corpus: Any = None,
+    examples: int = 12,
+    device: str | None = None,
+) -> Study | None:
+    """Compares decoders, or the systems of a predictions file, by their scores and their discourse.
+
+    Writes `predictions.jsonl`, `results.json` and `report.html` into `out`. Called again, it reuses the texts that
+    were made with the same settings. Under a launcher the processes share the images and the texts. The first judges
+    them, and the others return None.
+
+    Args:
+        data: Examples, as `read_examples` takes them. Without data or predictions, the built-in synthetic sample.
+        model: A checkpoint or a Hub name. Without one, a small model is trained for the sample, and other data gets
+            SmolVLM-256M.
+        predictions: A file of texts to study in place of a model's. As a `Data`, it can name its columns.
+        tokenizer, word_vectors: For the text metrics, as `Scorer` takes them.
+        detector: Finds objects where the data has none; `"none"` does without. By default the checkpoint's own
+            detector, or DETR.
+        objects: A file or folder of objects, as `read_objects` takes it, in place of the data's and the detector's.
+        vocabulary: Labels, or a file with one a line: what a zero-shot detector looks for, or what the source of
+            the given objects could have found.
+        min_object_score: Objects below it count as absent. By default 0.4, or a zero-shot detector's usual threshold.
+        order_corpus: People's paragraphs to fit the score for sentence order on, as `fit_sentence_order` takes them.
+            By default the references of the data's train split.
+        examples: How many images the report shows.
+    """
+    scoring = Scoring(check_metrics(metrics), tokenizer, word_vectors, device)
+    scoring.check()
+    chosen_linker = load_linker(linker, embedding_model, device)
+    _check_request(data, model, predictions, data_dir, decoding)
+    source, texts = (None if one is None else Data.of(one) for one in (data, predictions))
+    output = Output(out, source.path if source else None, texts.path if texts else None)
+    finder = ObjectFinder(file=objects, detector=detector, labels=vocabulary, min_score=min_object_score, device=device)
+    finder.check()
+    if embedding_model is not None:
+        revision(name_to_load(embedding_model))  # a misspelt name should fail now, and not after the texts are written
+    order = None if order_corpus is None else fit_sentence_order(order_corpus)
+
+    with output.claimed():
+        if texts is not None:
+            material = from_predictions(texts, source, data_dir, split, limit, finder)
+        else:
+            if source is None:
+                sample, model = _prepare_sample(Path(out), output.work, model, device)
+                source = Data(sample)
+            material = from_model(
+                model, source, data_dir, split, limit, decoding or Decoding(), finder, device, output.work, judged=True
+            )
+        if is_first_process():
+            output.write_predictions(material.predictions)
+        sources = material.sources or finder.find(
+            material.examples, material.pictures, material.settings.get("model", {})
+        )
+        if not is_first_process():
+            return None
+        if order is None and len(material.paragraphs) >= FEWEST_PARAGRAPHS:
+            order = SentenceOrder(material.paragraphs)
+        return _judge(material, scoring, chosen_linker, sources, order, examples, output)
+
+
+def _check_request(
+    data: object, model: object, predictions: object, data_dir: object, decoding: Decoding | None
+) -> None:
+    if predictions is not None and model is not None:
+        raise InputError("give --model or --predictions, not both")
+    if predictions is not None and decoding not in (None, Decoding()):
+        raise InputError("--decoders, --seeds and the other settings for writing need a model, not --predictions")
+    if data is None and data_dir is not None:
+        raise InputError("--data-dir needs --data")
+    if decoding is not None:
+        decoding.runs()
+
+
+def _prepare_sample(out: Path, work: Path, model: str | Path | None, device: str | None) -> tuple[Path, str | Path]:
+    """One process trains the model, so that it is the same for any number of them.
+
+    The paths go into the results, so they start with `out` as the user spelt it.
+    """
+    _log.info("No --data was given, so this study uses the built-in synthetic rooms")
+    with one_at_a_time(work / "sample.lock"), training_alone():
+        data = out / "sample" / write_sample(out / "sample").name
+        if model is None:
+            run = train(_SAMPLE_RECIPE, data, out / "model", overrides=_SAMPLE_OVERRIDES, device=device)
+            model = out / "model" / run.checkpoint.name
+    return data, model
+
+
+def _judge(
+    material: Material,
+    scoring: Scoring,
+    linker: Linker,
+    sources: Sequence[Source],
+    order: SentenceOrder | None,
+    examples: int,
+    output: Output,
+) -> Study:
+    runs_of = _runs_by_system(material.texts)
+    scored = score_systems(material, runs_of, scoring)
+    grounding = ground(material, runs_of, linker, sources)
+    people = profile(grounding.references.own)
+    profiles = {name: profile(texts.own) for name, texts in grounding.systems.items()}
+    results = assemble(material, runs_of, scored, grounding, people, profiles, linker.record(), order)
+    output.write_results(results)
+
+    heatmaps = {name: own.heatmaps for name, own in profiles.items()}
+    page = render_study(results, people.heatmaps, heatmaps, _exhibits(material, runs_of, grounding, examples))
+    return Study(results, output.write_report(page))
+
+
+def _runs_by_system(names: Iterable[str]) -> dict[str, list[str]]:
+    """`n50@0` and `n50@1` are two runs of `n50`. A lone `x@1`, or one beside a plain `x`, is a system of its own."""
+    names = list(names)
+    runs: dict[str, list[str]] = {}
+    for name in names:
+        base = without_seed(name)
+        seeded = base not in names and sum(without_seed(other) == base for other in names) > 1
+        runs.setdefault(base if seeded else name, []).append(name)
+    return runs
+
+
+def _exhibits(material: Material, runs_of: dict[str, list[str]], grounding: Grounding, count: int) -> list[Exhibit]:
+    """Evenly spaced through the data and not picked for their texts. Those with an image come first."""
+    images = {picture.example.id: picture.path for picture in material.pictures}
+    places = [place for place, example in enumerate(material.examples) if example.id in images]
+    places = places or list(range(len(material.examples)))
+    count = min(count, len(places))
+    places, first = [places[step * len(places) // count] for step in range(count)], next(iter(material.texts.values()))
+    attention = {}
+    if material.attention and places:
+        found = material.attention([material.pictures[at] for at in places], [first[at].text.string for at in places])
+        attention = dict(zip(places, found, strict=True))
+    return [
+        Exhibit(
+            id=material.examples[place].id,
+            image=images.get(material.examples[place].id),
+            references=grounding.references.own[place],
+            texts={name: texts.own[place][0] for name, texts in grounding.systems.items()},
+            cut_off=frozenset(name for name, runs in runs_of.items() if material.texts[runs[0]][place].cut_off),
+            context=material.examples[place].context if material.read_contexts else None,
+            attention=attention.get(place),
+        )
+        for place in places
+    ]

@@ -1,0 +1,1 @@
+"""Converts the published checkpoints of the object relation transformer and of OSCAR."""
