@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -45,6 +45,7 @@ class Data:
         config: Which configuration of a `datasets` name.
         split_seed: Draws the splits of data that has none.
         name: What messages and records call a source that is no path.
+        data_dir: The folder of a named data set. For other sources, the folder where image paths start.
     """
 
     source: Any
@@ -53,14 +54,22 @@ class Data:
     config: str | None = None
     split_seed: int = 0
     name: str | None = None
+    data_dir: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         regions = [self.regions] if isinstance(self.regions, str | os.PathLike) else self.regions
         object.__setattr__(self, "regions", tuple(map(Path, regions)))
 
     @classmethod
-    def of(cls, data: "DataLike") -> "Data":
-        return data if isinstance(data, Data) else cls(data)
+    def of(cls, data: "DataLike", data_dir: str | os.PathLike[str] | None = None) -> "Data":
+        """Wrap any source in a `Data`. A `data_dir` that is given replaces the source's own."""
+        data = data if isinstance(data, Data) else cls(data)
+        return replace(data, data_dir=data_dir) if data_dir else data
+
+    @property
+    def folder(self) -> Path | None:
+        """`data_dir` as a path, with `~` expanded."""
+        return user_path(self.data_dir) if self.data_dir else None
 
     @property
     def path(self) -> Path | None:

@@ -66,12 +66,12 @@ def read_examples(data: DataLike, data_dir: str | Path | None = None) -> list[Ex
         read_examples("photos/")
         read_examples(Data("captions.csv", Columns(image="Foto")), data_dir="photos/")
     """
-    return read_data(Data.of(data), data_dir, None)
+    return read_data(Data.of(data, data_dir))
 
 
-def read_data(data: Data, data_dir: str | Path | None, pending: PendingImages | None) -> list[Example]:
+def read_data(data: Data, data_dir: str | Path | None = None, pending: PendingImages | None = None) -> list[Example]:
     """`read_examples`. With `pending`, the images inside a `Dataset` have no file until that has copied them."""
-    folder = user_path(data_dir) if data_dir else None
+    folder = Data.of(data, data_dir).folder
     if folder is not None and not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     seen: dict[str, Example] = {}
@@ -87,6 +87,10 @@ def read_data(data: Data, data_dir: str | Path | None, pending: PendingImages | 
 def read_lone_split(
     data: Data, data_dir: str | Path | None, wanted: Sequence[str], pending: PendingImages | None
 ) -> list[Example] | None:
+    return read_hub_split(Data.of(data, data_dir), wanted, pending)
+
+
+def read_hub_split(data: Data, wanted: Sequence[str], pending: PendingImages | None = None) -> list[Example] | None:
     """The first of the splits `wanted` that a data set on the Hub has, without fetching the others.
 
     None for other data, and where the others could change these examples: a column may put their rows in this split,
@@ -98,7 +102,7 @@ def read_lone_split(
         return None
     if any(column_key(name) in SPLIT_COLUMNS for part in loaded.values() for name in part.column_names):
         return None
-    examples = read_data(replace(data, source=loaded, name=str(data)), data_dir, pending)
+    examples = read_data(replace(data, source=loaded, name=str(data)), pending=pending)
     return None if any(one.image and one.image.name == one.id for one in examples) else examples
 
 
