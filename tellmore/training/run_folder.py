@@ -1,6 +1,5 @@
 """What a training run keeps on disk: `training.json`, `best/`, `last/` and `curves.png`."""
 
-import errno
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
@@ -10,14 +9,14 @@ from typing import Any
 from accelerate import Accelerator
 from accelerate.utils import SCALER_NAME
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError
 
 from modeling_relation_transformer.training_record import weights_digest
 from tellmore.records import held_out
 from tellmore.records.files.text_files import read_json
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import loading, quiet_libraries
+from tellmore.runtime.pretrained import loading
 from tellmore.runtime.storage import folder_draft, new_folder, recover_folder, remove_drafts, write_bytes, write_json
+from tellmore.training.checkpoint import save_checkpoint, write_errors_named
 from tellmore.training.data import Splits
 from tellmore.training.position import Position, read_position, write_position
 from tellmore.training.recipe import Recipe, recipe_of
@@ -25,6 +24,7 @@ from tellmore.training.together import together
 
 FORMAT = 1
 _POSITION = "position.json"
+_INTACT = "Earlier checkpoints are intact, and the same command continues from them"
 _AFRESH = "Choose another --out, or remove the folder"
 
 
@@ -168,7 +168,7 @@ class RunFolder:
 
         with ExitStack() as replacing:
             self._write(self.last, fill)
-            with together(), _writing(self.last):
+            with together(), write_errors_named(self.last, _INTACT):
                 self.accelerator.save_state(str(folder_draft(self.last)))
             self._write(self.last, replacing.close)
 
@@ -186,14 +186,12 @@ class RunFolder:
         self._write(self.curves, draw)
 
     def _write(self, target: Path, write: Callable[[], None]) -> None:
-        with together(), _writing(target):
+        with together(), write_errors_named(target, _INTACT):
             if self._writes:
                 write()
 
     def _save_model(self, model: Any, processor: Any, folder: Path) -> None:
-        with quiet_libraries():
-            model.save_pretrained(folder)
-        processor.save_pretrained(folder)
+        save_checkpoint(model, processor, folder)
         if self._splits:
             write_json(folder / held_out.FILE, self._splits)
 
@@ -201,20 +199,3 @@ class RunFolder:
         history = [asdict(epoch) for epoch in position.history]
         best = position.best.epoch if history else None
         write_json(path, {**self._header, "best_epoch": best, "history": history, **more}, durable=True)
-
-
-@contextmanager
-def _writing(target: Path) -> Iterator[None]:
-    """A full disk is a `RuntimeError` in torch, a `SafetensorError` in safetensors and an `Exception` in tokenizers."""
-    try:
-        yield
-    except Exception as error:
-        if not isinstance(error, OSError | RuntimeError | SafetensorError) and type(error) is not Exception:
-            raise
-        cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
-        if getattr(error, "errno", None) not in (None, errno.ENOSPC, errno.EDQUOT):
-            raise InputError(f"{target} cannot be written ({cause})") from error
-        raise InputError(
-            f"{target} cannot be written ({cause}). Is the disk full? "
-            "Earlier checkpoints are intact, and the same command continues from them"
-        ) from error

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import quiet_libraries
 from tellmore.runtime.storage import new_folder, user_path
+from tellmore.training.checkpoint import save_checkpoint, write_errors_named
 from tellmore.training.conversion.oscar import is_oscar, oscar_checkpoint
 from tellmore.training.conversion.relation_transformer import relation_checkpoint
 from tellmore.training.conversion.weights import read_weights
@@ -28,7 +28,6 @@ def convert(weights: str | Path, out: str | Path, vocabulary: str | Path | None 
     published = read_weights(weights)
     checkpoint = oscar_checkpoint if is_oscar(published) else relation_checkpoint
     model, processor = checkpoint(published, weights, None if vocabulary is None else user_path(vocabulary))
-    with new_folder(out.resolve()) as draft, quiet_libraries():
-        model.save_pretrained(draft)
-        processor.save_pretrained(draft)
+    with write_errors_named(out, "Free some space, or choose another --out"), new_folder(out.resolve()) as draft:
+        save_checkpoint(model, processor, draft)
     return out
