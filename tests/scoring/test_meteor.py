@@ -72,7 +72,7 @@ def test_synthetic_texts_score_as_in_java(java_meteor):
     def text(longest):
         return " ".join(rng.choices(WORDS + PHRASES, k=rng.randint(1, longest)))
 
-    sizes = [10] * 400 + [50] * 30  # the long ones overflow the beam
+    sizes = [10] * 400 + [50] * 30 + [300] * 4  # the long ones overflow the beam, and most of their choices are pruned
     predictions, references = (
         [text(size) for size in sizes],
         [[text(n) for _ in range(rng.randint(1, 3))] for n in sizes],

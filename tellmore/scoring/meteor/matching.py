@@ -11,12 +11,12 @@ from tellmore.scoring.meteor.paraphrases import ParaphraseTable, Phrases
 EXACT, STEM, SYNONYM, PARAPHRASE = range(4)
 
 Match = tuple[int, int, int, int, int]
-"""Start and length in the reference, start and length in the prediction, and the matcher. Made by the million."""
+"""Start and length in the reference, start and length in the prediction, and the matcher. A tuple, for speed."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Word:
-    """One object for each spelling, so equal words are identical."""
+    """A word's stem and WordNet senses. Each spelling has one object, so words are compared by identity."""
 
     stem: str
     senses: frozenset[str]
@@ -30,6 +30,8 @@ class Segment:
 
 
 class Analyzer:
+    """Splits texts into words, and looks up their stems, senses and paraphrasable phrases."""
+
     def __init__(self, language: English, table: ParaphraseTable) -> None:
         self._language, self._table = language, table
         self._word = cache(
@@ -58,7 +60,9 @@ class Matcher:
         self._prediction, self._from_reference, self._from_prediction = prediction, from_reference, from_prediction
         self._known: dict[Word, list[tuple[int, int]]] = {}
         self._by_stem: dict[str, list[int]] = {}
+        self._places: dict[Word, list[int]] = {}
         for place, word in enumerate(prediction.words):
+            self._places.setdefault(word, []).append(place)
             self._by_stem.setdefault(word.stem, []).append(place)
 
     def candidates(self, reference: Segment) -> list[list[Match]]:
@@ -75,19 +79,17 @@ class Matcher:
 
     @cached_property
     def _senses(self) -> set[str]:
-        return set().union(*(word.senses for word in self._prediction.words))
+        return set().union(*(word.senses for word in self._places))
 
     def _word_matches(self, word: Word) -> list[tuple[int, int]]:
         if word not in self._known:
             ours, alike = self._prediction.words, self._by_stem.get(word.stem, ())
             matches = [(place, EXACT) for place in alike if ours[place] is word]
             matches += [(place, STEM) for place in alike if ours[place] is not word]
-            if not word.senses.isdisjoint(self._senses):
-                matches += [
-                    (place, SYNONYM)
-                    for place, other in enumerate(ours)
-                    if other is not word and not word.senses.isdisjoint(other.senses)
-                ]
+            if shared := word.senses & self._senses:
+                synonyms = [other for other in self._places if not shared.isdisjoint(other.senses)]
+                places = [place for other in synonyms if other is not word for place in self._places[other]]
+                matches += [(place, SYNONYM) for place in sorted(places)]
             self._known[word] = matches
         return self._known[word]
 

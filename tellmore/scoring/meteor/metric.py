@@ -1,4 +1,4 @@
-"""From alignments to METEOR's score."""
+"""Computes METEOR's score from the alignments of predictions with their references."""
 
 import numpy as np
 
@@ -16,7 +16,10 @@ _MATCHER_WEIGHTS = (1.0, 0.6, 0.8, 0.6)
 
 
 class Meteor:
-    """Each row counts with its best reference, and the corpus score comes from the rows' summed counts."""
+    """METEOR 1.5 against fixed references.
+
+    Each row counts with its best reference, and the corpus score comes from the rows' summed counts.
+    """
 
     def __init__(self, references: References) -> None:
         self._references = references
@@ -24,13 +27,14 @@ class Meteor:
         self._segments = self._analyzer.segments(references.tokenized)
 
     def __call__(self, predictions: Texts) -> Measurement:
+        """Scores one system's predictions, which have one text for each row of the references."""
         segments = self._analyzer.segments(predictions.tokenized)
         links = self._analyzer.links(self._segments, segments), self._analyzer.links(segments, self._segments)
         counts = []
         with progress("METEOR", len(segments), show=len(segments) > MANY_ROWS) as advance:
             for prediction, references in zip(segments, self._references.by_row(self._segments), strict=True):
                 matcher = Matcher(prediction, *links)
-                counts += [_counts(prediction, one, _alignment(prediction, one, matcher)) for one in references]
+                counts += [_counts(prediction, text, _alignment(prediction, text, matcher)) for text in references]
                 advance(1)
         table = np.array(counts, np.float64)
         best = np.lexsort((-_score(table), self._references.row))[self._references.starts]
