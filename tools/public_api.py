@@ -15,7 +15,7 @@ from typing import Any
 
 import typer
 
-from tellmore.cli import app
+from tellmore.cli.commands import app
 from tellmore.grid.design import Design as GridDesign
 from tellmore.ratings.design import Design
 from tellmore.ratings.site.app import _routes

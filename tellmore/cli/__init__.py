@@ -1,80 +1,11 @@
 """The `tellmore` command. Each subcommand imports its work only when it runs, so that `--help` is quick."""
 
-import logging
-
-import typer
-
-from tellmore import __version__
-from tellmore.cli import (
-    alt_text,
-    convert,
-    corpus_build,
-    corpus_stats,
-    describe,
-    features,
-    generate,
-    grid,
-    link,
-    publish,
-    ratings,
-    score,
-    study,
-    train,
-)
-from tellmore.cli.recipe_command import RecipeCommand
-from tellmore.cli.running import run
-from tellmore.runtime.processes import is_first_process, process_count
-
-_SHARING = ("train", "features", "generate", "study", "grid")
-_WITH_RECIPE = (train.train, grid.grid, features.features)
-_log = logging.getLogger(__name__)
-
-
-def _summary(command: object) -> str:
-    """Its docstring's first line. Left to itself, the list of commands would cut that short."""
-    return (command.__doc__ or "").partition("\n")[0]
-
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (
-    study.study,
-    describe.describe,
-    alt_text.alt_text,
-    score.score,
-    train.train,
-    grid.grid,
-    generate.generate,
-    features.features,
-    link.link,
-    convert.convert,
-    publish.publish,
-):
-    app.command(short_help=_summary(command), cls=RecipeCommand if command in _WITH_RECIPE else None)(command)
-
-_corpus = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build a corpus from pages, and analyse one.")
-_corpus.command()(corpus_build.build)
-_corpus.command()(corpus_stats.stats)
-app.add_typer(_corpus, name="corpus")
-app.add_typer(ratings.app, name="ratings")
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"tellmore {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    context: typer.Context,
-    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
-) -> None:
-    """Generate text about images, and see what that text really does."""
-    if process_count() > 1 and context.invoked_subcommand not in _SHARING:
-        if not is_first_process():
-            raise typer.Exit
-        _log.warning("%s cannot share its work, so only the first process runs it", context.invoked_subcommand)
+from tellmore.runtime.interrupts import quiet_interrupts
 
 
 def main() -> None:
-    run(app)
+    with quiet_interrupts():
+        from tellmore.cli.commands import app
+        from tellmore.cli.running import run
+
+        run(app)

@@ -9,16 +9,18 @@ import io
 import logging
 import os
 import sys
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import Any, NoReturn, TextIO, cast
 
 import typer
 
-from tellmore.runtime.errors import InputError
+from tellmore.runtime.errors import InputError, missing_library
 from tellmore.runtime.memory import enough_memory
 from tellmore.runtime.pretrained import VERBOSITY_VARIABLES
 from tellmore.runtime.processes import is_first_process
+from tellmore.runtime.storage import writing
 
-_INTERRUPTED = 130  # Typer's status after Ctrl+C
 _WITH_LESS_MEMORY = "Close other programs, or run the command on a part of its input"
 
 
@@ -28,12 +30,30 @@ class _Messages(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr)  # looked up now: a progress bar may have replaced it
 
 
+class _NamedOutput:
+    """Standard output, whose errors say that it is what could not be written."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with writing("standard output"):
+            return self._stream.write(text)
+
+    def flush(self) -> None:
+        with writing("standard output"):
+            self._stream.flush()
+
+
 class _SlowImports:
-    """Finds no module. It tells the user why nothing happens, for the seconds in which a large library is imported."""
+    """An import hook that tells the user which large library is starting. It never finds a module itself."""
 
     def __init__(self) -> None:
-        # By a part of each, since libraries also look for each other's own names without importing them.
-        self.untold = {
+        # Keyed by a submodule, since libraries look up each other's top-level names without importing them.
+        self.unannounced = {
             "torch._C": "PyTorch",
             "transformers.utils": "transformers",
             "spacy.errors": "spaCy",
@@ -41,12 +61,12 @@ class _SlowImports:
         }
 
     def find_spec(self, name: str, path: object = None, target: object = None, /) -> None:
-        if library := self.untold.pop(name, None):
+        if library := self.unannounced.pop(name, None):
             logging.getLogger(__name__).info("Starting %s", library)
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each large tensor's memory back at once, and faulting it in again is a third of a CNN's time."""
+    """Tells glibc to reuse freed memory. Faulting each large tensor in anew takes a third of a CNN's time."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         trim_threshold, mmap_threshold = -1, -3
         mallopt(mmap_threshold, 32 << 20)
@@ -54,10 +74,9 @@ def keep_freed_memory() -> None:
 
 
 def run(app: typer.Typer) -> None:
+    """Runs a command, and turns each failure that the user can put right into a message and status 2."""
     keep_freed_memory()
     gc.set_threshold(100_000)  # a command builds many small values and few cycles, so frequent sweeps only cost time
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a character must not cost the results
-        sys.stdout.reconfigure(errors="backslashreplace")
     for variable in VERBOSITY_VARIABLES.values():  # users who want the libraries' warnings set these themselves
         os.environ.setdefault(variable, "error")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
@@ -72,15 +91,31 @@ def run(app: typer.Typer) -> None:
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     try:
-        with nullcontext() if is_first_process() else redirect_stdout(io.StringIO()), enough_memory(_WITH_LESS_MEMORY):
+        with _results(), enough_memory(_WITH_LESS_MEMORY):
             app()
-    except SystemExit as stop:
-        if stop.code == _INTERRUPTED:
-            log.info("Stopped. Run the same command to go on with whatever was saved")
-        raise
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
     except OSError as error:  # a full disk, or an output folder that cannot be written
-        print(f"error: {f'{error.filename}: {error.strerror}' if error.filename else error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ImportError as error:
+        if (error.name or "").startswith(("tellmore", "modeling_relation_transformer")):
+            raise
+        _fail(missing_library(error))
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+@contextmanager
+def _results() -> Iterator[None]:
+    """Sets up standard output: UTF-8 for a file or a pipe, and silent in all but the first process."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a character must not cost the results
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    with redirect_stdout(cast(TextIO, _NamedOutput(sys.stdout) if is_first_process() else io.StringIO())):
+        try:
+            yield
+        finally:
+            with suppress(BrokenPipeError):
+                sys.stdout.flush()

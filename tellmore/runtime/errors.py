@@ -41,3 +41,11 @@ def _packages_of(extra: str) -> str:
 def first_line(error: Exception) -> str:
     """The start of a library's message, to quote in one of ours."""
     return str(error).strip().partition("\n")[0][:300] or "Its files are damaged"
+
+
+def missing_library(error: ImportError) -> str:
+    """The message for a library that a model or a file needs, and that tellmore does not install."""
+    cause = error
+    while isinstance(cause.__cause__, ImportError):  # transformers wraps it in an error about its own class
+        cause = cause.__cause__
+    return f"a library is missing or cannot be imported: {' '.join(str(cause).split())[:500]}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
-from tellmore.runtime.errors import InputError, first_line
+from tellmore.runtime.errors import InputError, first_line, missing_library
 from tellmore.runtime.memory import enough_memory
 from tellmore.runtime.offline import cached_if_unreachable
 from tellmore.runtime.storage import digest, file_digest
@@ -80,6 +80,8 @@ def loading(name: str, kind: str = "model") -> Iterator[None]:
             yield
     except InputError:
         raise
+    except ImportError as error:
+        raise InputError(f"{name}: cannot load this {kind}, since {missing_library(error)}") from error
     except (OSError, ValueError, RuntimeError, EOFError, UnpicklingError, SafetensorError) as error:
         unfound = isinstance(error, OSError) and not Path(name).is_dir()
         where = " It is not a folder here, so it was looked for on the Hub." if unfound else ""

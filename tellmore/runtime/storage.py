@@ -1,5 +1,6 @@
-"""Writing that survives an interruption, and the names under which work is kept."""
+"""Writes files and folders atomically, and computes the digests under which work is cached."""
 
+import errno
 import hashlib
 import json
 import os
@@ -15,15 +16,20 @@ from platformdirs import user_cache_path
 from tellmore.runtime.errors import InputError
 
 _DRAFT = re.compile(r"\.(.+)\.[0-9a-f]{8}\.tmp", re.DOTALL)
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+# How libraries word a full disk: by the system's message, or as NumPy and torch do.
+_SHORT_WRITE = re.compile(
+    r"No space left|quota exceeded|File too large|requested and \d+ written|unexpected pos|file write failed"
+)
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
-    """With `~` as the home folder. As in a shell, `~name` stays as it is where there is no such user."""
+    """The path with `~` expanded. As in a shell, `~name` stays as it is where there is no such user."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def name_to_load(name: str) -> str:
-    """The same for a folder that may instead be a name on the Hub, which `Path` would respell."""
+    """Expands `~` in a model's folder, and leaves a name on the Hub as it is."""
     return str(user_path(name)) if name.startswith("~") else name
 
 
@@ -44,9 +50,28 @@ def file_digest(path: Path) -> str:
 
 
 def file_stamps(paths: Iterable[Path]) -> dict[str, tuple[int, int, int]]:
-    """What any edit changes, for files that are too large or too many to read. An absent one is left out."""
+    """The size and times of each file that exists, to notice edits without reading the files."""
     states = {str(path): path.stat() for path in paths if path.is_file()}
     return {path: (state.st_size, state.st_mtime_ns, state.st_ctime_ns) for path, state in states.items()}
+
+
+@contextmanager
+def writing(path: str | Path, draft: Path | None = None) -> Iterator[None]:
+    """Makes a failure to write an `OSError` that names `path`, where it would name no file or the hidden `draft`."""
+    try:
+        yield
+    except Exception as error:  # safetensors, tokenizers and torch raise errors of their own
+        number = getattr(error, "errno", None)
+        named = getattr(error, "filename2", None) or getattr(error, "filename", None)  # a copy names both its files
+        if not named and number in _WRITE_ERRORS:
+            raise OSError(number, os.strerror(number), str(path)) from error
+        if named and number and draft and draft in (Path(str(named)), *Path(str(named)).parents):
+            raise OSError(number, os.strerror(number), str(path / Path(named).relative_to(draft))) from error
+        if named == str(path) and number:  # the draft could not take its name
+            raise OSError(number, os.strerror(number), named) from error
+        if not (named or isinstance(error, InputError)) and _SHORT_WRITE.search(str(error)):
+            raise OSError(errno.ENOSPC, "It could not be written whole. Is the disk full?", str(path)) from error
+        raise
 
 
 @contextmanager
@@ -58,18 +83,20 @@ def new_file(path: Path, *, durable: bool = False) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
-        yield draft
-        if durable:
-            _flush(draft)
-        draft.replace(path)
-        if durable:
-            _flush(path.parent)
+        with writing(path, draft):
+            yield draft
+            if durable:
+                _flush(draft)
+            draft.replace(path)
+            if durable:
+                _flush(path.parent)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # a read-only disk refuses this even where there is no such file
+            draft.unlink()
 
 
 def remove_drafts(*paths: Path) -> None:
-    """Those that `new_file` left when its process was killed. For files that have one writer at a time."""
+    """Deletes the temporary files that a killed `new_file` left for these paths, which must have no other writer."""
     wanted = set(paths)
     for folder in {path.parent for path in paths}:
         for draft, target in drafts_in(folder).items():
@@ -84,7 +111,7 @@ def drafts_in(folder: Path) -> dict[Path, Path]:
 
 @contextmanager
 def only_writer(path: Path, name: str = "") -> Iterator[None]:
-    """Refuses a second job on one output, which would leave a mix of both. The message may give it a `name`.
+    """Locks an output, so that a second job on it is refused. The message calls the output `name`, if given.
 
     The lock lies in the cache, so that none is left among results. Where that cannot be written, there is no lock.
     """
@@ -106,7 +133,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_text(path: Path, text: str, *, durable: bool = False) -> None:
-    """Half of a surrogate pair, from a cut-off emoji or a file's name, is written as its escape, which JSON reads."""
+    """Writes UTF-8. A lone surrogate, from a cut-off emoji or a file's name, becomes an escape that JSON can read."""
     with new_file(path, durable=durable) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
@@ -124,16 +151,17 @@ def new_folder(path: Path, *, durable: bool = False) -> Iterator[Path]:
     """
     draft = folder_draft(path)
     recover_folder(path)
-    draft.mkdir(parents=True)
     try:
-        yield draft
-        for entry in (*draft.rglob("*"), draft) if durable else ():
-            _flush(entry)
-        if path.exists():
-            path.rename(_set_aside(path))
-        draft.rename(path)
-        if durable:
-            _flush(path.parent)
+        with writing(path, draft):
+            draft.mkdir(parents=True)
+            yield draft
+            for entry in (*draft.rglob("*"), draft) if durable else ():
+                _flush(entry)
+            if path.exists():
+                path.rename(_set_aside(path))
+            draft.rename(path)
+            if durable:
+                _flush(path.parent)
     finally:
         recover_folder(path)
 
@@ -144,7 +172,7 @@ def folder_draft(path: Path) -> Path:
 
 
 def recover_folder(path: Path) -> None:
-    """Leaves the newest whole folder at `path`, and nothing else of `new_folder`'s."""
+    """Cleans up after an interrupted `new_folder`, leaving the newest complete folder at `path`."""
     shutil.rmtree(folder_draft(path), ignore_errors=True)
     if not path.exists() and _set_aside(path).exists():
         _set_aside(path).rename(path)
@@ -152,7 +180,7 @@ def recover_folder(path: Path) -> None:
 
 
 def _flush(path: Path) -> None:
-    """Some systems cannot flush a folder, and Windows flushes no file that is open only for reading."""
+    """Forces a file or folder to disk. Some systems cannot flush folders, and Windows needs write access."""
     with suppress(OSError) if path.is_dir() else nullcontext():
         descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
         try:

@@ -140,13 +140,12 @@ def _first_bound(paths: list[_Path], start: int, options: list[_Option]) -> int:
     worst = -_NO_BOUND
     for cost, used, end, free, _ in paths:
         if start >= free:
+            continues = False
             for _, words, place, _, _, gain, _ in options:
                 if not used & words:
-                    cost -= gain
+                    cost, continues = cost - gain, place == end
                     break
-            else:
-                place = _NO_CHUNK
-            if end != _NO_CHUNK and end != place:
+            if end != _NO_CHUNK and not continues:
                 cost += _CHUNK
         if cost > worst:
             worst = cost
