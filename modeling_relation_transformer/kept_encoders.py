@@ -27,7 +27,8 @@ def keep_encoders(folder: Path, section: str, sources: Mapping[str, str]) -> Non
         is_local, files = Path(source).is_dir(), encoder_files(source)
         (folder / key).mkdir(exist_ok=True)
         for path in files:
-            _put(path, folder / key / path.name, link=not is_local and path.name in _WEIGHTS)
+            same_mode = path.stat().st_mode == (folder / PROCESSOR_NAME).stat().st_mode  # a link shares its mode
+            _put(path, folder / key / path.name, link=not is_local and path.name in _WEIGHTS and same_mode)
         settings[section][key] = {BUNDLED_KEY: [f"{key}/{path.name}" for path in files]}
     # An encoder that is not in use has no copy, and its folder's path must not travel with the checkpoint.
     settings[section] = {key: value for key, value in settings[section].items() if not is_folder(value)}

@@ -146,8 +146,7 @@ class MemoryEncoder(nn.Module):
         if self.config.attention_grid in (None, side):
             return Memory(self.image_key(features), features), features.mean(1)
         # Pooling is linear, so the larger grid's features never have to exist.
-        cells = torch.eye(side * side, device=features.device).view(-1, side, side)
-        pooling = F.adaptive_avg_pool2d(cells, self.config.attention_grid).flatten(1).T.to(features.dtype)
+        pooling = _pooling_matrix(side, self.config.attention_grid or side).to(features)
         return Memory(pooling @ self.image_key(features), features, pooling=pooling), pooling.mean(0) @ features
 
     def _context(self, features: Tensor | None, mask: Tensor | None, like: Tensor) -> tuple[Tensor, Tensor]:
@@ -163,6 +162,13 @@ class MemoryEncoder(nn.Module):
         stand_in = F.pad(padding.all(1, keepdim=True), (0, padding.shape[1] - 1))
         features = features.to(like.dtype).masked_fill(padding[..., None], 0).masked_fill(stand_in[..., None], 1)
         return features, padding & ~stand_in
+
+
+def _pooling_matrix(side: int, grid: int) -> Tensor:
+    """Adaptive average pooling as a [grid², side²] matrix. MPS refuses the operator unless one size divides another."""
+    cells, windows = torch.arange(side), torch.arange(grid)[:, None]
+    overlaps = (((cells + 1) * grid > windows * side) & (cells * grid < (windows + 1) * side)).float()
+    return F.normalize(torch.kron(overlaps, overlaps), p=1)
 
 
 class AdditiveAttention(nn.Module):

@@ -8,6 +8,7 @@ import json
 import shutil
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +16,7 @@ from typing import Any, ClassVar
 
 from huggingface_hub import CommitInfo
 from transformers.dynamic_module_utils import get_relative_import_files
-from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, cached_file
+from transformers.utils import CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, cached_file
 
 from .bundled_models import bundle, unbundle
 from .cards import Card
@@ -70,6 +71,15 @@ class _Shared:
 
 
 class SharedModelMixin(_Shared):
+    def save_pretrained(self, save_directory: Any, *arguments: Any, **options: Any) -> Any:
+        """Saves as `transformers` does. With `push_to_hub=True`, the files of `push_to_hub` go to `repo_id`."""
+        try:
+            return super().save_pretrained(save_directory, *arguments, **options)
+        finally:  # safetensors writes through a private temporary file, whose mode ignores the umask
+            for path in Path(save_directory).glob("*model*.safetensors"):
+                with suppress(OSError):  # some file systems have no modes
+                    shutil.copymode(path.with_name(GENERATION_CONFIG_NAME), path)
+
     def stage_for_hub(
         self: Any, folder: Path, max_shard_size: int | str = "50GB", token: bool | str | None = None
     ) -> Staged:

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -12,6 +13,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor, BertConfig,
 from transformers.dynamic_module_utils import get_class_from_dynamic_module
 
 import modeling_relation_transformer as ours
+from modeling_relation_transformer import kept_encoders
 from modeling_relation_transformer.sharing import SharedModelMixin, SharedProcessorMixin
 from tellmore import InputError
 from tellmore.hub import publish
@@ -277,3 +279,25 @@ def test_oscar_travels_with_its_code(hub, make_oscar):
         for model, processor in (original, loaded)
     ]
     assert texts[0] == texts[1]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no umask")
+@pytest.mark.parametrize("umask", [0o002, 0o027])
+def test_every_file_of_a_checkpoint_follows_the_umask(umask, make_lstm, tiny_encoders, tmp_path, monkeypatch):
+    model, processor = make_lstm()
+    downloaded = shutil.copytree(tiny_encoders["backbone"], tmp_path / "downloaded")
+    (downloaded / "model.safetensors").chmod(0o600)
+    files = [downloaded / "model.safetensors", downloaded / "config.json"]
+    monkeypatch.setattr(kept_encoders, "_downloaded_files", lambda _: files)
+    processor.encoders["backbone"], out = "you/backbone", tmp_path / "out"
+    before = os.umask(umask)
+    try:
+        model.save_pretrained(out / "shards", max_shard_size="20KB")
+        model.save_pretrained(out / "variant", variant="small")
+        model.save_pretrained(out / "saved")
+        processor.save_pretrained(out / "saved")
+        publish(out / "saved", "you/signs", dry_run=out / "published")
+    finally:
+        os.umask(before)
+    assert len(list(out.glob("shards/*.safetensors"))) > 1
+    assert {path.stat().st_mode & 0o777 for path in out.rglob("*") if path.is_file()} == {0o666 & ~umask}
