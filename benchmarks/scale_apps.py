@@ -23,9 +23,9 @@ RATE = """
 import sys
 from contextlib import closing
 from tellmore import ratings
-from tellmore.ratings import participants
+from tellmore.ratings.site import participants
 from tellmore.ratings.site.database import Database
-from tellmore.ratings.site.platforms import Arrival
+from tellmore.ratings.site.participants import Arrival
 
 texts, path, images = sys.argv[1:]
 with closing(Database(ratings.prepare(texts, database=path, images=images))) as database:

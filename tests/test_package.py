@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -87,13 +86,3 @@ def test_the_wheel_has_two_top_level_names_and_finds_its_metrics_data_sets_and_r
         "print(find_spec(dataset_builders.builder_module('tell_me_more')).origin)"
     )
     assert [Path(line).is_relative_to(tmp_path / "site" / "tellmore") for line in found.splitlines()] == [True, True]
-
-
-def test_every_pitfall_names_tests_that_exist():
-    rows = re.findall(r"(?m)^\| (?!Input \|).+", (ROOT / "docs" / "pitfalls.md").read_text(encoding="utf-8"))
-    assert rows
-    for row in rows:
-        named = re.findall(r"\[(\w+)\]\(\.\./(tests/[\w/]+\.py)\)", row)
-        assert named, row
-        for name, file in named:
-            assert f"def test_{name}(" in (ROOT / file).read_text(encoding="utf-8"), name

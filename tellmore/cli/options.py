@@ -16,7 +16,7 @@ def names(text: str) -> list[str]:
 
 
 def known_decoders(text: str | None) -> str | None:
-    """A misspelt one is refused at once, and not after the libraries have started."""
+    """Refuses a misspelt decoder at once, before the slow imports."""
     from tellmore.decoding import Decoder
 
     for name in names(text or ""):
@@ -46,9 +46,12 @@ Sentences = Annotated[
         min=0, metavar="N", help="Sentences that a chat model must write; 0 for any. Default: as the references."
     ),
 ]
-MaxNewTokens = Annotated[int | None, typer.Option(min=1, metavar="N", help="Where a text is cut off.")]
+MaxNewTokens = Annotated[int | None, typer.Option(min=1, metavar="N", help="The most tokens that a text may have.")]
 Precision = Annotated[
-    str, typer.Option(metavar="auto|fp32|bf16|int8", help="Of the arithmetic. int8 is for tellmore's models on a CPU.")
+    str,
+    typer.Option(
+        metavar="auto|fp32|bf16|int8", help="The precision of the arithmetic. int8 is for tellmore's models on a CPU."
+    ),
 ]
 BatchSize = Annotated[int | None, typer.Option(min=1, metavar="N", help="Images decoded at once.")]
 Linker = Annotated[str, typer.Option(metavar="kinds|paper", help="How phrases are linked to objects.")]

@@ -1,6 +1,7 @@
 """The rules by which every command reads its flags."""
 
 from copy import copy
+from itertools import combinations
 from typing import Any
 
 import typer
@@ -40,7 +41,7 @@ class RecipeCommand(Command):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, args)
+            rest = super().parse_args(ctx, args)
         except typer.TyperException as error:
             options = {name for parameter in self.get_params(ctx) for name in parameter.opts}
             name = getattr(error, "option_name", "")
@@ -48,3 +49,8 @@ class RecipeCommand(Command):
                 key = name.removeprefix("--").replace("-", "_")
                 ctx.fail(f"{error.format_message()}\nIf it is a key of the recipe, write {key}=VALUE instead.")
             raise
+        for first, second in combinations(ctx.params.get("overrides") or (), 2):
+            # The later one would replace the same key, or a whole section that holds it.
+            if first != second and f"{first.partition('=')[0]}.".startswith(f"{second.partition('=')[0]}."):
+                ctx.fail(f"{second} would replace {first}. Give each key once.")
+        return rest

@@ -1,4 +1,4 @@
-"""The error for everything that the user can put right."""
+"""The error for everything that the user can put right, and the wording of its common causes."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
 
 
 def _packages_of(extra: str) -> str:
-    """Each by its own name, since `tellmore[extra]` would ask a package index for whatever has the name tellmore."""
+    """The extra's requirements, for pip. `tellmore[extra]` would fetch whatever an index has under our name."""
     from importlib.metadata import PackageNotFoundError, requires
 
     try:

@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -31,7 +30,9 @@ def quiet_interrupts(wanted: bool = True) -> Iterator[None]:
     def interrupt(_: int, frame: FrameType | None) -> None:
         nonlocal interrupted
         interrupted = True
-        if any(caller.f_globals.get("__name__") == "importlib._bootstrap" for caller, _ in traceback.walk_stack(frame)):
+        while frame and frame.f_globals.get("__name__") != "importlib._bootstrap":
+            frame = frame.f_back
+        if frame:
             # An exception inside the import of a compiled library can abort the process, or be printed and ignored.
             os.write(2, f"{_SHOW_CURSOR if os.isatty(2) else ''}{_MESSAGE}\n".encode())
             os._exit(_STATUS)

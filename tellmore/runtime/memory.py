@@ -1,4 +1,4 @@
-"""A device that runs out of memory, as an error that says what to change."""
+"""Turns running out of memory into an error that says what to change."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Loading a model or a data set from the Hub's cache when the Hub cannot be reached."""
+"""Loads a model or a data set from the Hub's cache when the Hub cannot be reached."""
 
 import logging
 import os
@@ -21,7 +21,7 @@ def cached_if_unreachable(name: str, kind: Literal["model", "dataset"] = "model"
 
     Left online, the libraries retry in silence for 23 seconds over each optional file that the repository lacks.
     """
-    if Path(name).is_dir() or not _is_stranded(name, kind):
+    if Path(name).is_dir() or not _must_use_cache(name, kind):
         yield
         return
     from huggingface_hub import constants
@@ -36,7 +36,7 @@ def cached_if_unreachable(name: str, kind: Literal["model", "dataset"] = "model"
             vars(sys.modules["datasets.config"]).update(HF_HUB_OFFLINE=False, HF_DATASETS_OFFLINE=False)
 
 
-def _is_stranded(name: str, kind: str) -> bool:
+def _must_use_cache(name: str, kind: str) -> bool:
     from huggingface_hub import constants, hf_hub_url, is_offline_mode, try_to_load_from_cache
     from huggingface_hub.errors import HFValidationError
 
@@ -49,15 +49,15 @@ def _is_stranded(name: str, kind: str) -> bool:
         return False
     answered, when = _asked.get(constants.ENDPOINT, (True, float("-inf")))
     if time.monotonic() - when > _SECONDS_REMEMBERED:
-        answered_before, answered = answered, _answers(url)
+        answered_before, answered = answered, _is_reachable(url)
         _asked[constants.ENDPOINT] = answered, time.monotonic()
         if answered_before and not answered:
             _log.info("The Hub cannot be reached, so its cache is used")
     return not answered
 
 
-def _answers(url: str) -> bool:
-    """Only a failure to connect counts. A slow or refusing Hub is left to the libraries, and to their retries."""
+def _is_reachable(url: str) -> bool:
+    """Whether the Hub accepts a connection. A slow or refusing Hub is left to the libraries and their retries."""
     import httpx2
     from huggingface_hub import get_session
 

@@ -1,4 +1,4 @@
-"""Telling an earlier run's results, which a command may replace, from the user's files."""
+"""Keeps a command from replacing a file that it did not write."""
 
 from pathlib import Path
 

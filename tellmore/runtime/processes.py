@@ -1,6 +1,6 @@
-"""Sharing work between the processes of `accelerate launch` or `torchrun`.
+"""Shares work between the processes of `accelerate launch` or `torchrun`.
 
-They send each other nothing. Finished work is on disk, and a file lock tells who is doing the rest. So no wait can time
+They send each other nothing. Finished work is on disk, and file locks show who is doing the rest. So no wait can time
 out, the lock of a process that dies is free at once, and a job can go on with any number of processes.
 """
 
@@ -21,37 +21,37 @@ _hidden: dict[str, str] = {}
 
 
 def process_count() -> int:
-    return _launched(_COUNT) or 1
+    return _launcher_setting(_COUNT) or 1
 
 
 def is_first_process() -> bool:
-    """Only this one speaks, and writes results."""
-    return not _launched(_NUMBER)
+    """Whether this is the main process, which alone prints messages and writes results."""
+    return not _launcher_setting(_NUMBER)
 
 
 def local_number() -> int | None:
     """This process's number on its machine, or None without a launcher."""
-    return _launched(_LOCAL_NUMBER)
+    return _launcher_setting(_LOCAL_NUMBER)
 
 
 def share_out(jobs: Sequence[_Job], work: Callable[[Sequence[_Job]], None], folder: Path) -> None:
-    """Calls `work` with every share of `jobs`, this process's own first, and never with one that another is at.
+    """Divides `jobs` between the processes. Each calls `work` with its own share, and then with the others' shares.
 
-    `work` must pass over what is finished. When this returns, all is, whether or not any other process took part.
+    `work` must skip finished jobs. When this returns all are finished, whether or not another process took part.
     Processes that give the same `jobs`, which JSON must be able to hold, and the same `folder` do each job once.
     """
     count = min(process_count(), len(jobs))
     if count <= 1:
         work(jobs)
         return
-    name, own = digest(list(jobs)), _launched(_NUMBER) or 0
+    name, own = digest(list(jobs)), _launcher_setting(_NUMBER) or 0
     locks = {folder / "locks" / f"{name}-{share}-of-{count}": jobs[share::count] for share in range(count)}
     order = list(locks)
     claim_each(order[own % count :] + order[: own % count], lambda lock: work(locks[lock]))
 
 
 def claim_each(locks: Sequence[Path], work: Callable[[Path], None], *, wait: bool = True) -> None:
-    """Calls `work` with each lock while holding it. Those held elsewhere come last, or without `wait` never."""
+    """Calls `work` with each lock while holding it. Locks held elsewhere come last, or are skipped without `wait`."""
     from filelock import FileLock, Timeout
 
     held = []
@@ -69,7 +69,7 @@ def claim_each(locks: Sequence[Path], work: Callable[[Path], None], *, wait: boo
 
 
 def one_at_a_time(lock: Path) -> AbstractContextManager[object]:
-    """For a block that every process must pass, and that finds its work done the second time."""
+    """Lets one process at a time into a block, so that the later ones find its work done."""
     from filelock import FileLock
 
     return FileLock(lock) if process_count() > 1 else nullcontext()
@@ -88,6 +88,6 @@ def training_alone() -> Iterator[None]:
             os.environ[name] = _hidden.pop(name)
 
 
-def _launched(names: Sequence[str]) -> int | None:
+def _launcher_setting(names: Sequence[str]) -> int | None:
     values = (os.environ.get(name, _hidden.get(name, "")) for name in names)
     return next((int(value) for value in values if value.isdecimal()), None)

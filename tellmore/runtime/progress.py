@@ -32,7 +32,7 @@ def progress(description: str, total: int, *, show: bool = True) -> Iterator[Cal
 
 @cache
 def _console() -> Any:
-    """Bars that share one are stacked, where two would fight for the same line."""
+    """The console that all bars share, so that nested bars are stacked and do not overwrite each other."""
     from rich.console import Console
 
     return Console(stderr=True)

@@ -1,4 +1,4 @@
-"""Text for a terminal. What comes from the user's files stays text there."""
+"""Formats text for a terminal, so that nothing from a user's file acts as a control sequence."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,12 +6,12 @@ from rich.cells import cell_len
 
 
 def visible(text: str) -> str:
-    """Line breaks, and the control characters that a terminal would obey, spelled out."""
+    """The text with its line breaks and control characters written as escapes."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def aligned(rows: Iterable[Sequence[str]], *, numbers: bool = False) -> list[str]:
-    """One line a row, in columns. With `numbers`, all but the first are flush right."""
+    """The rows as lines with aligned columns. With `numbers`, all columns but the first are right-aligned."""
     shown = [[visible(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*shown, strict=True)]
 

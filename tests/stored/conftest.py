@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.stored.formats import formats
+
 
 @pytest.fixture(scope="session")
 def old(tmp_path_factory):
@@ -13,6 +15,11 @@ def old(tmp_path_factory):
         with tarfile.open(path) as archive:
             archive.extractall(folder, filter="data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def archived_formats(old):
+    return formats(old.rglob("*"))
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,7 @@ from tellmore.cli import main as run_command
 from tellmore.ratings import prepare
 from tellmore.ratings.site import participants
 from tellmore.ratings.site.database import Database
-from tellmore.ratings.site.platforms import Arrival
+from tellmore.ratings.site.participants import Arrival
 from tellmore.records import read_examples
 from tellmore.records.files import downloads
 from tellmore.scoring.meteor.paraphrases import load_table

@@ -23,14 +23,16 @@ from tellmore.records import read_examples
 from tellmore.records.files.downloads import download
 from tellmore.runtime.storage import write_text
 from tellmore.scoring.meteor.paraphrases import load_table
+from tests.stored.formats import formats
 
 FAMILIES = ["relation_transformer", "context_lstm", "oscar"]
 RUNS = [*FAMILIES, "averaged", "rewarded"]
+NEWER = 99  # the format of files that a test has made up
 DESIGNS = ["paragraphs", "concadia"]
 
 
 @pytest.fixture(autouse=True)
-def _in_a_copy(old, tmp_path, monkeypatch):
+def _in_a_copy(old, archived_formats, tmp_path, monkeypatch):
     """Of hard links, since true copies of so many files keep a disk busy. tellmore replaces what it writes."""
 
     def link(source, target):
@@ -41,6 +43,14 @@ def _in_a_copy(old, tmp_path, monkeypatch):
     monkeypatch.setenv("TELLMORE_CACHE", str(Path("cache").resolve()))
     yield
     assert not [path for path in old.rglob("*") if path.is_file() and path.stat().st_mtime], "written in place"
+    written = formats(path for path in (tmp_path / "copy").rglob("*") if path.stat().st_mtime)
+    assert not {kind for kind in written - archived_formats if kind[1] != NEWER}, "no archive shows this format"
+
+
+def with_options(arguments, more):
+    """The stored command with `more`, whose flags take the place of its own."""
+    replaced = {at for at, word in enumerate(arguments) if word.startswith("--") and word in more}
+    return [*(word for at, word in enumerate(arguments) if not {at, at - 1} & replaced), *more]
 
 
 @pytest.fixture
@@ -48,7 +58,7 @@ def again(cli, noted):
     """Runs a command as it was run then, and returns what it printed."""
 
     def run(name, *more):
-        done = cli(*noted[f"command {name}"], *more)
+        done = cli(*with_options(noted[f"command {name}"], more))
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -105,8 +115,7 @@ def test_a_checkpoint_and_its_processor_give_the_same_logits(checkpoint, noted):
 
 
 @pytest.mark.parametrize("run", RUNS)
-def test_a_stopped_run_ends_as_it_would_have_from_the_cached_features(run, again, noted, old, monkeypatch):
-    monkeypatch.setattr("tellmore.training.run_folder.RunFolder.draw_curves", lambda *_: None)
+def test_a_stopped_run_ends_as_it_would_have_from_the_cached_features(run, again, noted, old):
     cached = ("cache/regions/**/*", "cache/contexts/**/*", "cache/detections/**/*")
     before, folder = entries(*cached), Path("runs", run)
     again(f"train {run}", "--resume")
@@ -119,8 +128,7 @@ def test_a_stopped_run_ends_as_it_would_have_from_the_cached_features(run, again
     assert entries(*cached) == before
 
 
-def test_a_run_whose_recipe_is_gone_resumes_with_the_one_that_it_recorded(again, noted, monkeypatch):
-    monkeypatch.setattr("tellmore.training.run_folder.RunFolder.draw_curves", lambda *_: None)
+def test_a_run_whose_recipe_is_gone_resumes_with_the_one_that_it_recorded(again, noted):
     Path("recorded.json").write_text(json.dumps(read("runs/relation_transformer/training.json")["recipe"]))
     again("train relation_transformer", "--recipe", "recorded.json", "--resume")
     assert_same_logits("runs/relation_transformer/last", *noted["end relation_transformer"])
@@ -297,8 +305,8 @@ RESUME, GENERATE = "train relation_transformer", "generate relation_transformer"
 )
 def test_a_command_refuses_a_newer_format_and_leaves_the_file(file, command, cli, noted):
     key = "checkpoint_format" if file.endswith("config.json") else "format"
-    write_text(Path(file), newer := json.dumps(read(file) | {key: 99}))
-    done = cli(*noted[f"command {command[0]}"], *command[1:])
+    write_text(Path(file), newer := json.dumps(read(file) | {key: NEWER}))
+    done = cli(*with_options(noted[f"command {command[0]}"], command[1:]))
     assert done.returncode == 2
     assert re.search(r"format (is )?99|this version", done.stderr.splitlines()[-1])
     assert Path(file).read_text() == newer
@@ -307,9 +315,9 @@ def test_a_command_refuses_a_newer_format_and_leaves_the_file(file, command, cli
 @pytest.mark.filterwarnings("ignore:No classifier was named")
 def test_newer_results_ratings_and_classifiers_are_refused():
     for file in ("study/results.json", "statistics/text_purpose/config.json"):
-        write_text(Path(file), json.dumps(read(file) | {"format": 99}))
+        write_text(Path(file), json.dumps(read(file) | {"format": NEWER}))
     Path("newer.jsonl").write_text(
-        "".join(json.dumps(row | {"format": 99}) + "\n" for row in rows("ratings/paragraphs.jsonl"))
+        "".join(json.dumps(row | {"format": NEWER}) + "\n" for row in rows("ratings/paragraphs.jsonl"))
     )
     with closing(sqlite3.connect("ratings/paragraphs.sqlite")) as connection:
         connection.execute("PRAGMA user_version = 99")
