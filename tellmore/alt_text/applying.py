@@ -1,38 +1,32 @@
-"""`tellmore alt-text --apply`: the corrected copies take the place of the pages that they were made from."""
+"""`tellmore alt-text --apply`: writes the alt texts of corrected copies into their pages."""
 
+import logging
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+import re
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from tellmore.alt_text.checking import problem_of
-from tellmore.alt_text.findings import DRAFT_MARK, FORMAT, Problem, counted
-from tellmore.pages import PageFile, find_pages, read_page
-from tellmore.pages.drafts_mark import OUTPUT_MARK, DraftsMark, content_digest
-from tellmore.pages.finding import Paths
+from turbohtml.detect import detect
+
+from tellmore.alt_text.findings import DRAFT_MARK, MARK_PATTERN, AppliedDrafts, counted
+from tellmore.alt_text.replacing import PageChange, replace_pages
+from tellmore.pages import PageFile, PageImage, find_pages, parse_page
+from tellmore.pages.copies import BadCopy, edited_alt_texts
+from tellmore.pages.finding import RECORD_NAME, DraftsRecord, Paths
+from tellmore.pages.patching import NotPatchable, patch
+from tellmore.pages.source import PageSource, read_source
+from tellmore.pages.text import tidy
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.storage import only_writer, user_path
 from tellmore.runtime.terminal import visible
 
-
-@dataclass(frozen=True)
-class AppliedDrafts:
-    """`changed` are the pages that were replaced. `left` has the cause for each copy that has to wait."""
-
-    changed: tuple[Path, ...]
-    left: Mapping[Path, str]
-
-    def to_json(self) -> dict[str, object]:
-        left = [{"copy": str(copy), "cause": cause} for copy, cause in self.left.items()]
-        return {"format": FORMAT, "changed": [str(path) for path in self.changed], "left": left}
-
-    def summary(self) -> str:
-        lines = [
-            *(f"{path}: changed" for path in self.changed),
-            *(f"{copy}: not applied, because {cause}" for copy, cause in self.left.items()),
-            f"{counted(len(self.changed), 'page')} changed" + (f"; {len(self.left):,} not" if self.left else ""),
-        ]
-        return "\n".join(map(visible, lines))
+_log = logging.getLogger(__name__)
+_DECORATIVE = re.compile(r"\W*decorative\W*", re.IGNORECASE)
+_EMPTY = (
+    "this alt text is empty, which would hide the image from screen readers. If that is meant, write (decorative). "
+    "Otherwise describe the image, or restore what the page has"
+)
 
 
 def apply_drafts(
@@ -42,68 +36,113 @@ def apply_drafts(
     unreviewed: bool = False,
     root: str | os.PathLike[str] | None = None,
 ) -> AppliedDrafts:
-    """Puts the corrected copies of `draft_alt_text` in the place of their pages, unless those were edited since.
+    """Writes the alt texts from the corrected copies of `draft_alt_text` into their pages, and changes nothing else.
+
+    If a copy differs from its page in more than alt text, no page is changed and an `InputError` names the line.
+    `undo_drafts` restores the pages.
 
     >>> apply_drafts("site", "drafts").changed
     (PosixPath('site/index.html'),)
 
     Args:
-        pages: As they were given to `draft_alt_text`.
+        pages: The files and folders that were given to `draft_alt_text`.
         drafts: The folder that it wrote.
-        unreviewed: Also take copies in which a draft still carries its mark.
+        unreviewed: Also apply copies in which a draft still has its mark.
         root: The site's folder. Links to pages outside it are not followed.
     """
-    from tellmore.alt_text.output import replace_pages, write_mark  # too heavy for --check
-
     folder, files = user_path(drafts), {file.name.as_posix(): file for file in find_pages(pages, root)}
     with only_writer(folder):
-        mark, left, changes = _read_mark(folder), {}, []
-        known = dict(mark.pages)
-        for name, copy, new in _copies(folder, mark):
-            file, versions = files.get(name), mark.pages[name]
+        record = _read_record(folder)
+        changes, left, faults, versions = [], {}, [], dict(record.pages)
+        for name, known in record.pages.items():
+            copy, file = folder / name, files.get(name)
+            if not copy.is_file():  # deleting a copy turns it down
+                continue
             if file and file.path.samefile(copy):
                 raise InputError(f"{file.path} is one of the copies. Name the site's own pages")
-            old = file.path.read_bytes() if file else None
-            if file and old is not None and old != new and content_digest(old) in versions:
-                if not unreviewed and (waiting := _marked(replace(file, path=copy))):
-                    left[copy] = f"it has {counted(waiting, 'alt text')} with {DRAFT_MARK}"
-                    continue
-                changes.append((file.path, old, new))
-            elif content_digest(new) in versions:  # the copy has nothing new, whatever became of its page
+            try:
+                outcome = _compare(file, copy, set(known), unreviewed)
+            except (BadCopy, InputError) as error:
+                faults.append(visible(f"{copy}, {error}" if isinstance(error, BadCopy) else str(error)))
                 continue
-            elif old != new:
-                left[copy] = _cause(file)
-                continue
-            known[name] = list(dict.fromkeys([*versions, content_digest(new)]))
-        replace_pages(changes)
-        write_mark(folder / OUTPUT_MARK, replace(mark, pages=known))
-    return AppliedDrafts(tuple(path for path, _, _ in changes), left)
+            if isinstance(outcome, str):
+                left[copy] = outcome
+            elif outcome:
+                changes.append(outcome)
+                digests = (*replace(outcome.source, content=outcome.content).digests, *_read_copy(copy).digests)
+                versions[name] = list(dict.fromkeys([*known, *digests]))
+        if faults:
+            raise InputError("\n".join(["no page was changed. Correct or delete these copies:", *faults]))
+        changed = replace_pages(changes, folder)
+        replace(record, pages=versions).write(folder / RECORD_NAME)
+    return AppliedDrafts(changed, left)
 
 
-def _read_mark(folder: Path) -> DraftsMark:
-    if not (folder / OUTPUT_MARK).is_file():
+def _read_record(folder: Path) -> DraftsRecord:
+    if not (folder / RECORD_NAME).is_file():
         raise InputError(f"{folder}: this is not a folder of drafts, as `tellmore alt-text --out DIR` writes one")
-    mark = DraftsMark.read(folder / OUTPUT_MARK)
-    if not mark.pages:
+    record = DraftsRecord.read(folder / RECORD_NAME)
+    if not record.pages:
         raise InputError(
             f"{folder} has no record of the pages that were copied there. Draft again, or compare any copies with "
             "their pages yourself"
         )
-    return mark
+    return record
 
 
-def _copies(folder: Path, mark: DraftsMark) -> Iterator[tuple[str, Path, bytes]]:
-    """To delete a copy is to turn it down."""
-    for name in mark.pages:
-        if (copy := folder / name).is_file():
-            yield name, copy, copy.read_bytes()
-
-
-def _marked(copy: PageFile) -> int:
-    return sum(problem_of(image) == Problem.UNREVIEWED for image in read_page(copy).images)
-
-
-def _cause(file: PageFile | None) -> str:
+def _compare(file: PageFile | None, path: Path, known: set[str], unreviewed: bool) -> PageChange | str | None:
+    """The change that a copy makes to its page, or the reason why it has to wait. None if it has nothing new."""
+    copy = _read_copy(path)
+    has_news = known.isdisjoint(copy.digests)
     if file is None:
-        return "its page is not among those given"
+        return "its page is not among those given" if has_news else None
+    source = read_source(file)
+    copy = _in_likely_encoding(copy, source)
+    if not known.isdisjoint(source.digests):
+        return None if copy.content == source.content else _change(file, source, copy, unreviewed)
+    if not has_news:
+        return None
+    with suppress(BadCopy):  # an apply that was interrupted has changed the page, but not the record
+        if isinstance(change := _change(file, source, copy, True), PageChange) and not change.texts:
+            return change
     return f"{file.path} was edited after the copy was made. Move the alt texts over yourself, and delete the copy"
+
+
+def _read_copy(path: Path) -> PageSource:
+    return read_source(PageFile(path, path.parent, path, named=True))
+
+
+def _in_likely_encoding(copy: PageSource, source: PageSource) -> PageSource:
+    """A few typed letters are too few to guess a legacy encoding from, so a copy is taken to have its page's."""
+    if copy.codec.startswith("utf"):
+        return copy
+    if not source.codec.startswith("utf"):
+        return replace(copy, codec=source.codec)
+    return copy if copy.codec == "cp1252" or detect(copy.content).confidence == 1 else replace(copy, codec="utf-8")
+
+
+def _change(file: PageFile, source: PageSource, copy: PageSource, unreviewed: bool) -> PageChange | str:
+    page = parse_page(source, file)
+    texts: dict[PageImage, str] = {}
+    offsets, marked = [], []
+    for image, offset, text in edited_alt_texts(source, page, copy):
+        words = text.replace(DRAFT_MARK, "")
+        if MARK_PATTERN.search(text) and not unreviewed:
+            marked.append(str(copy.position(offset)[0]))
+        elif not tidy(words).strip("()., "):
+            raise BadCopy(copy, offset, _EMPTY)
+        text = "" if _DECORATIVE.fullmatch(words) else text
+        if not text and image.slot and image.slot.closer == "]":
+            _log.warning('%s:%d: --check reports ![](...) as missing. Write <img alt=""> there', file.path, image.line)
+            if image.alt is None:
+                continue
+        if text != image.alt:
+            texts[image] = text
+            offsets.append(offset)
+    if marked:
+        return f"it has {counted(len(marked), 'alt text')} with {DRAFT_MARK}, first on line {marked[0]}"
+    try:
+        return PageChange(file, source, patch(file, source, page, texts), texts)
+    except NotPatchable as error:
+        cause = "with the new alt texts from here on, the page's structure would change. Edit the page itself"
+        raise BadCopy(copy, offsets[0], cause) from error

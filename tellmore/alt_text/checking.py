@@ -1,24 +1,27 @@
 """`tellmore alt-text --check`: no model, no image and no network."""
 
 import os
+import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tellmore.alt_text.findings import DRAFT_MARK, AltTextReport, Finding, Problem
+from tellmore.alt_text.findings import MARK_PATTERN, AltTextReport, Finding, Problem
 from tellmore.pages import Page, PageFile, PageImage, faults, find_pages, read_pages
 from tellmore.pages.finding import Paths
-from tellmore.pages.source import Source
+from tellmore.pages.source import PageSource
 from tellmore.pages.text import tidy
 from tellmore.runtime.progress import progress
 
 _LONGEST_POINTER = 8  # words; a longer text says something besides "see caption"
+_BLOCK_END = re.compile(r"\n\s*\n|<(?:p|h\d|li|pre|code)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class CheckedPage:
     file: PageFile
-    source: Source
+    source: PageSource
     page: Page
     findings: tuple[Finding, ...]
 
@@ -52,7 +55,9 @@ def check_pages(
     checked = []
     with progress("Checking pages", len(files)) as advance:
         for file, source, page in read_pages(files, skipped):
-            judged = [(image, problem_of(image)) for image in page.images if image.kind != "video"]
+            problems = {image: problem_of(image) for image in page.images if image.kind != "video"}
+            problems |= {image: Problem.UNREVIEWED for image in _marked(source, page) if problems[image] in ignored}
+            judged = problems.items()
             left_alone.update(problem for _, problem in judged if problem in ignored)
             found = tuple(
                 Finding(file, image, problem) for image, problem in judged if problem and problem not in ignored
@@ -72,6 +77,23 @@ def check_pages(
     return report, checked
 
 
+def _marked(source: PageSource, page: Page) -> set[PageImage]:
+    """The images with a draft's mark in their alt text or beside it: on their line, or after them in their block.
+
+    The page's own text is searched, since a stray quotation mark moves the mark out of the alt text that a parser sees.
+    """
+    images = [image for image in page.images if image.kind != "video"]
+    marked = {image for image in images if MARK_PATTERN.search(f"{image.caption} {tidy(image.alt or '')}")}
+    for match in MARK_PATTERN.finditer(source.text):
+        place = source.position(match.start())
+        after = bisect_right(images, place, key=lambda image: (image.line, image.column))
+        if after and not _BLOCK_END.search(source.text, source.offset(images[after - 1]), match.start()):
+            marked.add(images[after - 1])
+        elif after < len(images) and images[after].line == place[0]:
+            marked.add(images[after])
+    return marked
+
+
 def problem_of(image: PageImage) -> Problem | None:
     # A label cancels `role="presentation"`, as it does in a browser.
     is_hidden = image.hidden_by and not (image.label and image.hidden_by.startswith("role"))
@@ -82,7 +104,7 @@ def problem_of(image: PageImage) -> Problem | None:
     name = image.label or tidy(image.alt or "")
     if not name:
         return Problem.MISSING
-    if name.endswith(DRAFT_MARK):
+    if MARK_PATTERN.search(name):
         return Problem.UNREVIEWED
     if faults.is_file_name(name, image.addresses):
         return Problem.FILE_NAME

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tellmore.alt_text.checking import CheckedPage, check_pages
 from tellmore.alt_text.findings import DRAFT_MARK, AltTextReport, Finding
+from tellmore.alt_text.replacing import PageChange, replace_pages
 from tellmore.pages import PageFile, find_pages
 from tellmore.pages.fetching import Fetching
 from tellmore.pages.finding import Paths
@@ -48,7 +49,7 @@ def draft_alt_text(
         for_rating: Also write the drafts as predictions, with their images, for `tellmore ratings serve`.
     """
     from tellmore.alt_text import drafting, review
-    from tellmore.alt_text.output import Output, replace_pages
+    from tellmore.alt_text.output import Output
 
     files, out = find_pages(pages, root), user_path(out)
     scratch = cache_root() / "page-pictures" / digest(str(out.resolve()))  # it stays until the job is done
@@ -57,7 +58,7 @@ def draft_alt_text(
         report, checked = check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=True)
         pictures = drafting.gather_pictures(checked, fetching, scratch)
         drafted, model_name = drafting.draft(pictures, model=model, device=device, batch_size=batch_size)
-        contents, findings = _patch_all(checked, drafted, mark=mark)
+        changes, findings = _patch_all(checked, drafted, mark=mark)
         changed = list(dict.fromkeys(finding.file for finding in findings if finding.new_alt))
         patched = tuple(output.copies.get(file, file.path) for file in changed)
         report = replace(report, findings=tuple(findings), model=model_name, review=output.review, patched=patched)
@@ -70,34 +71,38 @@ def draft_alt_text(
                 output.review: html,
                 output.findings: json.dumps(report.to_json(), indent=1).encode() + b"\n",
                 **({} if rated is None else {output.predictions: rated}),
-                **{copy: contents[file] for file, copy in output.copies.items() if file in contents},
+                **{copy: changes[file].content for file, copy in output.copies.items() if file in changes},
             },
-            {page.file: page.source.content for page in checked},
+            {page.file: replace(page.source) for page in checked},
         )
         if in_place:
-            replace_pages([(page.file.path, page.source.content, contents[page.file]) for page in checked])
+            replace_pages(list(changes.values()), out)
         shutil.rmtree(scratch, ignore_errors=True)
     return report
 
 
 def _patch_all(
     pages: Sequence[CheckedPage], drafted: Mapping[Finding, Finding], *, mark: bool
-) -> tuple[dict[PageFile, bytes], list[Finding]]:
-    contents, findings = {}, []
+) -> tuple[dict[PageFile, PageChange], list[Finding]]:
+    changes, findings = {}, []
     with progress("Patching pages", len(pages)) as advance:
         for page in pages:
-            contents[page.file], done = _patch(page, [drafted[finding] for finding in page.findings], mark=mark)
+            changes[page.file], done = _patch(page, [drafted[finding] for finding in page.findings], mark=mark)
             findings += done
             advance(1)
-    return contents, findings
+    return changes, findings
 
 
-def _patch(page: CheckedPage, findings: Sequence[Finding], *, mark: bool) -> tuple[bytes, list[Finding]]:
+def _patch(page: CheckedPage, findings: Sequence[Finding], *, mark: bool) -> tuple[PageChange, list[Finding]]:
     suffix = f" {DRAFT_MARK}" if mark else ""
     texts = {finding.image: finding.draft + suffix for finding in findings if finding.draft}
     try:
         content = patch(page.file, replace(page.source), page.page, texts)  # a copy, as it keeps what it decodes
     except NotPatchable:
         note = "Not written into the page, because more than its alt text would have changed"
-        return page.source.content, [replace(finding, note=note) if finding.draft else finding for finding in findings]
-    return content, [replace(finding, new_alt=texts.get(finding.image)) for finding in findings]
+        return PageChange(page.file, page.source, page.source.content, {}), [
+            replace(finding, note=note) if finding.draft else finding for finding in findings
+        ]
+    return PageChange(page.file, page.source, content, texts), [
+        replace(finding, new_alt=texts.get(finding.image)) for finding in findings
+    ]

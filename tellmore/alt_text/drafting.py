@@ -8,8 +8,7 @@ from pathlib import Path
 
 from tellmore import describing
 from tellmore.alt_text.checking import CheckedPage, problem_of
-from tellmore.alt_text.findings import Finding
-from tellmore.pages import PageImage
+from tellmore.alt_text.findings import MARK_PATTERN, Finding, Problem
 from tellmore.pages.fetching import Fetcher, Fetching
 from tellmore.pages.pictures import NoPicture, Pictures
 from tellmore.pages.text import tidy
@@ -37,7 +36,7 @@ def gather_pictures(
             pictures = Pictures(page.page, page.file, fetcher if fetching else None)
             for finding in page.findings:
                 addresses = finding.image.addresses
-                if obstacle := _obstacle(finding.image):
+                if obstacle := _obstacle(finding):
                     found[finding] = NoPicture(obstacle)
                 else:
                     key = tuple(pictures.place(address) for address in addresses)
@@ -48,7 +47,10 @@ def gather_pictures(
     return found
 
 
-def _obstacle(image: PageImage) -> str | None:
+def _obstacle(finding: Finding) -> str | None:
+    image = finding.image
+    if finding.problem == Problem.UNREVIEWED and not MARK_PATTERN.search(f"{image.label} {image.alt}"):
+        return "the draft's mark is beside the alt text. Remove it, and check that the alt text is whole"
     if image.label:
         return "screen readers say the image's ARIA label, so that is what has to change"
     if image.slot is None:

@@ -1,15 +1,21 @@
 """What is wrong with an image's alt text, and what was done about it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import ClassVar
 
 from tellmore.pages import PageFile, PageImage
 from tellmore.runtime.terminal import visible
 
 FORMAT = 1
 DRAFT_MARK = "(automatic draft, needs review)"
+# Also what is left of a mark that was only partly deleted.
+MARK_PATTERN = re.compile(
+    r"\(\s*automatic(\s+draft|\W*$)|draft\W+needs\s+review|automatic\s+draft\W+needs|needs\s+review\s*\)", re.IGNORECASE
+)
 _LONGEST_QUOTE = 80
 
 
@@ -132,6 +138,36 @@ class AltTextReport:
             others = f" and {counted(len(self.patched) - 1, 'other page')}" if len(self.patched) > 1 else ""
             lines.append(f"Patched: {self.patched[0]}{others}")
         return "\n".join(map(visible, lines))
+
+
+@dataclass(frozen=True)
+class AppliedDrafts:
+    """The result of `apply_drafts`: the pages that `changed`, and each copy that was `left`, with the cause."""
+
+    changed: tuple[Path, ...]
+    left: Mapping[Path, str]
+    _left_key: ClassVar[str] = "copy"
+    _not_done: ClassVar[str] = "not applied"
+
+    def to_json(self) -> dict[str, object]:
+        """The result as `--json` prints it."""
+        left = [{self._left_key: str(path), "cause": cause} for path, cause in self.left.items()]
+        return {"format": FORMAT, "changed": [str(path) for path in self.changed], "left": left}
+
+    def summary(self) -> str:
+        """The result as the command prints it."""
+        lines = [
+            *(f"{path}: changed" for path in self.changed),
+            *(f"{path}: {self._not_done}, because {cause}" for path, cause in self.left.items()),
+            f"{counted(len(self.changed), 'page')} changed" + (f"; {len(self.left):,} not" if self.left else ""),
+        ]
+        return "\n".join(map(visible, lines))
+
+
+class RestoredPages(AppliedDrafts):
+    """The result of `undo_drafts`: the pages that `changed` back, and each page that was `left`, with the cause."""
+
+    _left_key, _not_done = "page", "not restored"
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,23 +1,21 @@
 """Where the patched pages and the review go, without loss of anything that a person wrote."""
 
-import shutil
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from tellmore.alt_text.findings import FORMAT
 from tellmore.pages import PageFile
-from tellmore.pages.drafts_mark import OUTPUT_MARK, DraftsMark, content_digest, place_of
-from tellmore.pages.finding import PAGE_SUFFIXES, REVIEW_SUFFIX
+from tellmore.pages.finding import PAGE_SUFFIXES, RECORD_NAME, REVIEW_SUFFIX, DraftsRecord, content_digest, place_of
+from tellmore.pages.source import PageSource
 from tellmore.records.files.text_files import read_json
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.storage import new_file, remove_drafts, write_bytes, write_json
+from tellmore.runtime.storage import remove_drafts, write_bytes
 
 
 @dataclass(frozen=True)
 class Output:
-    """`copies` is empty where pages change in place. `record` is the file of the `DraftsMark`."""
+    """`copies` is empty where pages change in place. `record` is the file of the `DraftsRecord`."""
 
     copies: Mapping[PageFile, Path]
     review: Path
@@ -35,11 +33,11 @@ class Output:
             if in_place or len(files) > 1:
                 raise InputError(f"{out}: with --in-place or several pages, --out must be a folder")
             review = out.with_name(out.stem + REVIEW_SUFFIX)
-            output = cls({files[0]: out}, review, out.with_name(f".{out.stem}{OUTPUT_MARK}"), overwrite, for_rating)
+            output = cls({files[0]: out}, review, out.with_name(f".{out.stem}{RECORD_NAME}"), overwrite, for_rating)
         else:
             copies = {} if in_place else {file: out / file.name for file in files}
             review = _free_review(out, set(copies.values()))
-            output = cls(copies, review, out / OUTPUT_MARK, overwrite, for_rating)
+            output = cls(copies, review, out / RECORD_NAME, overwrite, for_rating)
         if any(above.exists() and not above.is_dir() for above in output.review.parents):
             raise InputError(f"{out}: a file is in the way of this folder")
         originals = {file.path.resolve() for file in files}
@@ -63,7 +61,7 @@ class Output:
 
     def check_replaceable(self) -> None:
         """A reviewer may have corrected the drafts in a copy."""
-        written = set(DraftsMark.read(self.record).written)
+        written = set(DraftsRecord.read(self.record).written)
         for target in self.targets:
             if target.is_dir():
                 raise InputError(f"{target} is a folder. Give another --out")
@@ -72,24 +70,21 @@ class Output:
                     f"{target} was edited, or not written by this command. Give another --out, or --overwrite"
                 )
 
-    def write(self, contents: Mapping[Path, bytes], originals: Mapping[PageFile, bytes]) -> None:
+    def write(self, contents: Mapping[Path, bytes], originals: Mapping[PageFile, PageSource]) -> None:
         self.check_replaceable()  # again, as drafting may have taken hours
-        folder, earlier = self.record.parent, DraftsMark.read(self.record)
+        folder, earlier = self.record.parent, DraftsRecord.read(self.record)
         names = {file: copy.relative_to(folder).as_posix() for file, copy in self.copies.items()}
-        made_from = {name: [content_digest(originals[file])] for file, name in names.items() if file in originals}
+        made_from = {name: originals[file].digests for file, name in names.items() if file in originals}
         # Until a copy is replaced it has no entry, so that a kill cannot pair an older copy with a newer page.
         others = {name: versions for name, versions in earlier.pages.items() if name not in made_from}
-        mark = DraftsMark(sorted({*earlier.written, *map(content_digest, contents.values())}), others, place_of(folder))
+        mark = DraftsRecord(
+            sorted({*earlier.written, *map(content_digest, contents.values())}), others, place_of(folder)
+        )
         remove_drafts(*self.targets)
-        write_mark(self.record, mark)
+        mark.write(self.record)
         for path, content in contents.items():
             write_bytes(path, content)
-        write_mark(self.record, replace(mark, pages=others | made_from))
-
-
-def write_mark(path: Path, mark: DraftsMark) -> None:
-    remove_drafts(path)
-    write_json(path, {"format": FORMAT, **asdict(mark)})
+        replace(mark, pages=others | made_from).write(self.record)
 
 
 def _free_review(out: Path, copies: Collection[Path]) -> Path:
@@ -109,16 +104,3 @@ def _changed_in_place(findings: Path) -> bool:
         return not set(report["patched"]).isdisjoint(finding["file"] for finding in report["findings"])
     except (InputError, KeyError, TypeError):
         return False
-
-
-def replace_pages(pages: Sequence[tuple[Path, bytes, bytes]]) -> None:
-    """From each path, its content as it was read, and its new content. Links and permissions stay as they are."""
-    changed = [(path, old, new) for path, old, new in pages if old != new]
-    for path, old, _ in changed:
-        if path.read_bytes() != old:
-            raise InputError(f"{path} changed while this command ran, so no page was changed")
-    remove_drafts(*(path.resolve() for path, _, _ in pages))
-    for path, _, new in changed:
-        with new_file(path.resolve()) as draft:
-            draft.write_bytes(new)
-            shutil.copymode(path, draft)

@@ -53,27 +53,38 @@ def alt_text(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help="Put the corrected copies in DIR in the place of their pages. Exits with 1 if one has to wait.",
+            help="Write the alt texts of the copies in DIR into their pages. Exits with 1 if a copy has to wait.",
+        ),
+    ] = None,
+    undo: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Restore the pages that the last --apply or --in-place with DIR changed, unless edited since.",
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
 ) -> None:
     """Find poor alt text in pages, and draft better."""
-    from tellmore import corpus
+    from tellmore.alt_text import apply_drafts, check_alt_text, draft_alt_text, undo_drafts
+    from tellmore.pages.fetching import Fetching
 
-    if apply is not None:
-        if check or out or in_place or for_rating:
-            raise InputError("--apply is a step of its own, and takes no --check, --out, --in-place or --for-rating")
-        applied = corpus.apply_drafts(pages, apply, unreviewed=unreviewed, root=root)
+    if folder := apply or undo:
+        if check or out or in_place or for_rating or (apply and undo):
+            raise InputError("--apply and --undo each run alone, without --check, --out, --in-place or --for-rating")
+        if apply:
+            applied = apply_drafts(pages, folder, unreviewed=unreviewed, root=root)
+        else:
+            applied = undo_drafts(pages, folder, root=root)
         print(json.dumps(applied.to_json(), indent=1) if as_json else applied.summary())
         raise typer.Exit(1 if applied.left else 0)
     if check and (out or in_place or for_rating):
         typer.echo("warning: --check writes nothing, whatever --out, --in-place or --for-rating say", err=True)
     if check:
-        report = corpus.check_alt_text(pages, decorative=decorative, unreviewed=unreviewed, root=root)
+        report = check_alt_text(pages, decorative=decorative, unreviewed=unreviewed, root=root)
     else:
-        limits = corpus.Fetching(timeout, max_megabytes, rate=5, attempts=2, patience=timeout, contact=contact)
-        report = corpus.draft_alt_text(
+        limits = Fetching(timeout, max_megabytes, rate=5, attempts=2, patience=timeout, contact=contact)
+        report = draft_alt_text(
             pages,
             out or "alt-text-drafts",
             in_place=in_place,

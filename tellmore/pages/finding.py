@@ -1,20 +1,23 @@
 """The pages among files and folders, and the site that each belongs to."""
 
+import hashlib
+import json
 import logging
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from tellmore.pages.drafts_mark import OUTPUT_MARK, DraftsMark, place_of
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.storage import user_path
+from tellmore.runtime.storage import remove_drafts, user_path, write_json
 
 _log = logging.getLogger(__name__)
 MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".mdown", ".mkd", ".mdx", ".qmd", ".rmd"})
 PAGE_SUFFIXES = MARKDOWN_SUFFIXES | {".html", ".htm", ".xhtml", ".shtml"}
 REVIEW_SUFFIX = ".review.html"
+RECORD_NAME = ".tellmore-drafts"
+_RECORD_FORMAT = 1
 _REVIEW = re.compile(r"(_*review(?:-\d+)?)\.html")
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -39,6 +42,46 @@ class PageFile:
     @property
     def folder(self) -> Path:
         return self.path.parent.resolve()
+
+
+@dataclass(frozen=True)
+class DraftsRecord:
+    """The hidden file that marks a folder of drafts, and records digests of what was written there.
+
+    Attributes:
+        written: The digest of each file that a run wrote. A file with other content was edited by a person.
+        pages: For each copy, by its path below the folder, the digests of the page that it was made from, and of both
+            the copy and the page after each apply.
+        place: The digest of the folder's path, which reveals a record that was copied into a site with the drafts.
+    """
+
+    written: Sequence[str] = ()
+    pages: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    place: str | None = None
+
+    @classmethod
+    def read(cls, path: Path) -> "DraftsRecord":
+        """Reads the record at `path`. It is empty if there is no such file."""
+        if not path.is_file():
+            return cls()
+        try:
+            saved = json.loads(path.read_bytes())
+            pages = {name: [*map(str, versions)] for name, versions in saved.get("pages", {}).items()}
+            return cls([*map(str, saved.get("written", ()))], pages, saved.get("place"))
+        except (ValueError, TypeError, AttributeError, RecursionError) as error:
+            raise InputError(f"{path}: this record of earlier drafts is damaged. Remove it") from error
+
+    def write(self, path: Path) -> None:
+        remove_drafts(path)
+        write_json(path, {"format": _RECORD_FORMAT, **asdict(self)})
+
+
+def content_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def place_of(folder: Path) -> str:
+    return content_digest(os.fsencode(folder.resolve()))
 
 
 def find_pages(paths: Paths, root: str | os.PathLike[str] | None = None, *, strict: bool = False) -> list[PageFile]:
@@ -80,15 +123,15 @@ def _below(folder: Path, site: Path, strict: bool) -> Iterator[Path]:
     copies: set[Path] = set()
     for parent, children, names in os.walk(folder, onerror=unreadable):
         is_below = Path(parent) != folder
-        if is_below and OUTPUT_MARK in names and strict:
+        if is_below and RECORD_NAME in names and strict:
             copies |= _copies(Path(parent))
-        elif is_below and (OUTPUT_MARK in names or "pyvenv.cfg" in names):
-            if OUTPUT_MARK in names:
-                _log.warning("%r is left out, because its file %s marks it as earlier drafts", parent, OUTPUT_MARK)
+        elif is_below and (RECORD_NAME in names or "pyvenv.cfg" in names):
+            if RECORD_NAME in names:
+                _log.warning("%r is left out, because its file %s marks it as earlier drafts", parent, RECORD_NAME)
             children.clear()
             continue
         children[:] = sorted(name for name in children if not name.startswith(".") and name != "node_modules")
-        reviews = _reviews(names) if OUTPUT_MARK in names else ()
+        reviews = _reviews(names) if RECORD_NAME in names else ()
         pages = [Path(parent, name) for name in sorted(names) if _is_page(name) and name not in reviews]
         for path in (*pages, *(Path(parent, name) for name in children)):
             if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(site):
@@ -98,10 +141,10 @@ def _below(folder: Path, site: Path, strict: bool) -> Iterator[Path]:
 
 
 def _copies(folder: Path) -> set[Path]:
-    mark = DraftsMark.read(folder / OUTPUT_MARK)
+    mark = DraftsRecord.read(folder / RECORD_NAME)
     if mark.place != place_of(folder):
         advice = "Remove that file if these are a site's own pages"
-        _log.warning("%r is read, although its file %s marks it as drafts. %s", str(folder), OUTPUT_MARK, advice)
+        _log.warning("%r is read, although its file %s marks it as drafts. %s", str(folder), RECORD_NAME, advice)
         return set()
     if mark.pages:
         _log.warning("the copies in %r are left out, because they are earlier drafts", str(folder))

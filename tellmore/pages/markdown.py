@@ -19,7 +19,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 
 from tellmore.pages.dialects import Attribute, attribute_list, dialects_plugin, tabs_as_admonitions
 from tellmore.pages.markup import Markup
-from tellmore.pages.source import Source
+from tellmore.pages.source import PageSource
 from tellmore.pages.types import Slot
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?!\s*\n)(?=[^\n]*[:=#]).*?^(\1|\.\.\.)[ \t]*$", re.DOTALL | re.M)
@@ -42,7 +42,7 @@ class _Piece:
     spaced: tuple[int, str] | None = None
 
 
-def render_markdown(source: Source, *, indented_code: bool = True) -> Markup:
+def render_markdown(source: PageSource, *, indented_code: bool = True) -> Markup:
     front = _FRONT_MATTER.match(source.text)
     text = re.sub(r"[^\n]", " ", front[0]) + source.text[front.end() :] if front else source.text
     text = _TEMPLATE_ADDRESS.sub(lambda match: match[0].replace(" ", _KEPT_SPACE), tabs_as_admonitions(text))
@@ -56,6 +56,13 @@ def render_markdown(source: Source, *, indented_code: bool = True) -> Markup:
     title = _TITLE.search(front[0]) if front else None
     head = f"<title>{escape(title[2])}</title>" if title else ""
     return _assemble((head + parser.renderer.render(tokens, parser.options, environment)).split("\0"), pieces)
+
+
+def plain_text(label: str) -> str:
+    """An image's label without emphasis and escapes. Links, tags and the stars of `5*3*2` stay as typed."""
+    parser = MarkdownIt("zero").enable(["escape", "entity", "emphasis", "backticks"])
+    [line] = parser.parseInline(re.sub(r"(?<=\w)\*(?=\w)", r"\\*", label))
+    return "".join(map(_plain, line.children or ()))
 
 
 def _assemble(parts: list[str], pieces: Sequence[_Piece]) -> Markup:

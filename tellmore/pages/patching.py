@@ -7,7 +7,7 @@ import turbohtml
 
 from tellmore.pages import Page, PageFile, PageImage, Slot, parse_page
 from tellmore.pages.reading import markup_of
-from tellmore.pages.source import Source
+from tellmore.pages.source import PageSource
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"}
 # Braces would start a template's tag, a bar would end a table's cell, and a backtick or dollar sign could close code or
@@ -19,7 +19,7 @@ class NotPatchable(Exception):
     """The patched page would not read as the old one with new alt texts."""
 
 
-def patch(file: PageFile, source: Source, page: Page, texts: Mapping[PageImage, str]) -> bytes:
+def patch(file: PageFile, source: PageSource, page: Page, texts: Mapping[PageImage, str]) -> bytes:
     """The page's bytes with `texts` as the alt text of those images. The result is parsed again to make sure."""
     if not texts:
         return source.content
@@ -28,10 +28,10 @@ def patch(file: PageFile, source: Source, page: Page, texts: Mapping[PageImage, 
         for image, text in texts.items()
         if (slot := image.slot)
     ]
-    expected = [(image.addresses, texts.get(image, image.alt)) for image in page.images]
+    expected = [(image.addresses, texts.get(image, image.alt) or "") for image in page.images]
     try:
         patched = source.edited(edits)
-        found = [(image.addresses, image.alt) for image in parse_page(patched, file).images]
+        found = [(image.addresses, image.alt or "") for image in parse_page(patched, file).images]
     except UnicodeError as error:
         raise NotPatchable from error
     if found != expected or patched.text != _with_edits(source.text, edits):
@@ -41,11 +41,11 @@ def patch(file: PageFile, source: Source, page: Page, texts: Mapping[PageImage, 
     return patched.content
 
 
-def _tags(source: Source, file: PageFile) -> list[str]:
+def _tags(source: PageSource, file: PageFile) -> list[str]:
     return [element.tag for element in turbohtml.parse(markup_of(source, file).html).select("*")]
 
 
-def _written(text: str, slot: Slot, source: Source, *, markdown: bool) -> str:
+def _written(text: str, slot: Slot, source: PageSource, *, markdown: bool) -> str:
     is_markdown_syntax = slot.closer == "]"
     special = _ALWAYS_SPECIAL if is_markdown_syntax else rf"{_ALWAYS_SPECIAL}|\\|{slot.closer}"
     text = re.sub(special, lambda match: _ENTITIES.get(match[0], f"&#{ord(match[0])};"), text)

@@ -16,7 +16,7 @@ from tellmore.pages.finding import PageFile
 from tellmore.pages.markup import Markup
 from tellmore.pages.names import Names, hidden_by, is_templated
 from tellmore.pages.paragraphs import HEADINGS, NAVIGATION, surroundings
-from tellmore.pages.source import Source, read_source
+from tellmore.pages.source import PageSource, read_source
 from tellmore.pages.text import text_of, tidy
 from tellmore.pages.types import Page, PageImage
 from tellmore.runtime.errors import InputError
@@ -44,7 +44,7 @@ def read_page(file: PageFile) -> Page:
     return parse_page(read_source(file), file)
 
 
-def read_pages(files: Iterable[PageFile], skipped: list[str]) -> Iterator[tuple[PageFile, Source, Page]]:
+def read_pages(files: Iterable[PageFile], skipped: list[str]) -> Iterator[tuple[PageFile, PageSource, Page]]:
     """A page that was found in a folder and cannot be read costs a warning, which also goes into `skipped`."""
     for file in files:
         try:
@@ -61,7 +61,7 @@ def read_pages(files: Iterable[PageFile], skipped: list[str]) -> Iterator[tuple[
             yield file, source, page
 
 
-def parse_page(source: Source, file: PageFile | None = None) -> Page:
+def parse_page(source: PageSource, file: PageFile | None = None) -> Page:
     """`file` says how the text is written. Without it, that is HTML."""
     markup = markup_of(source, file)
     document = turbohtml.parse(markup.html, source_locations=True, allow_declarative_shadow_roots=False)
@@ -83,7 +83,7 @@ def parse_page(source: Source, file: PageFile | None = None) -> Page:
     )
 
 
-def markup_of(source: Source, file: PageFile | None) -> Markup:
+def markup_of(source: PageSource, file: PageFile | None) -> Markup:
     if file and file.is_markdown:
         from tellmore.pages.markdown import render_markdown
 
@@ -98,7 +98,7 @@ def _value(document: Document, selector: str, attribute: str) -> str | None:
     return (element.attr(attribute) or "").strip() or None if element else None
 
 
-def _images(document: Document, markup: Markup, source: Source, *, markdown: bool) -> Iterator[PageImage]:
+def _images(document: Document, markup: Markup, source: PageSource, *, markdown: bool) -> Iterator[PageImage]:
     offsets = {
         element: markup.in_page(location.start_tag.start_offset)
         for element in document.select(_IMAGES)

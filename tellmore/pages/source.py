@@ -10,7 +10,8 @@ from functools import cached_property
 import turbohtml
 import webencodings
 
-from tellmore.pages.finding import PAGE_SUFFIXES, PageFile
+from tellmore.pages.finding import PAGE_SUFFIXES, PageFile, content_digest
+from tellmore.pages.types import PageImage
 from tellmore.runtime.errors import InputError
 
 _MARKS = {
@@ -25,7 +26,7 @@ _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
-class Source:
+class PageSource:
     """The bytes of a page. `start` is the length of its byte order mark."""
 
     content: bytes
@@ -50,11 +51,19 @@ class Source:
         """A file of ASCII alone may be served in any encoding."""
         return self.codec.startswith("utf") and not self.content.isascii()
 
+    @property
+    def digests(self) -> list[str]:
+        """A digest of the bytes, and one that ignores the encoding, the line ends and final line breaks."""
+        return [content_digest(self.content), content_digest(self.text.rstrip("\n").encode() + b"\n")]
+
     def position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self.line_starts, offset)
         return line, offset - self.line_starts[line - 1] + 1
 
-    def edited(self, edits: Iterable[tuple[int, int, str]]) -> "Source":
+    def offset(self, image: PageImage) -> int:
+        return self.line_starts[image.line - 1] + image.column - 1
+
+    def edited(self, edits: Iterable[tuple[int, int, str]]) -> "PageSource":
         """With each `text[start:end]` replaced. Other bytes are copied, because encoding them again may change them."""
         pairs = [match.start() - index for index, match in enumerate(re.finditer("\r\n", self._exact))]
         pieces, done, done_bytes = [self.content[: self.start]], 0, self.start
@@ -63,13 +72,13 @@ class Source:
             kept = len(self._encode(self._exact[done:start]))
             pieces += [self.content[done_bytes : done_bytes + kept], self._encode(new)]
             done, done_bytes = end, done_bytes + kept + len(self._encode(self._exact[start:end]))
-        return Source(b"".join([*pieces, self.content[done_bytes:]]), self.codec, self.start)
+        return PageSource(b"".join([*pieces, self.content[done_bytes:]]), self.codec, self.start)
 
     def _encode(self, text: str) -> bytes:
         return text.encode(self.codec, "surrogateescape")
 
 
-def read_source(file: PageFile) -> Source:
+def read_source(file: PageFile) -> PageSource:
     try:
         content = file.path.read_bytes()
     except OSError as error:
@@ -77,7 +86,7 @@ def read_source(file: PageFile) -> Source:
     mark = next((mark for mark in _MARKS if content.startswith(mark)), b"")
     if not mark and b"\0" in content[:1024]:
         raise InputError(f"{file.path}: this is not a text file, or it is UTF-16 without a byte order mark")
-    source = Source(content, _MARKS.get(mark) or _codec(content, file.is_markdown), len(mark))
+    source = PageSource(content, _MARKS.get(mark) or _codec(content, file.is_markdown), len(mark))
     try:
         text = source.text
     except UnicodeError as error:

@@ -18,7 +18,7 @@ from tellmore.pages import read_pages
 from tellmore.pages.patching import NotPatchable, patch
 from tellmore.pages.pictures import NoPicture, Pictures
 from tellmore.pages.reading import markup_of
-from tellmore.pages.source import Source
+from tellmore.pages.source import PageSource
 from tellmore.runtime.errors import InputError
 from tests.fuzzing import fuzz
 
@@ -114,7 +114,7 @@ def read_and_patch(path):
     except NotPatchable:
         return False
     assert content.count("NEW".encode(source.codec)) == len(texts)
-    assert without_alt_texts(Source(content, source.codec, source.start), file) == without_alt_texts(source, file)
+    assert without_alt_texts(PageSource(content, source.codec, source.start), file) == without_alt_texts(source, file)
     return True
 
 

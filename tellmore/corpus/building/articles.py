@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from tellmore.corpus.building.wikipedia import NoSuchArticle, Wikipedia
 from tellmore.pages import Page, PageFile, parse_page, read_pages
-from tellmore.pages.source import Source
+from tellmore.pages.source import PageSource
 from tellmore.runtime.storage import digest
 
 _log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ def fetched_articles(titles: Iterable[str], wikipedia: Wikipedia, skipped: list[
             _log.warning("left out: %s", error)
             skipped.append(str(error))
         else:
-            page = parse_page(Source(found.html.encode()))
+            page = parse_page(PageSource(found.html.encode()))
             page = replace(page, url=found.url, from_wikipedia=True)
             yield Article(found.title, found.url, page, revision=found.revision)
 
