@@ -8,8 +8,7 @@ from tellmore.describing.results import Described, Descriptions
 from tellmore.discourse import load_linker
 from tellmore.features import detector_scope, with_colours
 from tellmore.records import Text
-from tellmore.report.descriptions import MARK, DescribedExhibit, render_descriptions
-from tellmore.report.exhibits import Exhibit
+from tellmore.report.exhibits import MARK, DescribedExhibit, Exhibit, render_descriptions
 from tellmore.runtime.own_files import check_own
 from tellmore.runtime.storage import only_writer, remove_drafts, write_text
 

@@ -1,22 +1,29 @@
-"""The examples of a report: an image, its boxes, and each text cut into phrases and the words between them."""
+"""Images shown with their boxes and linked texts: the examples of a study's report, and the page of `describe`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tellmore.discourse import LinkedText
 from tellmore.grounding.boxes import area
 from tellmore.grounding.links import UNSUPPORTED
 from tellmore.records import ImageObject
+from tellmore.report import figures
+from tellmore.report.page import render_page
 
 if TYPE_CHECKING:
     from modeling_relation_transformer import WordAttention
 
+MARK = "written by tellmore describe"
+
 
 @dataclass(frozen=True)
 class Exhibit:
-    """`context` is what the model read beside the image, and `attention` belongs to the first of the texts."""
+    """An example in a report: an image with its linked references and each system's linked text.
+
+    `context` is what the model read beside the image, and `attention` belongs to the first of the texts.
+    """
 
     id: str
     image: Path | None
@@ -28,19 +35,29 @@ class Exhibit:
 
     @property
     def objects(self) -> dict[int, ImageObject]:
-        """Those that count or that a phrase names, by index. Large ones come first, so that small ones lie on top."""
+        """The objects to draw, by index: those that reach the minimum score, and those that a phrase links to.
+
+        Large ones come first, so that small ones lie on top.
+        """
         texts = [*self.references, *self.texts.values()]
         named = {index for text in texts for link in text.mentions for index in link.objects}
-        least = texts[0].min_score
-        shown = [
-            (index, item) for index, item in enumerate(texts[0].objects or ()) if index in named or item.score >= least
-        ]
+        objects, min_score = texts[0].objects or (), texts[0].min_score
+        shown = [(index, item) for index, item in enumerate(objects) if index in named or item.score >= min_score]
         return dict(sorted(shown, key=lambda entry: -area(entry[1].box)))
 
 
 @dataclass(frozen=True)
-class Piece:
-    """`objects` is None for the words between phrases."""
+class DescribedExhibit:
+    """An image of `describe`, with its context and the log-probability of each text, where the back end gives one."""
+
+    exhibit: Exhibit
+    context: str | None
+    log_probabilities: Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class Span:
+    """A phrase with the objects that it links to, or the words between two phrases, whose `objects` is None."""
 
     text: str
     objects: tuple[int, ...] | None = None
@@ -48,11 +65,23 @@ class Piece:
     unsupported: bool = False
 
 
-def pieces(linked: LinkedText) -> list[Piece]:
-    string, cut, position = linked.text.string, [], 0
+def render_descriptions(images: Sequence[DescribedExhibit], purpose: str, model: str, detector: str) -> str:
+    """The HTML page of `describe`."""
+    return render_with_exhibits(
+        "descriptions.html", mark=MARK, images=images, purpose=purpose, model=model, detector=detector
+    )
+
+
+def render_with_exhibits(template: str, **values: Any) -> str:
+    """Renders a page whose template uses the macros of `exhibit.html`."""
+    return render_page(template, figures=figures, spans=_spans, **values)
+
+
+def _spans(linked: LinkedText) -> list[Span]:
+    string, spans, position = linked.text.string, [], 0
     for link in linked.mentions:
         labels = ", ".join((linked.objects or ())[index].label for index in link.objects)
         unsupported = link.status == UNSUPPORTED and linked.objects is not None
-        cut += [Piece(string[position : link.phrase.start]), Piece(link.phrase.text, link.objects, labels, unsupported)]
+        spans += [Span(string[position : link.phrase.start]), Span(link.phrase.text, link.objects, labels, unsupported)]
         position = link.phrase.end
-    return [piece for piece in (*cut, Piece(string[position:])) if piece.text]
+    return [span for span in (*spans, Span(string[position:])) if span.text]

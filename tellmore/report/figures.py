@@ -1,30 +1,41 @@
-"""The one way to draw a figure: its frame, its colours and its bytes."""
+"""Matplotlib figures in one style, and images as `data:` URLs that a page can embed."""
 
+import base64
 import io
 import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Literal
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
+
+from tellmore.runtime.images import open_image, plain_jpeg
 
 # Colour-blind readers can tell these apart.
 BLUE, ORANGE, GREEN, VIOLET = "#0072b2", "#d55e00", "#009e73", "#7a4fb3"
 COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#e69f00", "#56b4e9", VIOLET)
 GRID = "#e4e7eb"
+_MARKERS, _DASHES = "osD^vPX", ("-", "--", ":")
+_THIRDS = (("top left", "top", "top right"), ("left", "centre", "right"), ("bottom left", "bottom", "bottom right"))
+_MAX_OPACITY = 225
 
 
 def new_figure(height: float, width: float = 6.2) -> Figure:
-    """In inches. It belongs to no window, so nothing has to close it."""
+    """An empty figure of this size in inches. It belongs to no window, so nothing has to close it."""
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def short_label(text: str, most: int) -> str:
+def short_label(text: str, max_length: int) -> str:
+    """The text on one line, cut to `max_length` characters with an ellipsis."""
     text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return text if len(text) <= max_length else text[: max_length - 1] + "…"
 
 
 def figure_bytes(figure: Figure, kind: Literal["svg", "png"]) -> bytes:
-    """With no line above or to the right of its axes. The same figure always gives the same bytes."""
+    """Renders a figure without its top and right spines. The same figure always gives the same bytes."""
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
     stream, metadata = io.BytesIO(), {"Date": None, "Creator": None} if kind == "svg" else None
@@ -32,3 +43,67 @@ def figure_bytes(figure: Figure, kind: Literal["svg", "png"]) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(stream, format=kind, dpi=150, metadata=metadata)
     return stream.getvalue()
+
+
+def svg(figure: Figure) -> str:
+    """The figure as a `data:` URL."""
+    return _data_url(figure_bytes(figure, "svg"), "svg+xml")
+
+
+def photograph(path: Path, longest_side: int = 640) -> tuple[str, float]:
+    """A scaled-down JPEG of the image as a `data:` URL, and the ratio of its width to its height."""
+    image = open_image(path)
+    return _data_url(plain_jpeg(image, longest_side, quality=82), "jpeg"), image.width / image.height
+
+
+def heatmap(values: np.ndarray, darkest: float) -> str:
+    """A PNG that goes from pale yellow at 0 to dark blue at `darkest`."""
+    return _png(matplotlib.colormaps["YlGnBu"](values / (darkest or 1), bytes=True)[..., :3])
+
+
+def overlay(values: np.ndarray) -> str:
+    """A black PNG to lay over a photograph. The higher the value, the more transparent the pixel."""
+    opacity = (_MAX_OPACITY * (1 - values / (values.max() or 1))).astype(np.uint8)
+    return _png(np.stack([np.zeros_like(opacity), opacity], -1))
+
+
+def peak_location(values: np.ndarray) -> str:
+    """The part of the image in which a map is highest, such as `top left`."""
+    peak = np.argwhere(values == values.max()).mean(axis=0)
+    row, column = ((peak + 0.5) * 3 // values.shape).astype(int)
+    return _THIRDS[row][column]
+
+
+def sentence_curves(
+    lines: Mapping[str, Sequence[float | None]], count: int, label: str, references: Sequence[float | None] | None
+) -> str:
+    """A chart over the first `count` sentences, with a line for each system and a black one for the references."""
+    figure = new_figure(3.7)
+    axes, positions = figure.subplots(), range(1, count + 1)
+    for index, values in enumerate(lines.values()):
+        colour, marker = COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)]
+        dashes = _DASHES[index // len(COLOURS) % len(_DASHES)]
+        heights = np.array(values[:count], dtype=float)  # None becomes a gap
+        axes.plot(positions, heights, color=colour, marker=marker, ls=dashes, ms=4, lw=1.2)
+    names = [short_label(name, 24) for name in lines]
+    if references is not None:
+        axes.plot(positions, np.array(references[:count], dtype=float), color="black", marker="o", ms=5, lw=2.4)
+        names.append("references")
+    axes.set(xticks=positions, xlabel="Sentence", ylabel=label)
+    axes.grid(axis="y", color=GRID)
+    legend = figure.legend(
+        axes.lines, names, loc="outside right upper", frameon=False, fontsize=9, ncols=1 + len(names) // 17
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # a system's name is the user's text
+    return svg(figure)
+
+
+def _png(pixels: np.ndarray) -> str:
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "PNG")
+    return _data_url(stream.getvalue(), "png")
+
+
+def _data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

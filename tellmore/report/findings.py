@@ -1,32 +1,29 @@
-"""What a study found, in sentences. Each one is worked out from the results, and claims no more than they show."""
+"""A study's findings and caveats as sentences. Each is computed from the results, and claims no more than they show."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from statistics import fmean
 
-from tellmore.report.grounding import grounding_findings
 from tellmore.report.tables import Results, best_system, differ, images_needed, shown_positions
-from tellmore.report.wording import Finding, listed, spread
 from tellmore.scoring.significance import rows_needed
 from tellmore.scoring.tables import metric_title
 
 
+@dataclass(frozen=True)
+class Finding:
+    headline: str
+    detail: str
+
+
 def findings(results: Results) -> list[Finding]:
-    finders: tuple[Callable[[Results], Finding | None], ...] = (
-        _ranking,
-        _against_copying,
-        _copied_words,
-        _search_against_sampling,
-        _use_of_the_image,
-        _length,
-        _noun_phrases,
-        _shared_objects,
-        _attention,
-    )
-    return [finding for finder in finders if (finding := finder(results))] + grounding_findings(results)
+    """The findings that these results have the data for, in the order of the report."""
+    on_scores = (_ranking, _against_copying, _copied_words, _search_against_sampling, _use_of_the_image, _length)
+    on_discourse = (_noun_phrases, _shared_objects, _attention, _linking, _hallucination, _recall, _order)
+    return [finding for finder in (*on_scores, *on_discourse) if (finding := finder(results))]
 
 
 def caveats(results: Results) -> list[str]:
-    """What a reader must know before the findings."""
+    """The limits of the study that a reader must know before the findings."""
     images, notes = results["images"], []
     if results["synthetic"]:
         notes.append(
@@ -37,8 +34,8 @@ def caveats(results: Results) -> list[str]:
         notes.append("There are no references, so every score and measure that compares with people is left out.")
     absent = [f"{images[cause]:,} {cause}" for cause in ("missing", "unreadable") if images[cause]]
     if absent:
-        fate = "Their rows are left out" if images["studied"] < images["rows"] else "Their texts are still scored"
-        notes.append(f"Not all {images['rows']:,} images could be used: {listed(absent)}. {fate}.")
+        outcome = "Their rows are left out" if images["studied"] < images["rows"] else "Their texts are still scored"
+        notes.append(f"Not all {images['rows']:,} images could be used: {_listed(absent)}. {outcome}.")
     if not (grounded := images["objects_given"] + images["objects_detected"]):
         notes.append("No image has known objects, so every measure that needs them is left out.")
     elif grounded < images["studied"]:
@@ -62,18 +59,35 @@ def caveats(results: Results) -> list[str]:
     if images["studied"] == 1 and "cider" in results["signatures"]:
         notes.append("CIDEr weighs words by how few images have them, so for one image alone it is always 0.")
     if cut := [f"{name} ({system['cut_off']:,})" for name, system in results["systems"].items() if system["cut_off"]]:
-        notes.append(f"Some texts were cut off at the length limit: {listed(cut)}.")
+        notes.append(f"Some texts were cut off at the length limit: {_listed(cut)}.")
     return notes + list(results["notes"])
 
 
 def score_notes(results: Results) -> list[str]:
-    """What the metrics had to say, with the systems that it concerns unless that is all of them."""
+    """The metrics' warnings. Each names the systems that it concerns, unless that is all of them."""
     about: dict[str, list[str]] = {}
     for name, system in results["systems"].items():
         for note in system["notes"]:
             about.setdefault(note, []).append(name)
     everyone = len(results["systems"])
     return [note if len(names) == everyone else f"{', '.join(names)}: {note}" for note, names in about.items()]
+
+
+def _listed(items: Iterable[str]) -> str:
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _range(values: Mapping[str, float], spec: str) -> str:
+    """The lowest and the highest value with their systems, as in `0.21 (g) to 0.35 (b2)`."""
+    low, high = min(values, key=values.__getitem__), max(values, key=values.__getitem__)
+    lowest, highest = format(values[low], spec), format(values[high], spec)
+    return lowest if lowest == highest else f"{lowest} ({low}) to {highest} ({high})"
+
+
+def _values(results: Results, part: str, key: str) -> dict[str, float]:
+    """Each system's value of a measure, where it is defined."""
+    return {name: value for name, system in results["systems"].items() if (value := system[part].get(key)) is not None}
 
 
 def _too_few(results: Results, purpose: str) -> str:
@@ -98,11 +112,11 @@ def _ranking(results: Results) -> Finding | None:
             f"{best} has the highest {label}, {value:.3f}. {interval}",
         )
     worse = [name for name in systems if name != best and differ(results, metric, best, name)]
-    level = [name for name in systems if name != best and name not in worse]
+    tied = [name for name in systems if name != best and name not in worse]
     if not worse:
         detail = f"{best} has the highest, {value:.3f}, but its lead over each of the others is within chance."
         return Finding(f"No system is significantly ahead on {label}.", f"{detail} {interval}")
-    detail = f"It is significantly ahead of {listed(worse)}" + (f", but not of {listed(level)}." if level else ".")
+    detail = f"It is significantly ahead of {_listed(worse)}" + (f", but not of {_listed(tied)}." if tied else ".")
     return Finding(f"{best} has the highest {label}, {value:.3f}.", f"{detail} {interval}")
 
 
@@ -121,12 +135,11 @@ def _against_copying(results: Results) -> Finding | None:
 
 
 def _copied_words(results: Results) -> Finding | None:
-    if "copied" not in results["signatures"]:
+    if not (shares := _values(results, "scores", "copied")):
         return None
-    shares = {name: system["scores"]["copied"] for name, system in results["systems"].items()}
     copying = results.get("copying")
     return Finding(
-        f"{spread(shares, '{:.0%}')} of the written words are also in the context.",
+        f"{_range(shares, '.0%')} of the written words are also in the context.",
         f"For the references it is {copying['copied_by_references']:.0%}." if copying else "Common words count too.",
     )
 
@@ -134,26 +147,20 @@ def _copied_words(results: Results) -> Finding | None:
 def _search_against_sampling(results: Results) -> Finding | None:
     decoders = results["settings"].get("decoders", {})
     searches, samplers = ([name for name in decoders if decoders[name]["do_sample"] == kind] for kind in (False, True))
-    if not searches or not samplers or "cider" not in results["signatures"]:
+    if not (searches and samplers and (cider := _values(results, "scores", "cider"))):
         return None
-    cider = {name: system["scores"]["cider"] for name, system in results["systems"].items()}
     searched, sampled = ({name: cider[name] for name in names} for names in (searches, samplers))
-    scores = f"CIDEr is {spread(searched, '{:.3f}')} for search, and {spread(sampled, '{:.3f}')} for sampling."
+    scores = f"CIDEr is {_range(searched, '.3f')} for search, and {_range(sampled, '.3f')} for sampling."
     if images_needed(results, "cider"):
         return Finding(_too_few(results, "to test search against sampling"), scores)
     pairs = [(first, second) for first in searches for second in samplers]
-    real = [cider[first] > cider[second] for first, second in pairs if differ(results, "cider", first, second)]
-    ahead, behind = real.count(True), real.count(False)
-    if ahead > len(pairs) / 2:
-        headline = "Search beats sampling" + ("." if ahead == len(pairs) else " in most pairings.")
-    elif behind > len(pairs) / 2:
-        headline = "Sampling beats search" + ("." if behind == len(pairs) else " in most pairings.")
-    else:
-        headline = "Neither search nor sampling is clearly better."
-    return Finding(
-        headline,
-        f"{scores} Search is significantly ahead in {ahead} of {len(pairs)} pairings, and behind in {behind}.",
-    )
+    wins = [cider[first] > cider[second] for first, second in pairs if differ(results, "cider", first, second)]
+    ahead, behind = wins.count(True), wins.count(False)
+    detail = f"{scores} Search is significantly ahead in {ahead} of {len(pairs)} pairings, and behind in {behind}."
+    if max(ahead, behind) <= len(pairs) / 2:
+        return Finding("Neither search nor sampling is clearly better.", detail)
+    verdict = "Search beats sampling" if ahead > behind else "Sampling beats search"
+    return Finding(f"{verdict}." if len(pairs) in (ahead, behind) else f"{verdict} in most pairings.", detail)
 
 
 def _use_of_the_image(results: Results) -> Finding | None:
@@ -163,35 +170,29 @@ def _use_of_the_image(results: Results) -> Finding | None:
     system = results["systems"][best]
     if "shuffled_images" not in system:
         return None
-    shuffled, follows = system["shuffled_images"]["cider"], system["shuffled_images"]["really_lower"]
+    shuffled, depends = system["shuffled_images"]["cider"], system["shuffled_images"]["really_lower"]
     what = "images or contexts" if results.get("read_contexts") else "images"  # the control moves both
     detail = (
         f"With the images shuffled, the CIDEr of {best} is {shuffled:.3f}, against {system['scores']['cider']:.3f}."
     )
-    if needed := rows_needed(results["images"]["studied"], [follows]):
+    if needed := rows_needed(results["images"]["studied"], [depends]):
         headline = _too_few(results, f"to test whether the texts depend on their {what}")
         return Finding(headline, f"That test needs {needed}. {detail}")
-    return Finding(
-        f"The texts depend on their {what}."
-        if follows
-        else f"The scores do not show that the texts depend on their {what}.",
-        detail,
-    )
+    subject = "The texts" if depends else "The scores do not show that the texts"
+    return Finding(f"{subject} depend on their {what}.", detail)
 
 
 def _length(results: Results) -> Finding | None:
-    if "length_ratio" not in results["signatures"]:
+    if not (ratios := _values(results, "scores", "length_ratio")):
         return None
-    systems = results["systems"]
-    ratios = {name: system["scores"]["length_ratio"] for name, system in systems.items()}
-    sentences = {name: system["mean_sentences"] for name, system in systems.items()}
+    sentences = {name: system["mean_sentences"] for name, system in results["systems"].items()}
     detail = (
-        f"They have {spread(sentences, '{:.1f}')} sentences, and the references "
+        f"They have {_range(sentences, '.1f')} sentences, and the references "
         f"{results['references']['mean_sentences']:.1f}."
     )
     if max(ratios.values()) > 1.3 or min(ratios.values()) < 0.7:
-        detail += " CIDEr punishes a gap in length hard, whatever the text says."
-    return Finding(f"Texts are {spread(ratios, '{:.2f}')} times as long as the references.", detail)
+        detail += " CIDEr penalises a difference in length heavily, whatever the text says."
+    return Finding(f"Texts are {_range(ratios, '.2f')} times as long as the references.", detail)
 
 
 def _noun_phrases(results: Results) -> Finding | None:
@@ -199,11 +200,11 @@ def _noun_phrases(results: Results) -> Finding | None:
         return None
     positions, people = shown_positions(results), results["references"]["sentences"]["noun_phrases"]
     counts = {name: system["sentences"]["noun_phrases"] for name, system in results["systems"].items()}
-    gaps = {name: fmean(abs(values[at] - people[at]) for at in positions) for name, values in counts.items()}
+    gaps = {name: fmean(abs(values[index] - people[index]) for index in positions) for name, values in counts.items()}
     closest = min(gaps, key=gaps.__getitem__)
-    theirs, ours = (", ".join(f"{values[at]:.1f}" for at in positions) for values in (people, counts[closest]))
+    theirs, ours = (", ".join(f"{values[index]:.1f}" for index in positions) for values in (people, counts[closest]))
     more, fewer, same = (
-        sum(system["counts"][key][at] for system in results["systems"].values() for at in positions)
+        sum(system["counts"][key][index] for system in results["systems"].values() for index in positions)
         for key in ("more", "fewer", "same")
     )
     total = more + fewer + same
@@ -217,33 +218,78 @@ def _noun_phrases(results: Results) -> Finding | None:
 
 def _mean_by_system(results: Results, key: str) -> dict[str, float]:
     positions = shown_positions(results)
-    rows = {name: [system["sentences"][key][at] for at in positions] for name, system in results["systems"].items()}
-    defined = {name: [value for value in values if value is not None] for name, values in rows.items()}
+    rows = {name: system["sentences"][key] for name, system in results["systems"].items()}
+    defined = {name: [row[index] for index in positions if row[index] is not None] for name, row in rows.items()}
     return {name: fmean(values) for name, values in defined.items() if values}
 
 
 def _shared_objects(results: Results) -> Finding | None:
-    means = _mean_by_system(results, "dice")
-    if not means:
+    if not (means := _mean_by_system(results, "dice")):
         return None
     where = "averaged over positions" if len(shown_positions(results)) > 1 else "for the first sentence"
     return Finding(
-        f"Overlap with the objects of the reference's sentence is {spread(means, '{:.2f}')}.",
+        f"Overlap with the objects of the reference's sentence is {_range(means, '.2f')}.",
         f"This is Dice's coefficient, {where}: 1 means the same objects at the same point in the text.",
     )
 
 
 def _attention(results: Results) -> Finding | None:
-    means = _mean_by_system(results, "heatmap_r")
-    if not means:
+    if not (means := _mean_by_system(results, "heatmap_r")):
         return None
-    by_position = {
-        at: [r for system in results["systems"].values() if (r := system["sentences"]["heatmap_r"][at]) is not None]
-        for at in shown_positions(results)
-    }
-    averages = {at: fmean(values) for at, values in by_position.items() if values}
+    rows = [system["sentences"]["heatmap_r"] for system in results["systems"].values()]
+    by_position = {index: [row[index] for row in rows if row[index] is not None] for index in shown_positions(results)}
+    averages = {index: fmean(values) for index, values in by_position.items() if values}
     weakest = min(averages, key=averages.__getitem__)
     detail = "Objects tend to lie in the same parts of any image, so a high r is easy to reach."
     if len(averages) > 1:
         detail = f"It is lowest in sentence {weakest + 1}, at {averages[weakest]:.2f} over all systems. {detail}"
-    return Finding(f"Where the texts look correlates with the references at r = {spread(means, '{:.2f}')}.", detail)
+    return Finding(f"Where the texts look correlates with the references at r = {_range(means, '.2f')}.", detail)
+
+
+def _baselines(results: Results, key: str) -> str:
+    """Sentences that give the references' rate and the chance rate."""
+    people = results["references"] and results["references"]["grounding"][key]
+    chances = {name: system["grounding"]["chance"][key] for name, system in results["systems"].items()}
+    known = {name: chance for name, chance in chances.items() if chance is not None}
+    said = [] if people is None else [f"For the references it is {people:.0%}."]
+    return " ".join([*said, *([f"Against another image it is {_range(known, '.0%')}."] if known else [])])
+
+
+def _linking(results: Results) -> Finding | None:
+    if not (rates := _values(results, "grounding", "grounding_rate")):
+        return None
+    return Finding(
+        f"{_range(rates, '.0%')} of noun phrases link to an object in the image.",
+        f"{_baselines(results, 'grounding_rate')} A phrase without a link need not be wrong.".strip(),
+    )
+
+
+def _hallucination(results: Results) -> Finding | None:
+    if not (rates := _values(results, "grounding", "hallucination_rate")):
+        return None
+    return Finding(
+        f"{_range(rates, '.0%')} of the phrases that can be checked are unsupported.",
+        f"{_baselines(results, 'hallucination_rate')} An object that was missed counts against the text too.".strip(),
+    )
+
+
+def _recall(results: Results) -> Finding | None:
+    if not (rates := _values(results, "grounding", "object_recall")):
+        return None
+    best, detail = max(rates, key=rates.__getitem__), _baselines(results, "object_recall")
+    tests = [row for row in results["grounding_comparisons"] if row["metric"] == "object_recall"]
+    pairs = [{row["first"], row["second"]} for row in tests if row["significant"]]
+    if behind := [name for name in rates if {best, name} in pairs]:
+        detail += f" {best} is significantly ahead of {_listed(behind)}."
+    return Finding(f"The texts name {_range(rates, '.0%')} of the kinds of object in the image.", detail.strip())
+
+
+def _order(results: Results) -> Finding | None:
+    if not (scores := _values(results, "structure", "sentence_order")):
+        return None
+    people = results["references"] and results["references"]["structure"]["sentence_order"]
+    detail = "Chance is 50%" + ("" if people is None else f", and the references reach {people:.0%}")
+    return Finding(
+        f"A text's order of sentences scores above {_range(scores, '.0%')} of its reorderings.",
+        f"{detail}. The score is fitted on {results['settings']['order_paragraphs']:,} paragraphs.",
+    )

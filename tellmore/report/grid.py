@@ -7,9 +7,8 @@ import matplotlib
 from matplotlib.lines import Line2D
 
 from tellmore.decoding import Decoder
-from tellmore.report.figures import COLOURS, new_figure
+from tellmore.report.figures import COLOURS, new_figure, svg
 from tellmore.report.page import render_page
-from tellmore.report.pictures import svg
 from tellmore.report.tables import UNDEFINED, Cell, Results, Table, number
 from tellmore.runtime.terminal import aligned
 

@@ -1,4 +1,4 @@
-"""A study's output folder, in which no file of the user's is lost."""
+"""The output folder of a study or a grid. Writing to it never destroys a file of the user's."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -24,15 +24,15 @@ _log = logging.getLogger(__name__)
 
 
 class Output:
-    """Replaces only what an earlier run wrote, which it knows by the digests in `work/written`."""
+    """Writes results into a folder. It replaces only files whose digests are in `work/written`, and renames others."""
 
     def __init__(self, folder: str | Path, data: Path | None, predictions: Path | None = None) -> None:
         self.folder = user_path(folder)
         self.work = self.folder / "work"
         inputs = {path.resolve() for path in (data, predictions) if path is not None}
-        self._predictions_are_input = predictions is not None and self._is(PREDICTIONS, {predictions.resolve()})
+        self._predictions_are_input = predictions and predictions.resolve() == (self.folder / PREDICTIONS).resolve()
         for name in (RESULTS, REPORT) if self._predictions_are_input else (PREDICTIONS, RESULTS, REPORT):
-            if self._is(name, inputs):
+            if (self.folder / name).resolve() in inputs:
                 raise InputError(f"{self.folder / name} is an input, and would be replaced. Choose another --out")
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file. --out takes a folder")
@@ -40,7 +40,7 @@ class Output:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Refuses a second job, whose results would lie beside this one's texts, and clears up after a killed one."""
+        """Locks the folder against a second job, and removes the temporary files of a killed one."""
         if not is_first_process():
             yield
             return
@@ -66,10 +66,8 @@ class Output:
             fill(draft)
             (written / file_digest(draft)).touch()
             if path.is_file() and not (written / file_digest(path)).exists():
-                spare = next(one for n in count(1) if not (one := path.with_stem(f"{path.stem}.kept-{n}")).exists())
+                names = (path.with_stem(f"{path.stem}.kept-{number}") for number in count(1))
+                spare = next(name for name in names if not name.exists())
                 path.rename(spare)
                 _log.warning("%s was not written by a study here, so it is kept as %s", path, spare.name)
         return path
-
-    def _is(self, name: str, paths: set[Path]) -> bool:
-        return (self.folder / name).resolve() in paths

@@ -9,9 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from tellmore.report.figures import BLUE, GREEN, GRID, ORANGE, new_figure, short_label
+from tellmore.report.figures import BLUE, GREEN, GRID, ORANGE, new_figure, short_label, svg
 from tellmore.report.page import render_page
-from tellmore.report.pictures import svg
 from tellmore.report.tables import Table
 
 _ACROSS = 3

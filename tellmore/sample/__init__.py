@@ -19,12 +19,12 @@ _DESCRIPTIONS = 2
 
 
 def write_sample(folder: str | Path, sizes: Mapping[str, int] | None = None) -> Path:
-    """Draws the rooms into `folder`, the same ones every time, and returns the path of their examples file.
+    """Writes the synthetic sample of drawn rooms into `folder`, and returns the path of its examples file.
 
-    `sizes` gives the number of rooms in each split.
+    The rooms are the same every time. `sizes` gives the number of rooms in each split.
     """
     folder = user_path(folder)
-    if (folder / "examples.jsonl").exists() and not all(one.synthetic for one in read_examples(folder)):
+    if (folder / "examples.jsonl").exists() and not all(row.synthetic for row in read_examples(folder)):
         raise InputError(f"{folder / 'examples.jsonl'} holds other data, and would be replaced. Choose another folder")
     rooms = [(f"{split}-{number}", split) for split, size in (sizes or _SIZES).items() for number in range(size)]
     examples = []

@@ -1,4 +1,4 @@
-"""A picture of a synthetic room."""
+"""Draws a synthetic room."""
 
 from PIL import Image, ImageDraw
 

@@ -1,4 +1,4 @@
-"""What is in a synthetic room, and where."""
+"""Random layouts of synthetic rooms: which objects they hold, and where."""
 
 from dataclasses import dataclass
 from random import Random
@@ -19,7 +19,7 @@ PAINTS = {
 WALLS = {"white": "#f7f7f5", "pink": "#f6c9d6", "beige": "#e6d3ac"}
 FLOORS = {"wooden": "#b98450", "tiled": "#d5d9dc"}
 
-# The first piece gives the room away.
+# The first piece is in every room of its kind, and in no other.
 _FURNITURE = {
     "bedroom": ("bed", "lamp", "chair", "plant", "bookcase"),
     "living room": ("couch", "lamp", "chair", "plant", "table"),
@@ -56,7 +56,7 @@ class Thing:
 
 @dataclass(frozen=True)
 class Scene:
-    """`furniture` begins with the room's main piece. Each hanging is above one piece of furniture."""
+    """A room. `furniture` begins with its main piece, and each of the `hangings` is on the wall above one piece."""
 
     room: str
     wall: str
@@ -67,7 +67,7 @@ class Scene:
 
     @property
     def things(self) -> tuple[Thing, ...]:
-        """From back to front."""
+        """All objects in drawing order, from back to front."""
         return self.hangings + self.rugs + self.furniture
 
     @property
@@ -93,7 +93,7 @@ def random_scene(random: Random) -> Scene:
         floor=random.choice(list(FLOORS)),
         furniture=arrange([main, *random.sample(others, 2)], bottom=0.82),
         hangings=arrange(random.sample(_HANGINGS, random.choice((1, 2))), bottom=0.32),
-        rugs=arrange(["rug"] * (random.random() < 0.7), bottom=0.965),
+        rugs=arrange(["rug"] if random.random() < 0.7 else [], bottom=0.965),
     )
 
 

@@ -7,11 +7,9 @@ import pytest
 
 from tellmore import InputError
 from tellmore.corpus import corpus_statistics
-from tellmore.corpus.statistics.classifying import train_classifier
-from tellmore.corpus.statistics.coverage import read_coverage
+from tellmore.corpus.statistics.classifier import split_pairs, train_classifier
+from tellmore.corpus.statistics.measures import cosine_contrast, jaccard_contrast, read_coverage
 from tellmore.corpus.statistics.pairs import Pair, read_corpus
-from tellmore.corpus.statistics.similarity import cosine_contrast, jaccard_contrast
-from tellmore.corpus.statistics.splits import split_pairs
 from tellmore.corpus.statistics.words import Ngram, Sizes, WordFrequencies, frequent_ngrams, table_1
 
 THINGS = "boat house bridge train tower church castle horse".split()

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from tellmore import InputError
-from tellmore.corpus.statistics.classifying import train_classifier
+from tellmore.corpus.statistics.classifier import split_pairs, train_classifier
 from tellmore.corpus.statistics.pairs import Pair
-from tellmore.corpus.statistics.splits import split_pairs
 from tellmore.scoring.embeddings import SentenceEncoder
 from tellmore.scoring.text_purpose import PurposeClassifier
 

@@ -10,16 +10,12 @@ from typing import Any
 import numpy as np
 
 from tellmore import __version__
-from tellmore.corpus.statistics.classifying import train_classifier
-from tellmore.corpus.statistics.coverage import read_coverage
-from tellmore.corpus.statistics.embedding import embed
-from tellmore.corpus.statistics.pairs import Corpus, Source, read_corpus
-from tellmore.corpus.statistics.paper import PAPER
-from tellmore.corpus.statistics.similarity import cosine_contrast, jaccard_contrast
-from tellmore.corpus.statistics.speech import parts_of_speech
-from tellmore.corpus.statistics.splits import split_pairs
+from tellmore.corpus.statistics import measures
+from tellmore.corpus.statistics.classifier import split_pairs, train_classifier
+from tellmore.corpus.statistics.pairs import Corpus, CorpusLike, read_corpus
 from tellmore.corpus.statistics.words import WordFrequencies, frequent_ngrams, table_1, words_of
 from tellmore.report.corpus import MARK, render_corpus
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.own_files import check_own
 from tellmore.runtime.storage import only_writer, remove_drafts, user_path, write_json, write_text
@@ -28,13 +24,36 @@ from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
 
 FORMAT, KIND = 1, "tellmore-corpus-statistics"
 RESULTS, REPORT, CLASSIFIER = "results.json", "report.html", "text_purpose"
-_FEWEST_TO_TRAIN = 20
-_FEWEST_TO_TRUST = 100
+_MIN_PAIRS = 20
+_FEW_TEST_PAIRS = 100
 _log = logging.getLogger(__name__)
 
 
+def _paper_row(pairs: int, articles: int, *sizes: tuple[float, float, int]) -> dict[str, Any]:
+    keys = ("words", "characters_per_word", "vocabulary")
+    description, caption = (dict(zip(keys, values, strict=True)) for values in sizes)
+    return {"pairs": pairs, "articles": articles, "description": description, "caption": caption}
+
+
+# What Kreiss et al. (2022) report for Concadia, under the keys of our results.
+PAPER = {
+    "source": "Kreiss et al. 2022, Concadia",
+    "table_1": {
+        "train": _paper_row(77_534, 31_240, (14.53, 5.69, 54_893), (12.79, 6.07, 82_745)),
+        "validation": _paper_row(9_693, 4_952, (14.57, 5.70, 16_800), (12.91, 6.10, 24_063)),
+        "test": _paper_row(9_691, 4_951, (14.29, 5.71, 16_610), (12.67, 6.10, 23_650)),
+        "all": _paper_row(96_918, 41_143, (14.51, 5.69, 63_884), (12.79, 6.07, 96_908)),
+    },
+    "jaccard_distance": 0.78,
+    "ks_p_below": 0.0001,
+    "proper_nouns_above": {"description": 0.15, "caption": 0.26},
+    "coverage": {"caption": 0.91, "alt_text": 0.06},
+    "accuracy": 0.793,
+}
+
+
 def corpus_statistics(
-    corpus: Source,
+    corpus: CorpusLike,
     out: str | Path | None = None,
     *,
     description_column: str | None = None,
@@ -43,24 +62,26 @@ def corpus_statistics(
     seed: int = 0,
     device: str | None = None,
 ) -> dict[str, Any]:
-    """Returns the results as JSON values. `out` gets `results.json`, `report.html` and the folder `text_purpose`.
+    """Compares a corpus's descriptions with its captions, and trains a classifier that tells them apart.
+
+    Returns the results as JSON values. `out` gets `results.json`, `report.html` and the folder `text_purpose`.
 
         corpus_statistics("pairs.csv", "stats", description_column="alt", caption_column="legend")["classifier"]
 
     Args:
         corpus: A folder in Concadia's layout, `"concadia"` for the published texts, a table or JSON file with two
             columns of texts, or `(description, caption)` pairs.
-        seed: Of the intervals, and of the splits of a corpus that has none.
+        seed: The seed for the bootstrap intervals, and for splitting a corpus that has none.
     """
     if seed < 0:
         raise InputError(f"the seed must not be below 0, and is {seed}")
     folder = None if out is None else user_path(out)
-    with only_writer(folder) if folder else nullcontext():
+    with only_writer(folder) if folder else nullcontext(), on_device(device):
         if folder:
             _check_replaceable(folder)
         data = read_corpus(corpus, description_column, caption_column)
         columns = {"description_column": description_column, "caption_column": caption_column}
-        results, classifier = _analyse(data, columns, SentenceEncoder(sentence_model, device), seed)
+        results, classifier = _analyse(data, columns, SentenceEncoder(sentence_model), seed)
         if folder:
             _write(folder, results, classifier)
     return results
@@ -69,10 +90,10 @@ def corpus_statistics(
 def _analyse(
     data: Corpus, columns: dict[str, str | None], encoder: SentenceEncoder, seed: int
 ) -> tuple[dict[str, Any], text_purpose.PurposeClassifier | None]:
-    coverage = read_coverage(data.folder, seed)
+    coverage = measures.read_coverage(data.folder, seed)
     texts = {"description": [pair.description for pair in data.pairs], "caption": [pair.caption for pair in data.pairs]}
     descriptions, captions = texts.values()
-    embeddings = embed([*descriptions, *captions], encoder)
+    count, embeddings = len(data.pairs), measures.embed([*descriptions, *captions], encoder)
     classifier, notes = _classifier(data, embeddings, encoder, seed)
     found = {
         "format": FORMAT,
@@ -87,13 +108,13 @@ def _analyse(
         "notes": notes,
         "incomplete_rows": data.incomplete,
         "table_1": table_1(data.pairs),
-        "embedding_similarity": cosine_contrast(embeddings[: len(captions)], embeddings[len(captions) :], seed),
-        "jaccard_distance": jaccard_contrast(descriptions, captions, lambda text: text.lower().split(), seed),
-        "jaccard_distance_of_words": jaccard_contrast(descriptions, captions, words_of, seed),
+        "embedding_similarity": measures.cosine_contrast(embeddings[:count], embeddings[count:], seed),
+        "jaccard_distance": measures.jaccard_contrast(descriptions, captions, lambda text: text.lower().split(), seed),
+        "jaccard_distance_of_words": measures.jaccard_contrast(descriptions, captions, words_of, seed),
         "classifier": classifier and classifier.training,
-        "parts_of_speech": {kind: parts_of_speech(some, seed) for kind, some in texts.items()},
-        "bigrams": {kind: frequent_ngrams(some, 2, stop_words=False) for kind, some in texts.items()},
-        "trigrams": {kind: frequent_ngrams(some, 3, stop_words=True) for kind, some in texts.items()},
+        "parts_of_speech": {kind: measures.parts_of_speech(part, seed) for kind, part in texts.items()},
+        "bigrams": {kind: frequent_ngrams(part, 2, stop_words=False) for kind, part in texts.items()},
+        "trigrams": {kind: frequent_ngrams(part, 3, stop_words=True) for kind, part in texts.items()},
         "word_frequencies": WordFrequencies.of(descriptions, captions),
         "coverage": coverage,
         "paper": PAPER,
@@ -113,6 +134,7 @@ def _write(folder: Path, results: dict[str, Any], classifier: text_purpose.Purpo
 
 
 def _check_replaceable(folder: Path) -> None:
+    """Refuses a folder in which a file that this command did not write would be replaced."""
     for path in (folder, folder / CLASSIFIER):
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file, where a folder was to be written")
@@ -126,9 +148,9 @@ def _check_replaceable(folder: Path) -> None:
 def _classifier(
     data: Corpus, embeddings: np.ndarray, encoder: SentenceEncoder, seed: int
 ) -> tuple[text_purpose.PurposeClassifier | None, list[str]]:
-    """With what a reader should know about it."""
-    if len(data.pairs) < _FEWEST_TO_TRAIN:
-        return None, [f"No classifier was trained: that takes {_FEWEST_TO_TRAIN} pairs or more."]
+    """The trained classifier, if the corpus is large enough, and notes on it for the report."""
+    if len(data.pairs) < _MIN_PAIRS:
+        return None, [f"No classifier was trained: that takes {_MIN_PAIRS} pairs or more."]
     splits = split_pairs(data.pairs, seed)
     if not (len(splits.train) and len(splits.validation)):
         return None, ["No classifier was trained: too few articles are left once some are held out."]
@@ -138,5 +160,5 @@ def _classifier(
     classifier = text_purpose.PurposeClassifier(
         trained.weights, trained.bias, trained.idf, encoder, asdict(trained.accuracy)
     )
-    few = len(splits.test) < _FEWEST_TO_TRUST
-    return classifier, [f"The classifier was tested on only {len(splits.test)} pairs, so its accuracy is rough."] * few
+    note = f"The classifier was tested on only {len(splits.test)} pairs, so its accuracy is rough."
+    return classifier, [note] if len(splits.test) < _FEW_TEST_PAIRS else []

@@ -1,4 +1,4 @@
-"""A corpus as pairs of a description and a caption."""
+"""Reads a corpus, a table or a list as pairs of a description and a caption."""
 
 import logging
 import os
@@ -17,10 +17,10 @@ _log = logging.getLogger(__name__)
 _DESCRIPTIONS = ("description", "descriptions", "alt", "alt_text", "alttext")
 _CAPTIONS = ("caption", "captions")
 _ARTICLES = ("article_id", "article")
-_FEWEST = 2
+_MIN_PAIRS = 2
 _NAME_THEM = "name the two columns of texts with --description-column and --caption-column"
 
-Source = str | Path | Iterable[tuple[str, str]]
+CorpusLike = str | Path | Iterable[tuple[str, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Corpus:
-    """`folder` is that of a corpus in Concadia's layout. `incomplete` counts the rows that lacked a text."""
+    """The complete pairs, and how many rows lacked a text. `folder` is set for a corpus in Concadia's layout."""
 
     name: str
     pairs: list[Pair]
@@ -41,7 +41,8 @@ class Corpus:
     folder: Path | None
 
 
-def read_corpus(source: Source, description_column: str | None = None, caption_column: str | None = None) -> Corpus:
+def read_corpus(source: CorpusLike, description_column: str | None = None, caption_column: str | None = None) -> Corpus:
+    """Reads the pairs. A row that lacks one of its texts is left out, with a warning."""
     rows: Iterable[tuple[Pair, str]]
     if not isinstance(source, str | os.PathLike):
         name, folder, rows = "the given pairs", None, _given(source)
@@ -63,8 +64,8 @@ def read_corpus(source: Source, description_column: str | None = None, caption_c
         _log.warning(
             "left out for lack of a description or a caption, %d in all: %s", len(incomplete), some_of(incomplete, 2)
         )
-    if len(pairs) < _FEWEST:
-        raise InputError(f"{name}: the analyses need {_FEWEST} pairs of texts or more, and there are {len(pairs)}")
+    if len(pairs) < _MIN_PAIRS:
+        raise InputError(f"{name}: the analyses need {_MIN_PAIRS} pairs of texts or more, and there are {len(pairs)}")
     return Corpus(name.encode(errors="replace").decode(), pairs, len(incomplete), folder)
 
 
@@ -101,14 +102,12 @@ def _table(path: Path, description_column: str | None, caption_column: str | Non
     for row in table.rows:
         split = splits and fields.name_field(row, splits)
         article = fields.id_field(row, articles) if articles else None
-        yield (
-            Pair(_text(row, description), _text(row, caption), split and fields.split_name(split), article),
-            row.origin,
-        )
+        pair = Pair(_text(row, description), _text(row, caption), split and fields.split_name(split), article)
+        yield pair, row.origin
 
 
 def _text(row: Row, column: str) -> str:
-    """A text, or Concadia's `{"raw": text}`."""
+    """The text in a column, which holds a string or Concadia's `{"raw": text}`."""
     value = row.values.get(column)
     inner = Row({column: value["raw"]}, row.origin) if isinstance(value, dict) and "raw" in value else row
     return (fields.string_field(inner, column) or "").strip()

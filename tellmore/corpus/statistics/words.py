@@ -1,4 +1,4 @@
-"""Counts of words: the paper's Table 1, frequent n-grams, and which words lean towards which kind of text."""
+"""Word counts: the paper's Table 1, frequent n-grams, and which words are typical of each kind of text."""
 
 import re
 from collections import Counter
@@ -15,20 +15,20 @@ from tellmore.scoring.wmd import STOP_WORDS
 _WORD = re.compile(r"\w+")
 _WORD_OR_MARK = re.compile(r"[^\W_]+(?:['’][^\W_]+)*|[^\s-]")
 _SPLIT_ORDER = ("train", "validation", "test")
-_MOST_NGRAMS = 20
-_MOST_WORDS = 2000
-_RAREST = 5
+_MAX_NGRAMS = 20
+_MAX_WORDS = 2000
+_MIN_COUNT = 5
 _SMOOTHING = 0.5
 
 
 def words_of(text: str) -> list[str]:
-    """Runs of letters and digits, in lower case."""
+    """The text's words: runs of letters and digits, in lower case."""
     return _WORD.findall(normalize("NFC", text).lower())
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """`characters_per_word` counts spaces and punctuation too, as the paper's word length appears to."""
+    """Mean lengths and vocabulary size. `characters_per_word` includes spaces and punctuation, like the paper's."""
 
     words: float
     word_length: float
@@ -60,6 +60,7 @@ class Overview:
 
 
 def table_1(pairs: Sequence[Pair]) -> dict[str, Overview]:
+    """A row for each split, and one for `all`."""
     named = {pair.split for pair in pairs if pair.split} - {"all"}
     splits = [name for name in _SPLIT_ORDER if name in named] + sorted(named.difference(_SPLIT_ORDER))
     return {name: Overview.of([pair for pair in pairs if name in (pair.split, "all")]) for name in (*splits, "all")}
@@ -72,19 +73,19 @@ class Ngram:
 
 
 def frequent_ngrams(texts: Iterable[str], size: int, *, stop_words: bool) -> list[Ngram]:
-    """None spans punctuation, other than a hyphen. Without `stop_words`, none holds a function word."""
+    """The most frequent n-grams that span no punctuation but hyphens. `stop_words` allows function words in them."""
     counts: Counter[tuple[str, ...]] = Counter()
     for text in texts:
         tokens = _WORD_OR_MARK.findall(normalize("NFC", text).lower())
         kept = [token if token[0].isalnum() and (stop_words or token not in STOP_WORDS) else "" for token in tokens]
-        counts.update(filter(all, zip(*(kept[at:] for at in range(size)), strict=False)))
-    ranked = nsmallest(_MOST_NGRAMS, counts.items(), key=lambda item: (-item[1], item[0]))
+        counts.update(filter(all, zip(*(kept[start:] for start in range(size)), strict=False)))
+    ranked = nsmallest(_MAX_NGRAMS, counts.items(), key=lambda item: (-item[1], item[0]))
     return [Ngram(" ".join(ngram), count) for ngram, count in ranked]
 
 
 @dataclass(frozen=True)
 class WordCount:
-    """`leaning` is the log ratio of its two shares over its standard error: above 0 towards descriptions."""
+    """A word's counts. `leaning` is the z-score of the log ratio of its frequencies, positive for descriptions."""
 
     word: str
     description: int
@@ -100,13 +101,13 @@ class WordFrequencies:
 
     @classmethod
     def of(cls, descriptions: Iterable[str], captions: Iterable[str]) -> "WordFrequencies":
-        """The most frequent words. In a corpus that has enough, the rarest and the function words are left out."""
+        """Counts the most frequent words. Rare words and function words are left out if enough others remain."""
         first, second = (
             Counter(word for text in texts for word in words_of(text)) for texts in (descriptions, captions)
         )
         ranked = sorted((first + second).items(), key=lambda item: (-item[1], item[0]))
-        content = [word for word, count in ranked if count >= _RAREST and word not in STOP_WORDS and len(word) > 1]
-        words = (content if len(content) >= _MOST_NGRAMS else [word for word, _ in ranked])[:_MOST_WORDS]
+        content = [word for word, count in ranked if count >= _MIN_COUNT and word not in STOP_WORDS and len(word) > 1]
+        words = (content if len(content) >= _MAX_NGRAMS else [word for word, _ in ranked])[:_MAX_WORDS]
         counts = np.array([[first[word] for word in words], [second[word] for word in words]]) + _SMOOTHING
         logs = np.log(counts / [[first.total() or 1], [second.total() or 1]])
         leanings = (logs[0] - logs[1]) / np.sqrt((1 / counts).sum(axis=0))
