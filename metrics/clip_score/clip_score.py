@@ -5,5 +5,4 @@ class ClipScore(evaluate_module.ScorerMetric):
     """CLIPScore: how well a text fits its image, with no references."""
 
     metric = "clip_score"
-    inputs = ("predictions", "images")
     citation_text = "Hessel et al. 2021, CLIPScore: A Reference-free Evaluation Metric for Image Captioning"

@@ -5,4 +5,3 @@ class CopiedWords(evaluate_module.ScorerMetric):
     """The share of a system's words that are also in the row's context."""
 
     metric = "copied"
-    inputs = ("predictions", "contexts")

@@ -9,7 +9,8 @@ class DiscourseDice(evaluate_module.DiscourseMetric):
 
     def measure(self, linked: evaluate_module.Linked) -> dict[str, Any]:
         pairs = zip(linked.predictions, linked.references, strict=True)
-        rows = [sentence_dice(ours, theirs, by_head=not linked.has_objects) for (ours,), (theirs,) in pairs]
+        by_head = not linked.has_objects
+        rows = [sentence_dice(text, reference, by_head) for (text,), references in pairs for reference in references]
         by_position = list(zip(*rows, strict=True))
         per_sentence = [mean(values) for values in by_position]
         return {

@@ -5,5 +5,4 @@ class RefClipScore(evaluate_module.ScorerMetric):
     """RefCLIPScore: the harmonic mean of CLIPScore and the cosine to the closest reference."""
 
     metric = "ref_clip_score"
-    inputs = ("predictions", "references", "images")
     citation_text = "Hessel et al. 2021, CLIPScore: A Reference-free Evaluation Metric for Image Captioning"

@@ -5,4 +5,3 @@ class RepeatedSentences(evaluate_module.ScorerMetric):
     """The share of sentences that repeat an earlier sentence of the same text."""
 
     metric = "repeated_sentences"
-    inputs = ("predictions",)

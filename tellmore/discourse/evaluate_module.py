@@ -1,8 +1,9 @@
-"""What the discourse scripts under `metrics/` share: checked rows in, and linked texts out."""
+"""The base class of the discourse modules under `metrics/`: it checks their rows and links their texts."""
 
 import inspect
 import json
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -16,23 +17,26 @@ from tellmore.grounding.vocabulary import likely_labels
 from tellmore.records import ImageObject, Text
 from tellmore.records.fields import objects_field, text_value
 from tellmore.records.files.text_files import Row
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
-from tellmore.scoring.evaluate_module import check_options
-from tellmore.scoring.texts import as_list
+from tellmore.scoring import evaluate_module
+from tellmore.scoring.notes import read_markup, script_notes
+from tellmore.scoring.texts import name_rows
 
 _INPUTS = ("predictions", "references", "objects")
-_OPTIONS = ("linker", "vocabulary", "min_score", "embedding_model", "device")
+_OPTIONS = ("linker", "vocabulary", "min_score", "embedding_model", "device", "plain")
 _KEPT_KEYS = ("label", "box", "score", "attribute", "attribute_score")
 _USAGE = """
 Inputs, one for each image: `predictions` and `references`, each a string or a list of sentences, and `objects`, a list
 of {"label", "box"} with an optional "score" and "attribute". Boxes are [x1, y1, x2, y2] in 0..1.
-Options of `compute`: `linker` ("kinds" or "paper"), `vocabulary`, `min_score`, `embedding_model` and `device`.
+An image with several references has a list of lists, one for each: [[first], [second]].
+Options of `compute`: `linker` ("kinds" or "paper"), `vocabulary`, `min_score`, `embedding_model`, `device`, `plain`.
 """
 
 
 @dataclass(frozen=True)
 class Linked:
-    """Each image's prediction, and its reference if it has one."""
+    """Each image's prediction and references, linked to its objects."""
 
     predictions: list[list[LinkedText]]
     references: list[list[LinkedText]]
@@ -43,13 +47,13 @@ class Linked:
 
     def by_chance(self, by_image: list[list[LinkedText]]) -> list[list[LinkedText]]:
         """The same texts, linked to another image's objects."""
-        others = of_other_images([some[0].objects for some in self.predictions])
-        texts = [[one.text for one in some] for some in by_image]
+        others = of_other_images([texts[0].objects for texts in self.predictions])
+        texts = [[linked.text for linked in image] for image in by_image]
         return link_by_image(self.linker, texts, others, self.vocabulary, self.min_score)
 
 
-class DiscourseMetric(evaluate.Metric):
-    """`evaluate` loads the first class of its own kind that a script names, so import this module, not this class."""
+class DiscourseMetric(evaluate_module.CheckedMetric):
+    """A module that measures linked texts. A script imports this module and not the class, as for `ScorerMetric`."""
 
     needs: ClassVar[tuple[str, ...]] = ("references",)
     citation_text: ClassVar[str] = (
@@ -58,51 +62,36 @@ class DiscourseMetric(evaluate.Metric):
     _linker: tuple[tuple[object, ...], Linker] | None = None
 
     def measure(self, linked: Linked) -> dict[str, Any]:
-        """A module's own options of `compute` arrive as further arguments."""
+        """Computes the result. Any further arguments are the module's own options of `compute`."""
         raise NotImplementedError
 
     def _info(self) -> evaluate.MetricInfo:
-        return evaluate.MetricInfo(
-            description=type(self).__doc__,
-            citation=self.citation_text,
-            inputs_description=_USAGE,
-            features=datasets.Features({name: datasets.Value("string") for name in _INPUTS}),  # each cell is JSON
-            license="MIT",
-        )
+        return self._describe(_USAGE, {name: datasets.Value("string") for name in _INPUTS})  # each cell is JSON
 
     def compute(self, *, objects: Any = None, **arguments: Any) -> Any:
         """Measures the given rows, together with those that were added."""
         return super().compute(objects=objects, **arguments)
 
     def add_batch(self, *, predictions: Any = None, references: Any = None, objects: Any = None) -> None:
-        """Adds rows, and checks all of them."""
+        """Checks and adds rows."""
         given = {"predictions": predictions, "references": references, "objects": objects}
-        for name in ("predictions", *self.needs):
-            if given[name] is None:
-                raise InputError(f"{self.name} needs {name}, one for each image")
-        size = len(predictions := as_list(predictions, "predictions", "one for each image"))
-        given |= {name: [None] * size for name in _INPUTS if given[name] is None} | {"predictions": predictions}
-        batch = {}
-        for name in _INPUTS:
-            if len(values := as_list(given[name], name, "one for each image")) != size:
-                raise InputError(f"there are {size:,} predictions and {len(values):,} {name}")
-            batch[name] = [json.dumps(self._checked(name, value, row)) for row, value in enumerate(values)]
-        super().add_batch(**batch)
+        batch = self._columns(given, ("predictions", *self.needs))
+        batch = {name: batch.get(name, [None] * len(batch["predictions"])) for name in _INPUTS}
+        cells = {name: [self._cell(name, *row) for row in enumerate(values)] for name, values in batch.items()}
+        super().add_batch(**cells)
 
-    def add(self, *, prediction: Any = None, reference: Any = None, **others: Any) -> None:
-        """Adds one row."""
-        row = {"predictions": prediction, "references": reference, **others}
-        self.add_batch(**{name: [value] for name, value in row.items() if value is not None})
-
-    def _checked(self, name: str, value: Any, place: int) -> Any:
-        row = Row({name: _plain(value)}, f"row {place}")
+    def _cell(self, name: str, place: int, value: Any) -> str:
+        """One input of one row, checked and written as JSON."""
+        row = Row({name: (value := _as_json(value))}, f"row {place}")
         if name == "objects":
             objects_field(row)
-        elif value is not None or name in ("predictions", *self.needs):
-            text = text_value(row, name, row.values[name])
-            if name == "references" and not text.string.strip():
-                raise row.error("the reference is empty")
-        return row.values[name]
+        elif name == "predictions":
+            text_value(row, name, value)
+        elif value is not None or name in self.needs:
+            for reference in value if _is_nested(value) else [value]:
+                if not text_value(row, name, reference).string.strip():
+                    raise row.error("the reference is empty")
+        return json.dumps(value)
 
     def _compute(
         self,
@@ -114,6 +103,7 @@ class DiscourseMetric(evaluate.Metric):
         min_score: float = MIN_SCORE,
         embedding_model: str | None = None,
         device: str | None = None,
+        plain: bool = False,
         **options: Any,
     ) -> dict[str, Any]:
         if not predictions:
@@ -122,27 +112,71 @@ class DiscourseMetric(evaluate.Metric):
             raise InputError(f"min_score must lie in 0..1, not {min_score}")
         for name in ("contexts", "images"):
             options.pop(name, None)  # `evaluate.combine` passes every module the inputs of all
-        check_options(self.name, options, [*_OPTIONS, *list(inspect.signature(self.measure).parameters)[1:]])
+        own_options = list(inspect.signature(self.measure).parameters)[1:]
+        evaluate_module.check_options(self.name, options, [*_OPTIONS, *own_options])
         if self._linker is None or self._linker[0] != (linker, embedding_model, device):
-            self._linker = (linker, embedding_model, device), load_linker(linker, embedding_model, device)
+            with on_device(device):
+                self._linker = (linker, embedding_model, device), load_linker(linker, embedding_model)
         found = [objects_field(Row({"objects": json.loads(cell)}, "")) for cell in objects]
-        rows = [[json.loads(cell) for cell in pair] for pair in zip(predictions, references, strict=True)]
-        texts = [[Text.of(value) for value in row if value is not None] for row in rows]
+        given = [json.loads(cell) for cell in references]
+        ours, our_notes = _read([[Text.of(json.loads(cell))] for cell in predictions], "prediction", plain)
+        theirs, their_notes = _read([_references(value) for value in given], "reference", plain)
+        for note in (*_paragraph_notes(given), *their_notes, *our_notes):
+            warnings.warn(note, stacklevel=3)
+        texts = [[*prediction, *others] for prediction, others in zip(ours, theirs, strict=True)]
         labels = likely_labels(found) if vocabulary is None else vocabulary
         both = link_by_image(self._linker[1], texts, found, labels, min_score)
-        has_objects = any(some is not None for some in found)
+        has_objects = any(image is not None for image in found)
         linked = Linked(
-            [some[:1] for some in both], [some[1:] for some in both], has_objects, self._linker[1], labels, min_score
+            [row[:1] for row in both], [row[1:] for row in both], has_objects, self._linker[1], labels, min_score
         )
-        return {**self.measure(linked, **options), "linker": linker}
+        return {**self.measure(linked, **options), "linker": linker, **({"plain": True} if plain else {})}
 
 
-def _plain(value: Any) -> Any:
-    """As JSON would hold it. Detectors give tuples, arrays and tensors."""
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, list) for item in value)
+
+
+def _references(value: Any) -> list[Text]:
+    """One image's references. In a nested list, a reference that is a single string is split into sentences."""
+    if not _is_nested(value):
+        return [] if value is None else [Text.of(value)]
+    return [Text.of(item[0] if isinstance(item, list) and len(item) == 1 else item) for item in value]
+
+
+def _paragraph_notes(references: Sequence[Any]) -> Iterator[str]:
+    """Warns of lists of sentences in which half or more of the items are paragraphs: several references were meant."""
+
+    def holds_paragraphs(value: Any) -> bool:
+        is_flat = isinstance(value, list) and not _is_nested(value)
+        return is_flat and 2 * sum(len(Text(item).spans) > 1 for item in value) >= len(value)
+
+    if rows := [row for row, value in enumerate(references) if holds_paragraphs(value)]:
+        yield (
+            f"In {name_rows(rows)}, the references are a list of paragraphs, which is read as one reference with each "
+            "paragraph as one sentence. For several references of an image, nest each in a list: [[first], [second]]."
+        )
+
+
+def _read(by_image: Sequence[Sequence[Text]], role: str, plain: bool) -> tuple[list[list[Text]], list[str]]:
+    """Each image's texts, without their markup if `plain`, and the warnings about them."""
+    rows = [row for row, texts in enumerate(by_image) for _ in texts]
+
+    def named(places: Any) -> str:
+        return name_rows(list(dict.fromkeys(rows[place] for place in places)))
+
+    flat, notes = read_markup([text for texts in by_image for text in texts], plain, role, named)
+    notes += script_notes([text.string for text in flat], role, named)
+    remaining = iter(flat)
+    return [[next(remaining) for _ in texts] for texts in by_image], notes
+
+
+def _as_json(value: Any) -> Any:
+    """Converts an input to JSON's types. Detectors give tuples, arrays and tensors."""
     if isinstance(value, ImageObject | Text):
         return value.to_json()
     if isinstance(value, dict):
-        return {key: _plain(part) for key, part in value.items() if key in _KEPT_KEYS}
+        return {key: _as_json(part) for key, part in value.items() if key in _KEPT_KEYS}
     if isinstance(value, list | tuple):
-        return [_plain(part) for part in value]
+        return [_as_json(part) for part in value]
     return value.tolist() if hasattr(value, "tolist") else value

@@ -2,15 +2,17 @@
 
 from collections.abc import Collection, Sequence
 
-from tellmore.discourse import tallies
 from tellmore.discourse.measures import mean, sentence_dice
 from tellmore.discourse.rates import grounding_rates, link_by_image, structure_rates
 from tellmore.grounding.linkers import Linker, load_linker
 from tellmore.grounding.links import LinkedText
 from tellmore.records import ImageObject, Text
+from tellmore.scoring.catalogue import TABLE
 
-TEXT_MEASURES = (*tallies.GROUNDING, *tallies.STRUCTURE, "discourse_dice", "head_noun_dice")
-"""`order_agreement` and the two Dice measures need references. All but `order_agreement`, `new_mention_rate` and
+TEXT_MEASURES = tuple(name for name, metric in TABLE.items() if "linker" in metric.needs)
+"""The names of the measures that `text_measures` computes.
+
+`order_agreement` and the two Dice measures need references. All but `order_agreement`, `new_mention_rate` and
 `head_noun_dice` need objects. Lower is better for the two about hallucination."""
 
 
@@ -22,15 +24,18 @@ def text_measures(
     linker: Linker | None = None,
     vocabulary: Collection[str] | None = None,
 ) -> dict[str, list[float | None]]:
-    """Each of `TEXT_MEASURES` for each text, with None where it is undefined. `references` may be empty."""
+    """Computes each of `TEXT_MEASURES` for each text, with None where it is undefined.
+
+    A text's list of references may be empty.
+    """
     rows = [[text, *others] for text, others in zip(texts, references, strict=True)]
     linked = link_by_image(linker or load_linker(), rows, objects, vocabulary)
-    own, people = [some[:1] for some in linked], [some[1:] for some in linked]
+    own, people = [row[:1] for row in linked], [row[1:] for row in linked]
     return {
         **grounding_rates(own).rows,
         **structure_rates(own, people).rows,
-        "discourse_dice": [_mean_dice(some[0], some[1:], by_head=False) for some in linked],
-        "head_noun_dice": [_mean_dice(some[0], some[1:], by_head=True) for some in linked],
+        "discourse_dice": [_mean_dice(row[0], row[1:], by_head=False) for row in linked],
+        "head_noun_dice": [_mean_dice(row[0], row[1:], by_head=True) for row in linked],
     }
 
 

@@ -7,6 +7,7 @@ from tellmore.runtime.errors import InputError
 
 
 def metric_scripts() -> dict[str, Path]:
+    """The script of each module, by name."""
     package = Path(__file__).parents[1]
     installed = package / "metrics"
     folder = installed if installed.is_dir() else package.parent / "metrics"  # a checkout has it at the top
@@ -14,9 +15,9 @@ def metric_scripts() -> dict[str, Path]:
 
 
 def load_metric(name: str, **options: Any) -> Any:
-    """One of tellmore's modules, as `evaluate.load(name, **options)` gives it, but through public calls only.
+    """Loads one of tellmore's `evaluate` modules by name, such as `tellmore.load_metric("cider")`.
 
-    cider = tellmore.load_metric("cider")
+    It gives the same as `evaluate.load(name, **options)`, without relying on a hook in that library.
     """
     scripts = metric_scripts()
     if name not in scripts:

@@ -44,10 +44,10 @@ class _Weights:
 
 
 class Cider:
-    def __init__(self, references: References, frequencies: DocumentFrequencies | None = None) -> None:
+    def __init__(self, references: References, document_frequencies: DocumentFrequencies | None) -> None:
         self._references = references
-        self._corpus = frequencies._corpus if frequencies else references
-        self._weights = frequencies._weights if frequencies else _Weights(references)
+        self._corpus = document_frequencies._corpus if document_frequencies else references
+        self._weights = document_frequencies._weights if document_frequencies else _Weights(references)
         self._scaled = []  # for each order and entry: weight squared, times count, over the reference's norm
         for order, counts in enumerate(references.ngrams.counts):
             weights = self._weights.of(counts, order)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -17,6 +16,7 @@ from tellmore.runtime.errors import InputError
 from tellmore.runtime.progress import progress
 from tellmore.runtime.storage import name_to_load, user_path
 from tellmore.scoring.measurement import Measurement, Statistics, divide
+from tellmore.scoring.notes import Namer
 from tellmore.scoring.texts import References, Texts
 
 DEFAULT_CLIP = "openai/clip-vit-base-patch32"
@@ -30,12 +30,12 @@ _WORD = re.compile(r"\S+")
 class ImageTextEncoder:
     """A transformers model with `get_image_features` and `get_text_features`: CLIP, SigLIP and their like."""
 
-    def __init__(self, name: str, device: str | None) -> None:
+    def __init__(self, name: str) -> None:
         from transformers import AutoModel, AutoProcessor
 
         from modeling_relation_transformer.completeness import load_complete, require_vocabulary
 
-        self._device, source = find_device(device), name_to_load(name)
+        self._device, source = find_device(), name_to_load(name)
         with pretrained.loading(source, "CLIP-like model"):
             self._model = load_complete(AutoModel, source).to(self._device).eval()
             if not all(hasattr(self._model, f"get_{side}_features") for side in ("image", "text")):
@@ -71,47 +71,49 @@ class ImageTextEncoder:
 
 
 class ClipScore:
-    """2.5 times the cosine of image and text, and its harmonic mean with the cosine to the best reference.
+    """CLIPScore, 2.5 times the cosine of image and text. Given references, also RefCLIPScore.
+
+    RefCLIPScore is the harmonic mean of CLIPScore and the cosine to the best reference.
 
     A text that is too long for the model is `split` at sentences, or else words, into pieces that fit; its embedding is
     their mean, weighted by words. `truncate` reads only its start, as the published code does. Both are reported.
     """
 
     def __init__(
-        self, references: References, images: Sequence[Any], encoder: ImageTextEncoder, long_texts: str
+        self, images: Sequence[Any], clip_model: str, long_texts: str, references: References | None = None
     ) -> None:
-        self._references, self._images, self._encoder, self._long_texts = references, images, encoder, long_texts
+        self._references, self._images, self._long_texts = references, images, long_texts
+        self._encoder = ImageTextEncoder(str(clip_model))
+        self._embedded_references = None if references is None else self._embed(references)
+        self._image_vectors: np.ndarray | None = None
 
-    def __call__(self, predictions: Texts, *, with_references: bool) -> Measurement:
-        references = self._references
+    def __call__(self, predictions: Texts) -> Measurement:
+        if self._image_vectors is None:
+            self._image_vectors = self._embed_images(predictions.named)
         vectors, long, cut = self._embed(predictions)
         values = _SCALE * np.maximum(np.einsum("rd,rd->r", vectors, self._image_vectors), 0)
-        notes = self._notes("prediction", long, cut)
-        if with_references:
-            theirs, their_long, their_cut = self._reference_vectors
-            cosines = np.einsum("rd,rd->r", vectors[references.row], theirs)
+        statistics = {"clip_score": Statistics.mean(values)}
+        notes = self._notes("prediction", predictions.named, long, cut)
+        if (references := self._references) and self._embedded_references:
+            reference_vectors, *flags = self._embedded_references
+            cosines = np.einsum("rd,rd->r", vectors[references.row], reference_vectors)
             best = np.maximum(np.maximum.reduceat(cosines, references.starts), 0)
-            values = divide(2 * values * best, values + best)
-            in_rows = (np.logical_or.reduceat(marked, references.starts) for marked in (their_long, their_cut))
-            notes += self._notes("reference", *in_rows)
+            statistics["ref_clip_score"] = Statistics.mean(divide(2 * values * best, values + best))
+            long, cut = (np.logical_or.reduceat(flagged, references.starts) for flagged in flags)
+            notes += self._notes("reference", references.named, long, cut)
         settings = {"tok": "model", "model": self._encoder.identity, "long": self._long_texts}
-        key = "ref_clip_score" if with_references else "clip_score"
-        return Measurement({key: Statistics.mean(values)}, settings, tuple(notes))
+        return Measurement(statistics, settings, tuple(notes))
 
-    def _notes(self, kind: str, long: np.ndarray, cut: np.ndarray) -> list[str]:
+    def _notes(self, role: str, named: Namer, long: np.ndarray, cut: np.ndarray) -> list[str]:
         return [
-            f"A {kind} is longer than the {self._encoder.window} tokens that CLIPScore's model reads, and was {fate}, "
-            f"in {self._references.named(np.flatnonzero(rows))}."
-            for rows, fate in ((long & ~cut, "embedded in pieces"), (cut, "truncated"))
+            f"A {role} is longer than the {self._encoder.window} tokens that CLIPScore's model reads, and was "
+            f"{outcome}, in {named(np.flatnonzero(rows))}."
+            for rows, outcome in ((long & ~cut, "embedded in pieces"), (cut, "truncated"))
             if rows.any()
         ]
 
-    @cached_property
-    def _reference_vectors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self._embed(self._references)
-
-    @cached_property
-    def _image_vectors(self) -> np.ndarray:
+    def _embed_images(self, named: Namer) -> np.ndarray:
+        """A unit vector for each row. An image that several rows share is embedded once."""
         first_rows: dict[object, int] = {}
         same_as = [
             first_rows.setdefault(Path(image) if isinstance(image, str | PathLike) else id(image), row)
@@ -120,29 +122,16 @@ class ClipScore:
         rows, vectors = iter(first_rows.values()), []
         with progress("Embedding images", len(first_rows)) as advance:
             while batch := list(islice(rows, _BATCH)):
-                vectors.append(self._encoder.images([self._open(row) for row in batch]))
+                vectors.append(self._encoder.images([_open(self._images[row], named([row])) for row in batch]))
                 advance(len(batch))
         return np.concatenate(vectors)[np.unique(same_as, return_inverse=True)[1]]
 
-    def _open(self, row: int) -> Any:
-        from PIL.Image import Image
-
-        from tellmore.runtime.images import as_viewed, open_image
-
-        image = self._images[row]
-        if not isinstance(image, str | PathLike | Image):
-            raise InputError(f"{self._references.named([row])}: an image is a path or a PIL image, not {image!r:.60}")
-        try:
-            return as_viewed(image) if isinstance(image, Image) else open_image(user_path(image))
-        except ValueError as error:
-            raise InputError(f"{self._references.named([row])}: {error}") from error
-
     def _embed(self, texts: Texts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Unit vectors, zero for an empty text; which texts are too long; and which lost some words."""
+        """Returns unit vectors (zero for an empty text), which texts are too long, and which of those lost words."""
         long = np.array([not self._encoder.fits(text) for text in texts.strings])
         pieces = [
-            self._pieces(Text.of(given)) if is_long and self._long_texts == "split" else [text]
-            for given, text, is_long in zip(texts.given, texts.strings, long, strict=True)
+            self._pieces(text) if is_long and self._long_texts == "split" else [text.string]
+            for text, is_long in zip(texts.given, long, strict=True)
         ]
         cut = [is_long and not all(map(self._encoder.fits, parts)) for is_long, parts in zip(long, pieces, strict=True)]
         distinct = list(dict.fromkeys(piece for parts in pieces for piece in parts))
@@ -164,6 +153,19 @@ class ClipScore:
             else:
                 pieces.append(unit)
         return pieces
+
+
+def _open(image: Any, row: str) -> Any:
+    from PIL.Image import Image
+
+    from tellmore.runtime.images import as_viewed, open_image
+
+    if not isinstance(image, str | PathLike | Image):
+        raise InputError(f"{row}: an image is a path or a PIL image, not {image!r:.60}")
+    try:
+        return as_viewed(image) if isinstance(image, Image) else open_image(user_path(image))
+    except ValueError as error:
+        raise InputError(f"{row}: {error}") from error
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What a decoder does to a text, apart from getting it right: length, variety, repetition and copying.
+"""Metrics that describe texts and do not judge them: length, variety, repetition and copying.
 
 Variety depends on all of a system's texts at once. Resampling the rows' own scores would understate how much it
 varies, so intervals and tests use what the corpus would lose without each row (the jackknife).
@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tellmore.records.types import Text
 from tellmore.runtime.storage import digest
 from tellmore.scoring.bleu import bleu, bleu_table
 from tellmore.scoring.measurement import Measurement, Statistics, divide
@@ -16,7 +15,7 @@ from tellmore.scoring.ngrams import ORDERS, Counts, pair, unpair
 from tellmore.scoring.texts import TOKENIZERS, References, Texts
 
 
-def length_ratio(references: References, predictions: Texts) -> Measurement:
+def length_ratio(predictions: Texts, references: References) -> Measurement:
     """Words written, over the mean length of each row's references."""
     expected = np.add.reduceat(references.ngrams.lengths, references.starts) / references.per_row
     return Measurement({"length_ratio": Statistics.ratio(predictions.ngrams.lengths, expected)})
@@ -44,7 +43,7 @@ def self_bleu(predictions: Texts) -> Measurement:
         return Measurement(
             {"self_bleu": Statistics.mean([0.0])}, notes=("Self-BLEU is 0: it needs two texts or more to compare.",)
         )
-    lengths, shared = predictions.ngrams.lengths, [_Shared.of(counts) for counts in predictions.ngrams.counts]
+    lengths, shared = predictions.ngrams.lengths, [_Matches.of(counts) for counts in predictions.ngrams.counts]
     closest = _closest_other(lengths)
     matches = [np.bincount(order.text, order.matched, len(lengths)) for order in shared]
     own = bleu(bleu_table(lengths, closest, matches), ORDERS)
@@ -57,14 +56,17 @@ def self_bleu(predictions: Texts) -> Measurement:
         for matched, key, order in zip(matches, keys, shared, strict=True)
     ]
     losses = own[text] - bleu(bleu_table(lengths[text], closest[text], without), ORDERS)
-    lent = np.bincount(partner, losses, len(lengths))
-    return Measurement({"self_bleu": replace(Statistics.mean(own + (lent - lent.mean())), own=own)})
+    support = np.bincount(partner, losses, len(lengths))  # what each text adds to the scores of the others
+    return Measurement({"self_bleu": replace(Statistics.mean(own + (support - support.mean())), own=own)})
 
 
 @dataclass(frozen=True, eq=False)
-class _Shared:
-    """For each n-gram of each text: its count clipped to the highest in another text, and how much of that is `lost`
-    without the text `partner`. Both concern only the two texts that have the n-gram most often."""
+class _Matches:
+    """How each n-gram of each text matches the system's other texts.
+
+    `matched` is its count, clipped to the highest count in another text. `lost` is how much of that would go if the
+    text `partner` were left out, which concerns only the two texts that have the n-gram most often.
+    """
 
     text: np.ndarray
     matched: np.ndarray
@@ -72,7 +74,7 @@ class _Shared:
     lost: np.ndarray
 
     @classmethod
-    def of(cls, counts: Counts) -> "_Shared":
+    def of(cls, counts: Counts) -> "_Matches":
         order = np.lexsort((-counts.count, counts.ngram))
         text, ngram, count = counts.text[order], counts.ngram[order], counts.count[order]
         next_count = np.where(np.diff(ngram, append=-1) == 0, np.roll(count, -1), 0)
@@ -85,6 +87,7 @@ class _Shared:
 
 
 def _closest_other(lengths: np.ndarray) -> np.ndarray:
+    """For each text, the closest length among the other texts."""
     values, places, counts = np.unique(lengths, return_inverse=True, return_counts=True)
     padded = np.concatenate([[-np.inf], values, [np.inf]])
     below, above = padded[:-2], padded[2:]
@@ -96,13 +99,13 @@ def repeated_sentences(predictions: Texts) -> Measurement:
     tokenize = TOKENIZERS[predictions.tokenizer]
     repeats, totals = [], []
     for text in predictions.given:
-        sentences = [words for sentence in Text.of(text).sentences if (words := tuple(tokenize(sentence).split()))]
+        sentences = [words for sentence in text.sentences if (words := tuple(tokenize(sentence).split()))]
         repeats.append(len(sentences) - len(set(sentences)))
         totals.append(len(sentences))
     return Measurement({"repeated_sentences": Statistics.ratio(repeats, totals)})
 
 
-def copied(contexts: Texts, predictions: Texts) -> Measurement:
+def copied(predictions: Texts, contexts: Texts) -> Measurement:
     """The share of a system's words that are also in the row's context."""
     shared, totals = [], []
     for text, context in zip(predictions.tokenized, contexts.tokenized, strict=True):

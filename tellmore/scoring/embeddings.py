@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tellmore.runtime import pretrained
-from tellmore.runtime.devices import find_device
+from tellmore.runtime.devices import find_device, requested_device
 from tellmore.runtime.progress import progress
 from tellmore.runtime.storage import name_to_load
 from tellmore.scoring.measurement import MANY_ROWS, Measurement, Statistics
@@ -21,7 +21,7 @@ class SentenceEncoder:
     """A sentence-transformers model, by Hub name or folder. It loads on first use and embeds each string once."""
 
     def __init__(self, name: str = DEFAULT_ENCODER, device: str | None = None) -> None:
-        self.name, self._source, self._device = str(name), name_to_load(str(name)), device
+        self.name, self._source, self._device = str(name), name_to_load(str(name)), device or requested_device()
         self._vectors: dict[str, np.ndarray] = {}
 
     @cached_property
@@ -29,7 +29,7 @@ class SentenceEncoder:
         return pretrained.revision(self._source)
 
     def encode(self, texts: Iterable[str]) -> np.ndarray:
-        """Unit vectors: float32 [N, D]."""
+        """The texts' embeddings as unit vectors: float32 [N, D]."""
         texts = as_list(texts, "texts", 'as in ["a text"]')
         if not texts:
             return np.empty((0, self.encode([""]).shape[1]), np.float32)
@@ -49,7 +49,7 @@ class SentenceEncoder:
         self._vectors.update(zip(texts, np.asarray(vectors, np.float32), strict=True))
 
     def _too_long(self, texts: list[str]) -> np.ndarray:
-        """Which texts the model reads only the start of."""
+        """Whether each text is longer than the model's limit, so that it is truncated."""
         limit = self._model.max_seq_length
         if not limit or not np.isfinite(limit):
             return np.zeros(len(texts), np.bool_)
@@ -67,7 +67,8 @@ class SentenceEncoder:
 class EmbeddingSimilarity:
     """The mean cosine between a prediction and each of its references, on the texts as written."""
 
-    def __init__(self, references: References, encoder: SentenceEncoder) -> None:
+    def __init__(self, references: References, sentence_model: str | SentenceEncoder) -> None:
+        encoder = sentence_model if isinstance(sentence_model, SentenceEncoder) else SentenceEncoder(sentence_model)
         self._references, self._encoder = references, encoder
         self._means = np.add.reduceat(encoder.encode(references.strings), references.starts, dtype=np.float64)
         self._means /= references.per_row[:, None]

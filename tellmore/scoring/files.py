@@ -1,8 +1,8 @@
 """Scoring files of predictions: what `tellmore score` does."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +14,28 @@ from tellmore.records.types import Example
 from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.progress import progress
 from tellmore.runtime.storage import user_path
+from tellmore.scoring.catalogue import DEFAULT_METRICS, ROW_INPUTS, check_metrics, needs_of
 from tellmore.scoring.cider import DocumentFrequencies
-from tellmore.scoring.scorer import DEFAULT_METRICS, WITHOUT_REFERENCES, Scorer, check_metrics
+from tellmore.scoring.notes import log_notes
+from tellmore.scoring.scorer import scorer_for
 from tellmore.scoring.scores import Scores
 from tellmore.scoring.significance import Comparison, compare, intervals, rows_needed
 
-_log = logging.getLogger(__name__)
 _Paths = str | Path | Iterable[str | Path]
+_ADVICE = {
+    "references": "Give --references FILE or --reference-column NAME",
+    "contexts": "Name its column with --context-column",
+    "images": "Add a column 'image' with its path, or see --image-column",
+    "objects": "Add a list of objects, each with a 'label' and a 'box'",
+}
 
 
 @dataclass(frozen=True)
 class FileScores:
-    """`ids` give the order of every system's `rows`."""
+    """The result of `score_files`: each system's scores and intervals, and the tests between systems.
+
+    `ids` give the order of every system's `rows`.
+    """
 
     ids: list[str]
     systems: dict[str, Scores]
@@ -35,11 +45,12 @@ class FileScores:
 
     @property
     def signatures(self) -> dict[str, str]:
+        """The signature of each score, which all systems share."""
         return next(iter(self.systems.values())).signatures
 
     @property
     def _too_few(self) -> str | None:
-        """Why no test can pass, if that is so."""
+        """A note that there are too few rows for any test to pass, or None."""
         pairs = len(self.comparisons) // len(self.signatures)
         if any(pair.significant for pair in self.comparisons):
             return None
@@ -51,6 +62,7 @@ class FileScores:
         )
 
     def to_json(self) -> dict[str, Any]:
+        """The object that `tellmore score --json` prints."""
         systems = {
             name: {"scores": scores.corpus, "intervals": self.intervals[name], "notes": scores.notes}
             for name, scores in self.systems.items()
@@ -69,7 +81,8 @@ class FileScores:
     def _rows(self) -> Iterator[dict[str, object]]:
         for name, scores in self.systems.items():
             for row, identity in enumerate(self.ids):
-                yield {"id": identity, "system": name, **{key: float(rows[row]) for key, rows in scores.rows.items()}}
+                values = {key: None if isnan(rows[row]) else float(rows[row]) for key, rows in scores.rows.items()}
+                yield {"id": identity, "system": name, **values}
 
 
 def score_files(
@@ -105,27 +118,15 @@ def score_files(
     frequencies = None
     if document_frequencies:
         frequencies = _frequencies(Path(document_frequencies), columns, tokenizer)
-    ids = [example.id for example in examples]
-    scorer = Scorer(
-        [example.references for example in examples],
-        metrics,
-        tokenizer,
-        ids,
-        contexts=[example.context for example in examples],
-        images=[example.image for example in examples],
-        document_frequencies=frequencies,
-        **options,
-    )
+    scorer = scorer_for(examples, metrics, tokenizer, document_frequencies=frequencies, **options)
     systems = {}
     with progress("Scoring systems", len(joined.systems)) as advance:
         for name, texts in joined.systems.items():
             systems[name] = scorer.score(texts)
             advance(1)
-    for note in dict.fromkeys(note for scores in systems.values() for note in scores.notes):
-        about = [name for name, scores in systems.items() if note in scores.notes]
-        _log.warning("%s%s", "" if len(about) == len(systems) else f"{some_of(about)}: ", note)
+    log_notes({name: scores.notes for name, scores in systems.items()})
     bounds = {name: intervals(scores, seed) for name, scores in systems.items()}
-    result = FileScores(ids, systems, bounds, compare(systems, seed), seed)
+    result = FileScores([example.id for example in examples], systems, bounds, compare(systems, seed), seed)
     if per_row:
         write_json_lines(user_path(per_row), result._rows())
     return result
@@ -144,22 +145,14 @@ def _paths(paths: _Paths) -> list[Path]:
 
 
 def _check_inputs(examples: Sequence[Example], metrics: Sequence[str]) -> None:
-    """`Scorer` checks the same, but knows neither the file and line nor the options that would help."""
-    needs = (
-        ("references", set(metrics) - WITHOUT_REFERENCES, "Give --references FILE or --reference-column NAME"),
-        ("context", {"copied"} & set(metrics), "Name its column with --context-column"),
-        (
-            "image",
-            {"clip_score", "ref_clip_score"} & set(metrics),
-            "Add a column 'image' with its path, or see --image-column",
-        ),
-    )
-    for field, needing, advice in needs:
-        if needing and (lacking := [example for example in examples if getattr(example, field) in (None, ())]):
-            if len(lacking) == len(examples):
-                raise InputError(f"{lacking[0].origin}: {field!r} is empty or missing in every row. {advice}")
-            if field == "references":
-                check_text_files(lacking)
-            raise InputError(
-                f"{lacking[0].origin}: {field!r} is empty or missing for the ids {some_of(row.id for row in lacking)}"
-            )
+    """Checks that the rows have what the metrics need. Unlike `Scorer`, this can name the file, line and option."""
+    for need in filter(needs_of(metrics).__contains__, ROW_INPUTS):
+        field, absent = ROW_INPUTS[need], () if need == "references" else None
+        if not (lacking := [example for example in examples if getattr(example, field) == absent]):
+            continue
+        if len(lacking) == len(examples):
+            raise InputError(f"{lacking[0].origin}: {field!r} is empty or missing in every row. {_ADVICE[need]}")
+        if need == "references":
+            check_text_files(lacking)
+        ids = some_of(example.id for example in lacking)
+        raise InputError(f"{lacking[0].origin}: {field!r} is empty or missing for the ids {ids}")

@@ -1,6 +1,6 @@
-"""What every metric returns: numbers for each row, and one function that turns any sum of them into a score.
+"""What every metric returns: statistics for each row, and a function that turns any sum of them into a score.
 
-The score of a row, of the corpus, of a bootstrap sample and of a shuffled pair of systems are all that function.
+That one function scores a row, the corpus, a bootstrap sample and a trial of a paired test.
 """
 
 from collections.abc import Callable, Mapping
@@ -14,7 +14,10 @@ MANY_ROWS = 1024  # up to here a metric is too quick for a progress bar
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
-    """Where rows affect each other's scores, `table` holds each row's effect on the corpus, and `own` its score."""
+    """A `table` of numbers for each row, and the function that gives the `score` of a sum of its rows.
+
+    Where rows affect each other's scores, `table` holds each row's effect on the corpus, and `own` its score.
+    """
 
     table: np.ndarray  # [rows, K], float64
     score: Callable[[np.ndarray], np.ndarray]  # [..., K] -> [...]
@@ -35,12 +38,17 @@ class Statistics:
 
     @classmethod
     def mean(cls, values: ArrayLike) -> "Statistics":
-        return cls.ratio(values, np.ones_like(values))
+        """The mean of the rows' values. A row whose value is NaN does not count."""
+        values = np.asarray(values, np.float64)
+        return cls(np.column_stack([np.nan_to_num(values), ~np.isnan(values)]), _mean)
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """`settings` go into the signature, and `notes` to the user."""
+    """A metric's result for one system: statistics by key, `settings` for the signature, and `notes` for the user.
+
+    A metric that does not use the tokenizer says what it uses in the setting `tok`.
+    """
 
     statistics: Mapping[str, Statistics]
     settings: Mapping[str, object] = field(default_factory=dict)
@@ -50,6 +58,10 @@ class Measurement:
 def divide(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
     """`parts / wholes`, and 0 where the whole is 0."""
     return np.divide(parts, wholes, out=np.zeros(np.shape(parts)), where=wholes != 0)
+
+
+def _mean(sums: np.ndarray) -> np.ndarray:
+    return np.where(sums[..., 1] != 0, _ratio(sums), np.nan)
 
 
 def _ratio(sums: np.ndarray) -> np.ndarray:

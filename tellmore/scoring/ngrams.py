@@ -112,7 +112,7 @@ class RowNgrams:
         return self.keys & _LOW
 
     def counts_in(self, predictions: Counts) -> np.ndarray:
-        """How often the row's prediction has each of them."""
+        """How often each of these n-grams occurs in its row's prediction."""
         found, where = find(pair(predictions.text, predictions.ngram), self.keys)
         counts = np.zeros(len(self.keys), np.int32)
         counts[where] = predictions.count[found]
@@ -120,6 +120,7 @@ class RowNgrams:
 
 
 def pair(high: np.ndarray, low: np.ndarray) -> np.ndarray:
+    """Packs two arrays of numbers into one array of sortable keys."""
     return (high.astype(np.int64, copy=False) << _SHIFT) | low
 
 

@@ -9,25 +9,19 @@ from tellmore.scoring.texts import References, Texts
 _BETA = 1.2
 
 
-class RougeL:
-    def __init__(self, references: References) -> None:
-        self._references = references
-        self._rows = references.row.tolist()
-        self._lengths = _lengths(references)
-
-    def __call__(self, predictions: Texts) -> Measurement:
-        references, texts = self._references, predictions.tokenized
-        # Unlike its BLEU and CIDEr, COCO's ROUGE splits at single spaces only: two in a row make an empty word.
-        common = np.array(
-            [
-                LCSseq.similarity(texts[row].split(" "), reference.split(" ")) if texts[row].strip() else 0
-                for row, reference in zip(self._rows, references.tokenized, strict=True)
-            ]
-        )
-        precision = np.maximum.reduceat(common, references.starts) / _lengths(predictions)
-        recall = np.maximum.reduceat(common / self._lengths, references.starts)
-        values = divide((1 + _BETA**2) * precision * recall, recall + _BETA**2 * precision)
-        return Measurement({"rouge_l": Statistics.mean(values)}, {"beta": _BETA})
+def rouge_l(predictions: Texts, references: References) -> Measurement:
+    texts = predictions.tokenized
+    # Unlike its BLEU and CIDEr, COCO's ROUGE splits at single spaces only: two in a row make an empty word.
+    common = np.array(
+        [
+            LCSseq.similarity(texts[row].split(" "), reference.split(" ")) if texts[row].strip() else 0
+            for row, reference in zip(references.row.tolist(), references.tokenized, strict=True)
+        ]
+    )
+    precision = np.maximum.reduceat(common, references.starts) / _lengths(predictions)
+    recall = np.maximum.reduceat(common / _lengths(references), references.starts)
+    values = divide((1 + _BETA**2) * precision * recall, recall + _BETA**2 * precision)
+    return Measurement({"rouge_l": Statistics.mean(values)}, {"beta": _BETA})
 
 
 def _lengths(texts: Texts) -> np.ndarray:

@@ -1,30 +1,24 @@
-"""The way in: references prepared once, and any number of systems scored against them."""
+"""`Scorer`, which prepares the references once and scores any number of systems against them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
-from unicodedata import is_normalized
 
 from tellmore import __version__
-from tellmore.records.types import Text
+from tellmore.records.types import Example, ImageObject, Prediction, Text
+from tellmore.runtime.devices import on_device, requested_device
 from tellmore.runtime.errors import InputError, some_of
-from tellmore.scoring import diversity
-from tellmore.scoring.bleu import Bleu
-from tellmore.scoring.cider import Cider, DocumentFrequencies
-from tellmore.scoring.clip import DEFAULT_CLIP, LONG_TEXTS, ClipScore, ImageTextEncoder
-from tellmore.scoring.embeddings import DEFAULT_ENCODER, EmbeddingSimilarity, SentenceEncoder
+from tellmore.scoring.catalogue import DEFAULT_METRICS, ROW_INPUTS, TABLE, Metric, check_metrics, needs_of
+from tellmore.scoring.cider import DocumentFrequencies
+from tellmore.scoring.clip import DEFAULT_CLIP, LONG_TEXTS
+from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
 from tellmore.scoring.measurement import Measurement, Statistics
-from tellmore.scoring.meteor import Meteor
-from tellmore.scoring.rouge import RougeL
 from tellmore.scoring.scores import Scores, summarize
-from tellmore.scoring.texts import References, Texts, as_list
-from tellmore.scoring.wmd import WordMovers
-from tellmore.scoring.word_vectors import open_word_vectors
+from tellmore.scoring.texts import References, Texts
 
-DEFAULT_METRICS = ("bleu", "meteor", "rouge_l", "cider")
-WITHOUT_REFERENCES = frozenset(["clip_score", "distinct", "self_bleu", "repeated_sentences", "copied"])
-_Metric = Callable[[Texts], Measurement]
+WITHOUT_REFERENCES = frozenset(name for name, metric in TABLE.items() if "references" not in metric.needs)
 
 
 class Scorer:
@@ -33,9 +27,10 @@ class Scorer:
         scorer = Scorer([["A dog runs.", "A brown dog."], ["Two cats sleep."]], metrics=["bleu", "rouge_l"])
         scorer.score(["a dog runs", "two cats"]).corpus["rouge_l"]
 
-    `ids` name rows in messages. `copied` needs `contexts`, and the CLIP scores need `images` (paths or PIL images), one
-    for each row. A row's references may be an empty list if no chosen metric uses them. `word_vectors` is a word2vec or
-    GloVe file. Models are loaded by the first call of `score`.
+    `ids` name rows in messages. `contexts`, `images` (paths or PIL images) and `objects` have one item for each row,
+    for the metrics that need them. A row's references may be an empty list if no chosen metric uses them. `plain`
+    scores texts without their reasoning blocks and Markdown. `word_vectors` is a word2vec or GloVe file, and `options`
+    are any others that a metric takes, such as `classifier`. Models are loaded by the first call of `score`.
     """
 
     def __init__(
@@ -48,121 +43,110 @@ class Scorer:
         images: Iterable[Any] | None = None,
         device: str | None = None,
         *,
+        objects: Iterable[Sequence[ImageObject] | None] | None = None,
+        plain: bool = False,
         document_frequencies: DocumentFrequencies | None = None,
         word_vectors: str | Path | None = None,
         sentence_model: str | SentenceEncoder = DEFAULT_ENCODER,
         clip_model: str = DEFAULT_CLIP,
         long_texts: str = "split",
+        **options: Any,
     ) -> None:
         self.metrics = check_metrics(metrics)
+        self._entries, self._device = [TABLE[name] for name in self.metrics], device or requested_device()
+        needs = needs_of(self.metrics)
+        if unknown := [name for name in options if name not in metric_options()]:
+            raise InputError(f"there is no option {some_of(unknown)}. Metrics take {', '.join(metric_options())}")
+        if long_texts not in LONG_TEXTS:
+            raise InputError(f"long_texts must be one of {some_of(LONG_TEXTS)}, not {long_texts!r}")
         corpus = document_frequencies._corpus if document_frequencies else None
         if corpus is not None and corpus.tokenizer != tokenizer:
             raise InputError(f"the document frequencies use the tokenizer {corpus.tokenizer!r}, not {tokenizer!r}")
-        self._references = References(
-            references, tokenizer, ids, corpus, not WITHOUT_REFERENCES.issuperset(self.metrics)
-        )
-        self._frequencies, self._word_vectors, self._device = document_frequencies, word_vectors, device
-        self._sentence_model, self._clip_model, self._long_texts = sentence_model, str(clip_model), long_texts
-        if long_texts not in LONG_TEXTS:
-            raise InputError(f"long_texts must be one of {some_of(LONG_TEXTS)}, not {long_texts!r}")
-        if visual := [name for name in self.metrics if name in ("clip_score", "ref_clip_score")]:
-            self._images = self._needed(images, "images", visual[0])
-        if "copied" in self.metrics:
-            self._contexts = self._references.texts_for_rows(self._needed(contexts, "contexts", "copied"), "contexts")
+
+        self._references = References(references, tokenizer, ids, corpus, "references" in needs, plain)
+        if "classifier" in needs and options.get("classifier") is None:
+            raise InputError(f"{needs['classifier']} needs --classifier, a folder that `tellmore corpus stats` wrote")
+        self._arguments = options | {
+            "references": self._references,
+            "document_frequencies": document_frequencies,
+            "word_vectors": word_vectors,
+            "sentence_model": sentence_model,
+            "clip_model": clip_model,
+            "long_texts": long_texts,
+        }
+        for name, values in {"contexts": contexts, "images": images, "objects": objects}.items():
+            if name in needs:
+                self._arguments[name] = self._checked_input(name, values, needs[name])
 
     def score(self, predictions: Iterable[str | Text]) -> Scores:
-        """One text for each row. An empty one scores 0 and stays counted."""
-        references = self._references
-        texts = references.texts_for_rows(predictions, "predictions")
-        statistics: dict[str, Statistics] = {}
-        signatures: dict[str, str] = {}
-        notes = [*self._reference_notes, *self._accent_notes(texts, range(len(texts)), "prediction")]
-        if empty := [row for row, text in enumerate(texts.strings) if not text.strip()]:
-            notes.append(f"The prediction is empty in {references.named(empty)}. It scores 0 and stays counted.")
-        for name, metric in zip(self.metrics, self._prepared, strict=True):
-            measurement = metric(texts)
-            statistics |= measurement.statistics
-            signatures |= {key: self._signature(name, key, measurement) for key in measurement.statistics}
-            notes += measurement.notes
-        return summarize([statistics], signatures, notes, references.ordered_digest)
+        """Scores one system, given its text for each row. An empty text scores 0 and stays counted."""
+        texts = self._references.texts_for_rows(predictions, "predictions")
+        with on_device(self._device):
+            measured = {implementation: measure(texts) for implementation, measure in self._prepared.items()}
+        statistics, signatures = {}, {}
+        for metric in self._entries:
+            measurement = measured[metric.implementation]
+            statistics |= {key: measurement.statistics[key] for key in metric.titles}
+            signatures |= {key: self._signature(metric, key, measurement) for key in metric.titles}
+        splits_words = any("tok" not in measurement.settings for measurement in measured.values())
+        notes = [
+            *self._references.notes(splits_words),
+            *texts.notes(splits_words),
+            *_empty_notes(texts, statistics.values()),
+            *(note for measurement in measured.values() for note in measurement.notes),
+        ]
+        return summarize([statistics], signatures, notes, self._references.ordered_digest)
 
     @cached_property
-    def _prepared(self) -> list[_Metric]:
-        return [_BUILDERS[name](self) for name in self.metrics]
+    def _prepared(self) -> dict[object, Callable[[Texts], Measurement]]:
+        """Each implementation, with the arguments that the entries which name it ask for."""
+        wanted: dict[Any, list[str]] = {}
+        for metric in self._entries:
+            wanted.setdefault(metric.implementation, []).extend([*metric.needs, *metric.options])
+        prepared = {}
+        for implementation, names in wanted.items():
+            code = _load(implementation)
+            arguments = {name: value for name, value in self._arguments.items() if name in names}
+            prepared[implementation] = code(**arguments) if isinstance(code, type) else partial(code, **arguments)
+        return prepared
 
-    @cached_property
-    def _reference_notes(self) -> list[str]:
+    def _signature(self, metric: Metric, key: str, measurement: Measurement) -> str:
         references = self._references
-        rows = dict.fromkeys(references.row[place] for place, text in enumerate(references.tokenized) if not text)
-        notes = [f"A reference in {references.named(rows)} has no words once it is tokenized."] if rows else []
-        return notes + self._accent_notes(references, references.row.tolist(), "reference")
+        fields = {"tok": references.tokenizer, **({"plain": "yes"} if references.plain else {}), **measurement.settings}
+        fields["rows"] = references.row_count
+        if "references" in metric.needs:
+            fewest, most = references.per_row.min(), references.per_row.max()
+            fields["refs"] = f"{fewest if fewest == most else f'{fewest}-{most}'}@{references.digest}"
+        return "|".join([key, *(f"{name}:{value}" for name, value in fields.items()), f"tellmore:{__version__}"])
 
-    def _accent_notes(self, texts: Texts, rows: Iterable[int], kind: str) -> list[str]:
-        """The reference tools compare code points, so such texts are named and not changed."""
-        found = dict.fromkeys(
-            row for row, text in zip(rows, texts.strings, strict=True) if not is_normalized("NFC", text)
-        )
-        note = (
-            f"A {kind} in {self._references.named(found)} is not in Unicode's form NFC, "
-            "so an accented word in it may not match the same word elsewhere."
-        )
-        return [note] if found else []
-
-    def _signature(self, metric: str, key: str, measurement: Measurement) -> str:
-        references = self._references
-        fewest, most = references.per_row.min(), references.per_row.max()
-        fields = {
-            "tok": references.tokenizer,
-            **measurement.settings,
-            "rows": references.row_count,
-            "refs": f"{fewest if fewest == most else f'{fewest}-{most}'}@{references.digest}",
-            "tellmore": __version__,
-        }
-        if metric in WITHOUT_REFERENCES:
-            del fields["refs"]
-        return "|".join([key, *(f"{name}:{value}" for name, value in fields.items())])
-
-    def _needed(self, values: Iterable[Any] | None, name: str, metric: str) -> list[Any]:
+    def _checked_input(self, name: str, values: Iterable[Any] | None, metric: str) -> list[Any] | Texts:
         if values is None:
             raise InputError(f"the metric {metric!r} needs {name}, one for each row")
         items = self._references.one_for_each_row(values, name)
         if missing := [row for row, item in enumerate(items) if item is None]:
             raise InputError(f"the metric {metric!r} needs {name}; there is none for {self._references.named(missing)}")
-        return items
-
-    def _embedding_similarity(self) -> _Metric:
-        model = self._sentence_model
-        encoder = model if isinstance(model, SentenceEncoder) else SentenceEncoder(model, self._device)
-        return EmbeddingSimilarity(self._references, encoder)
-
-    @cached_property
-    def _clip(self) -> ClipScore:
-        encoder = ImageTextEncoder(self._clip_model, self._device)
-        return ClipScore(self._references, self._images, encoder, self._long_texts)
+        return self._references.texts_for_rows(items, name) if name == "contexts" else items
 
 
-_BUILDERS: dict[str, Callable[[Scorer], _Metric]] = {
-    "bleu": lambda scorer: Bleu(scorer._references),
-    "meteor": lambda scorer: Meteor(scorer._references),
-    "rouge_l": lambda scorer: RougeL(scorer._references),
-    "cider": lambda scorer: Cider(scorer._references, scorer._frequencies),
-    "wmd": lambda scorer: WordMovers(scorer._references, open_word_vectors(scorer._word_vectors)),
-    "embedding_similarity": Scorer._embedding_similarity,
-    "clip_score": lambda scorer: partial(scorer._clip, with_references=False),
-    "ref_clip_score": lambda scorer: partial(scorer._clip, with_references=True),
-    "length_ratio": lambda scorer: partial(diversity.length_ratio, scorer._references),
-    "distinct": lambda _: diversity.distinct,
-    "self_bleu": lambda _: diversity.self_bleu,
-    "repeated_sentences": lambda _: diversity.repeated_sentences,
-    "copied": lambda scorer: partial(diversity.copied, scorer._contexts),
-}
-METRICS = tuple(_BUILDERS)
+def scorer_for(rows: Sequence[Example | Prediction], metrics: Iterable[str], tokenizer: str, **options: Any) -> Scorer:
+    """A scorer that takes its ids, references and other inputs from examples or predictions."""
+    inputs: dict[str, Any] = {name: [getattr(row, field) for row in rows] for name, field in ROW_INPUTS.items()}
+    return Scorer(metrics=metrics, tokenizer=tokenizer, ids=[row.id for row in rows], **inputs | options)
 
 
-def check_metrics(metrics: Iterable[str]) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(as_list(metrics, "metrics", 'as in ["bleu", "cider"]')))
-    if unknown := [name for name in names if name not in METRICS]:
-        raise InputError(f"there is no metric {some_of(unknown)}. Choose from {', '.join(METRICS)}")
-    if not names:
-        raise InputError(f"no metric is named. Choose from {', '.join(METRICS)}")
-    return names
+def metric_options() -> list[str]:
+    """The keywords of `Scorer` that are for particular metrics."""
+    return [*dict.fromkeys(name for metric in TABLE.values() for name in metric.options), "classifier"]
+
+
+def _load(implementation: str | Callable[..., Any]) -> Callable[..., Any]:
+    if callable(implementation):
+        return implementation
+    module, name = implementation.split(":")
+    return getattr(import_module(module, __package__), name)
+
+
+def _empty_notes(texts: Texts, statistics: Iterable[Statistics]) -> Iterator[str]:
+    if empty := [row for row, text in enumerate(texts.strings) if not text.strip()]:
+        all_zero = not any(part.rows[empty].any() for part in statistics)  # a registered metric may differ
+        yield f"The prediction is empty in {texts.named(empty)}.{' It scores 0 and stays counted.' if all_zero else ''}"

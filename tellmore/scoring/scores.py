@@ -11,8 +11,9 @@ from tellmore.scoring.measurement import Statistics
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """`corpus`, `rows` and `signatures` have the same keys. Numbers are unscaled, as `pycocoevalcap` returns them.
+    """One system's scores: for the corpus and for each row, with their signatures and warnings.
 
+    `corpus`, `rows` and `signatures` have the same keys. Numbers are unscaled, as `pycocoevalcap` returns them.
     The corpus value of BLEU and METEOR comes from summed counts, so it is not the mean of the rows.
     """
 
@@ -27,6 +28,7 @@ class Scores:
 def summarize(
     runs: Sequence[Mapping[str, Statistics]], signatures: dict[str, str], notes: Sequence[str], references: str
 ) -> Scores:
+    """The scores of one or more runs of a system, from their statistics."""
     return Scores(
         corpus={key: float(np.mean([run[key].corpus for run in runs])) for key in signatures},
         rows={key: np.mean([run[key].rows for run in runs], axis=0) for key in signatures},
@@ -38,7 +40,7 @@ def summarize(
 
 
 def average(runs: Sequence[Scores]) -> Scores:
-    """One system that was run with several seeds: the mean of its runs.
+    """Averages the scores of one system's runs with several seeds.
 
     `intervals` and `compare` then resample images, and average the runs on each sample.
     """
@@ -50,11 +52,12 @@ def average(runs: Sequence[Scores]) -> Scores:
 
 
 def check_alike(named: Mapping[str, Scores]) -> None:
+    """Refuses scores that differ in their references, the order of their rows or their settings."""
     (first, expected), *others = named.items()
     for name, scores in others:
         if scores._references != expected._references:
             raise InputError(f"{first!r} and {name!r} were not scored on the same references in the same order")
         for key in dict.fromkeys([*expected.signatures, *scores.signatures]):
-            theirs, ours = (each.signatures.get(key, f"no {key}") for each in (expected, scores))
+            theirs, ours = (side.signatures.get(key, f"no {key}") for side in (expected, scores))
             if theirs != ours:
                 raise InputError(f"{first!r} and {name!r} were not scored alike: {theirs} against {ours}")

@@ -1,19 +1,15 @@
-"""Scores as text: for a terminal, Markdown, LaTeX or JSON. Names from the user's files stay text in each."""
+"""Tables of scores for a terminal, Markdown, LaTeX or JSON. Names of systems and metrics are escaped for each."""
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.terminal import aligned, visible
+from tellmore.scoring.catalogue import higher_is_better, metric_title
 from tellmore.scoring.files import FileScores
 
-_TITLES = {
-    **{f"bleu_{order}": f"BLEU-{order}" for order in range(1, 5)},
-    **{f"distinct_{order}": f"Distinct-{order}" for order in range(1, 5)},
-    **{"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr", "wmd": "WMD", "self_bleu": "Self-BLEU"},
-    **{"clip_score": "CLIPScore", "ref_clip_score": "RefCLIPScore"},
-}
 _LATEX = {
     **{mark: "\\" + mark for mark in "#$%&_{}"},
     **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"},
@@ -25,18 +21,18 @@ _MARKS = f"Raised numbers name the systems that score significantly lower ({_TES
 
 
 def render(result: FileScores, format: str = "table") -> str:
-    """`format` is table, json, markdown or latex."""
+    """Formats the result of `score_files` as `tellmore score` prints it: as table, json, markdown or latex."""
     if format not in _FORMATS:
         raise InputError(f"there is no format {format!r}. Choose from {', '.join(_FORMATS)}")
     return "\n".join(_FORMATS[format](result))
 
 
 def _terminal(result: FileScores) -> Iterator[str]:
-    several = len(result.systems) > 1
+    several, below = len(result.systems) > 1, _significantly_below(result)
     rows = [["Metric", "System", "Score", "95% interval", "Significantly above"]]
     for key in result.signatures:
         for name in result.systems:
-            rows.append([metric_title(key), name, *_numbers(result, name, key), ", ".join(_below(result, name, key))])
+            rows.append([metric_title(key), name, *_numbers(result, name, key), ", ".join(below[key, name])])
     if not several:
         rows = [[metric, score, interval] for metric, _, score, interval, _ in rows]
     elif result._too_few:
@@ -44,6 +40,8 @@ def _terminal(result: FileScores) -> Iterator[str]:
     yield from aligned(rows)
     if several:
         yield "\n" + (result._too_few or f"Significance: {_TEST}.")
+    if directions := _directions(result):
+        yield visible(directions.strip())
     yield ""
     yield from map(visible, result.signatures.values())
 
@@ -55,7 +53,7 @@ def _markdown(result: FileScores) -> Iterator[str]:
     header, *rows = _wide(result, escape, "<sup>{}</sup>")
     for row in (header, ["---", *["---:"] * (len(header) - 1)], *rows):
         yield f"| {' | '.join(row)} |"
-    yield f"\n{_legend(result)}\n"
+    yield f"\n{_legend(result)}{escape(_directions(result))}\n"
     yield from (f"    {visible(signature)}" for signature in result.signatures.values())
 
 
@@ -69,7 +67,7 @@ def _latex(result: FileScores) -> Iterator[str]:
         yield r"\hline"
         yield from (" & ".join(row) + r" \\" for row in part)
     yield from (r"\hline", r"\end{tabular}")
-    yield from (f"% {visible(line)}" for line in (_legend(result), *result.signatures.values()))
+    yield from (f"% {visible(line)}" for line in (_legend(result) + _directions(result), *result.signatures.values()))
 
 
 def _json(result: FileScores) -> Iterator[str]:
@@ -82,12 +80,13 @@ _FORMATS = {"table": _terminal, "json": _json, "markdown": _markdown, "latex": _
 def _wide(result: FileScores, escape: Callable[[str], str], raised: str) -> Iterator[list[str]]:
     """A header, and one row for each system."""
     numbers = {name: str(number) for number, name in enumerate(result.systems, 1)}
-    yield ["System", *map(metric_title, result.signatures)]
+    below = _significantly_below(result)
+    yield ["System", *(escape(metric_title(key)) for key in result.signatures)]
     for name in result.systems:
         row = [f"({numbers[name]}) {escape(name)}" if len(numbers) > 1 else escape(name)]
         for key in result.signatures:
             score, interval = _numbers(result, name, key)
-            marks = ",".join(numbers[other] for other in _below(result, name, key))
+            marks = ",".join(numbers[other] for other in below[key, name])
             row.append(f"{score}{raised.format(marks) if marks else ''} {interval}")
         yield row
 
@@ -96,16 +95,21 @@ def _legend(result: FileScores) -> str:
     return f"{_INTERVALS} {result._too_few or _MARKS}" if len(result.systems) > 1 else _INTERVALS
 
 
-def _below(result: FileScores, name: str, key: str) -> list[str]:
-    real = [pair for pair in result.comparisons if pair.metric == key and pair.significant]
-    ranked = [(pair.first, pair.second) if pair.difference > 0 else (pair.second, pair.first) for pair in real]
-    return [lower for higher, lower in ranked if higher == name]
+def _directions(result: FileScores) -> str:
+    titles = [metric_title(key) for key in result.signatures if higher_is_better(key) is False]
+    return f" Lower is better for {', '.join(titles)}." if titles else ""
+
+
+def _significantly_below(result: FileScores) -> dict[tuple[str, str], list[str]]:
+    """For each score's key and each system, the systems that score significantly lower."""
+    below = defaultdict(list)
+    for pair in result.comparisons:
+        if pair.significant:
+            higher, lower = (pair.first, pair.second) if pair.difference > 0 else (pair.second, pair.first)
+            below[pair.metric, higher].append(lower)
+    return below
 
 
 def _numbers(result: FileScores, name: str, key: str) -> tuple[str, str]:
     low, high = result.intervals[name][key]
     return f"{result.systems[name].corpus[key]:.4f}", f"[{low:.4f}, {high:.4f}]"
-
-
-def metric_title(key: str) -> str:
-    return _TITLES.get(key) or key.replace("_", " ").capitalize()

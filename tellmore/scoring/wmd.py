@@ -6,13 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
+from tellmore.records.files.word_vectors import WordVectorFile
+from tellmore.runtime import pretrained
 from tellmore.runtime.progress import progress
+from tellmore.scoring.embeddings import DEFAULT_ENCODER
 from tellmore.scoring.measurement import MANY_ROWS, Measurement, Statistics, divide
 from tellmore.scoring.texts import References, Texts
-from tellmore.scoring.word_vectors import WordVectors
 
 # Function words only. The usual lists also drop words that describe a picture, such as "two", "top" and "empty".
 STOP_WORDS = frozenset(
@@ -28,6 +31,36 @@ STOP_WORDS = frozenset(
     """.split()
 )
 _MOST_STEPS = 100_000_000  # POT's default stops the solver early on long texts
+_TABLE = "embeddings.word_embeddings.weight"
+
+
+class InputEmbeddings:
+    """Word vectors from a BERT's input embeddings. A word is the sum of its pieces, and the model is not run."""
+
+    def __init__(self, name: str) -> None:
+        from huggingface_hub import hf_hub_download
+        from safetensors import safe_open
+        from tokenizers import Tokenizer
+
+        with pretrained.loading(name, "model's word vectors"):
+            weights = Path(hf_hub_download(name, "model.safetensors"))
+            revision = weights.parent.name
+            self._tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json", revision=revision))
+            with safe_open(weights, "np") as file:
+                self._table = np.array(file.get_tensor(_TABLE))
+        self._tokenizer.no_padding()
+        self._table[self._tokenizer.token_to_id("[UNK]")] = 0
+        self.identity = f"{name}@{revision[:8]}"
+
+    def vectors(self, words: Sequence[str]) -> np.ndarray:
+        """[N, D], with zeros for an unknown word."""
+        vectors = np.zeros((len(words), self._table.shape[1]), np.float32)
+        for place, word in enumerate(words):
+            vectors[place] = self._table[self._tokenizer.encode(word, add_special_tokens=False).ids].sum(axis=0)
+        return vectors
+
+
+_input_embeddings = cache(InputEmbeddings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +70,17 @@ class _Bag:
 
 
 class WordMovers:
-    """Vectors are scaled to length 1, and moving a word costs the Euclidean distance.
+    """Word Mover's similarity, in which moving a word costs the Euclidean distance between unit vectors.
 
     Stop words, punctuation and unknown words are left out. Where that leaves one of two texts with no word, their
     similarity is 0, unless they are the same text.
     """
 
-    def __init__(self, references: References, source: WordVectors) -> None:
-        self._references, self._source = references, source
+    def __init__(self, references: References, word_vectors: str | Path | None) -> None:
+        self._references = references
+        self._source = _input_embeddings(DEFAULT_ENCODER) if word_vectors is None else WordVectorFile(word_vectors)
         self._rows: dict[str, int] = {}  # -1 for an unknown word
-        self._table = source.vectors([])
+        self._table = self._source.vectors([])
         self._bags = self._bags_of(references)
 
     def __call__(self, predictions: Texts) -> Measurement:
@@ -75,7 +109,7 @@ class WordMovers:
 
     def _bags_of(self, texts: Texts) -> list[_Bag]:
         counts = [Counter(text.split()) for text in texts.tokenized]
-        self._learn(
+        self._look_up(
             [word for word in dict.fromkeys(word for text in counts for word in text) if word not in self._rows]
         )
         bags = []
@@ -85,7 +119,7 @@ class WordMovers:
             bags.append(_Bag(np.array([self._rows[word] for word in known], np.int64), weights / weights.sum()))
         return bags
 
-    def _learn(self, words: Sequence[str]) -> None:
+    def _look_up(self, words: Sequence[str]) -> None:
         self._rows |= dict.fromkeys(words, -1)
         content = [word for word in words if word.lower() not in STOP_WORDS and any(map(str.isalnum, word))]
         vectors = self._source.vectors(content).astype(np.float64)

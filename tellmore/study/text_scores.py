@@ -1,4 +1,4 @@
-"""Table 1 of a study: each system's scores, how sure they are, and the controls."""
+"""Table 1 of a study: each system's scores and intervals, the tests between systems, and the controls."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -9,73 +9,88 @@ from typing import Any
 
 from tellmore.records import Example, Text
 from tellmore.records.files.word_vectors import WordVectorFile
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.progress import progress
 from tellmore.scoring import Scorer, Scores, average, compare, intervals
-from tellmore.scoring.context_scores import ContextJudge, contexts_of
-from tellmore.scoring.scorer import WITHOUT_REFERENCES
+from tellmore.scoring.catalogue import check_metrics, find_metric
+from tellmore.scoring.copying import ContextJudge, contexts_of
+from tellmore.scoring.notes import is_urgent, log_notes
+from tellmore.scoring.scorer import scorer_for
 from tellmore.scoring.significance import LEVEL, derangement, holm
 from tellmore.scoring.texts import check_tokenizer
-from tellmore.study.material import Material
 
 _log = logging.getLogger(__name__)
 
 
+@dataclass
+class TextScoring:
+    """The settings of a study's text metrics. They are checked at once, before any text is generated."""
+
+    metrics: Sequence[str]
+    tokenizer: str
+    word_vectors: str | Path | None
+    plain: bool = False
+
+    def __post_init__(self) -> None:
+        self.metrics = check_metrics(self.metrics, without=("linker", "classifier"))
+        check_tokenizer(self.tokenizer)
+        if self.word_vectors is not None:
+            WordVectorFile(self.word_vectors)
+
+    def score(
+        self, examples: Sequence[Example], runs: Mapping[str, Mapping[str, Sequence[Text]]], read_contexts: bool
+    ) -> dict[str, Any]:
+        """The parts of the results that come from text metrics. `runs` has the texts of each run of each system."""
+        has_references = bool(examples[0].references)
+        has_contexts = read_contexts and any(example.context for example in examples)
+        metrics = [name for name in self.metrics if has_references or "references" not in find_metric(name).needs]
+        options: dict[str, Any] = {"plain": self.plain, "word_vectors": self.word_vectors}
+        if has_contexts:
+            metrics.append("copied")
+            options["contexts"] = contexts_of(examples)
+        if not metrics:
+            unscored: dict[str, Any] = {name: {"scores": {}, "intervals": {}, "notes": []} for name in runs}
+            return {"signatures": {}, "systems": unscored, "comparisons": [], "copying": None}
+
+        _log.info("Scoring %d texts", sum(map(len, runs.values())) * len(examples))
+        scorer = scorer_for(examples, metrics, self.tokenizer, **options)
+        has_control = has_references and len(examples) > 1
+        control = scorer_for(examples, ["cider"], self.tokenizer, plain=self.plain) if has_control else None
+        averaged, systems, ciders = {}, {}, {}
+        with progress("Scoring systems", len(runs)) as advance:
+            for name, texts_by_run in runs.items():
+                scored = {run: scorer.score(texts) for run, texts in texts_by_run.items()}
+                averaged[name] = average(list(scored.values()))
+                systems[name] = _entry(averaged[name], scored)
+                if control:
+                    ciders[name] = average([control.score(texts) for texts in texts_by_run.values()])
+                    systems[name]["shuffled_images"] = _shuffled(control, ciders[name], list(texts_by_run.values()))
+                advance(1)
+        log_notes({name: list(filter(is_urgent, scores.notes)) for name, scores in averaged.items()})
+        return {
+            "signatures": next(iter(averaged.values())).signatures,
+            "systems": systems,
+            "comparisons": [asdict(comparison) for comparison in compare(averaged)],
+            "copying": _copying(examples, self.tokenizer, ciders, control) if has_contexts and control else None,
+        }
+
+
 @dataclass(frozen=True)
 class Scoring:
-    """The arguments of `study` that have the same names."""
-
     metrics: Sequence[str]
     tokenizer: str
     word_vectors: str | Path | None
     device: str | None
 
     def check(self) -> None:
-        """What is misspelt should fail now, and not after the texts are written."""
-        check_tokenizer(self.tokenizer)
-        if self.word_vectors is not None:
-            WordVectorFile(self.word_vectors)
+        TextScoring(self.metrics, self.tokenizer, self.word_vectors)
 
 
-def score_systems(material: Material, runs_of: Mapping[str, Sequence[str]], scoring: Scoring) -> dict[str, Any]:
-    """The parts of the results that come from text metrics. `runs_of` names each system's runs in the material."""
-    examples, metrics, tokenizer = material.examples, scoring.metrics, scoring.tokenizer
-    references, ids = [example.references for example in examples], [example.id for example in examples]
-    has_contexts = material.read_contexts and any(example.context for example in examples)
-    if has_contexts:
-        metrics = [*metrics, "copied"]
-    if not references[0]:
-        metrics = [name for name in metrics if name in WITHOUT_REFERENCES]
-    if not metrics:
-        unscored: dict[str, Any] = {name: {"scores": {}, "intervals": {}, "notes": []} for name in runs_of}
-        return {"signatures": {}, "systems": unscored, "comparisons": [], "copying": None}
-
-    _log.info("Scoring %d texts", len(material.texts) * len(examples))
-    contexts = contexts_of(examples) if has_contexts else [example.context for example in examples]
-    images = [example.image for example in examples]
-    scorer = Scorer(
-        references, metrics, tokenizer, ids, contexts, images, scoring.device, word_vectors=scoring.word_vectors
-    )
-    control = Scorer(references, ["cider"], tokenizer, ids) if references[0] and len(examples) > 1 else None
-    averaged, systems, ciders = {}, {}, {}
-    with progress("Scoring systems", len(runs_of)) as advance:
-        for name, runs in runs_of.items():
-            texts = {run: [prediction.text for prediction in material.texts[run]] for run in runs}
-            scored = {run: scorer.score(some) for run, some in texts.items()}
-            averaged[name] = average(list(scored.values()))
-            systems[name] = _entry(averaged[name], scored)
-            if control:
-                ciders[name] = average([control.score(some) for some in texts.values()])
-                systems[name]["shuffled_images"] = _shuffled(control, ciders[name], list(texts.values()))
-            advance(1)
-    copying = None
-    if has_contexts and control:
-        copying = _copying(examples, tokenizer, ciders, control)
-    return {
-        "signatures": next(iter(averaged.values())).signatures,
-        "systems": systems,
-        "comparisons": [asdict(comparison) for comparison in compare(averaged)],
-        "copying": copying,
-    }
+def score_systems(material: Any, runs_of: Mapping[str, Sequence[str]], scoring: Scoring) -> dict[str, Any]:
+    runs = {name: {run: [row.text for row in material.texts[run]] for run in own} for name, own in runs_of.items()}
+    with on_device(scoring.device):
+        settings = TextScoring(scoring.metrics, scoring.tokenizer, scoring.word_vectors)
+        return settings.score(material.examples, runs, material.read_contexts)
 
 
 def _entry(mean: Scores, runs: Mapping[str, Scores]) -> dict[str, Any]:
@@ -97,13 +112,13 @@ def _shuffled(cider: Scorer, own: Scores, runs: Sequence[Sequence[Text]]) -> dic
 def _copying(
     examples: Sequence[Example], tokenizer: str, ciders: Mapping[str, Scores], cider: Scorer
 ) -> dict[str, Any]:
-    """What the contexts score as texts, a test of each system's CIDEr against that, and how much people copy."""
+    """The baseline of copying the context, a test of each system's CIDEr against it, and how much people copy."""
     judge = ContextJudge(examples, tokenizer)
     baseline = cider.score(judge.contexts)
     tests = [compare({"own": own, "copy": baseline})[0] for own in ciders.values()]
     return {
         "copy_the_context": judge.copy_the_context(),
-        "copied_by_references": judge([example.references[0].string for example in examples])["copied"],
+        "copied_by_references": judge.scores_of([example.references[0].string for example in examples])["copied"],
         "tests": {
             name: {"difference": test.difference, "p": test.p, "p_adjusted": p, "significant": p <= LEVEL}
             for name, test, p in zip(ciders, tests, holm([test.p for test in tests]), strict=True)

@@ -22,6 +22,38 @@ def test_dice_compares_objects_or_else_head_nouns_and_says_which():
     assert (result["per_sentence"][:2], result["compared"]) == ([1 / 2, 0], "head nouns")
 
 
+PARAGRAPHS = ["There is a couch. There is a tv.", "There is a dog. There is a tv."]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    "nested", [[[text] for text in PARAGRAPHS], [PARAGRAPHS[0], ["There is a dog", "There is a tv"]]]
+)
+def test_a_nested_list_is_several_references(nested):
+    rows = {"predictions": PARAGRAPHS[:1], "references": [nested]}
+    result = evaluate.load("discourse_dice").compute(**rows)
+    assert (result["per_sentence"][:3], result["pairs"][:3]) == ([1 / 2, 1, None], [2, 2, 0])
+    assert evaluate.load("noun_phrase_profile").compute(**rows)["same"][:2] == [2, 2]
+    assert evaluate.load("discourse_order").compute(**rows)["counts"]["order_agreement"] == 1
+    rows["objects"] = [[COUCH, TV]]
+    assert evaluate.load("grounding_rate").compute(**rows)["references"]["statuses"]["linked"] == 3
+    assert evaluate.load("attention_correlation").compute(**rows)["per_sentence"][1] == pytest.approx(1)
+
+
+def test_a_flat_list_of_paragraphs_stays_one_reference_with_a_warning():
+    with pytest.warns(UserWarning, match=r"row '0'.*list of paragraphs.*\[\[first\], \[second\]\]"):
+        result = evaluate.load("discourse_dice").compute(predictions=PARAGRAPHS[:1], references=[PARAGRAPHS])
+    assert (result["per_sentence"][:2], result["pairs"][:2]) == ([2 / 3, 2 / 3], [1, 1])
+
+
+def test_a_heading_is_named_and_plain_leaves_it_out():
+    rows = {"predictions": [f"## Overview\n\n{PARAGRAPHS[0]}"], "references": PARAGRAPHS[:1]}
+    with pytest.warns(UserWarning, match=r"markup \(heading\)"):
+        assert evaluate.load("discourse_dice").compute(**rows)["dice"] == 0
+    result = evaluate.load("discourse_dice").compute(**rows, plain=True)
+    assert (result["dice"], result["plain"]) == (1, True)
+
+
 def test_rows_can_be_added_and_modules_combined():
     combined = evaluate.combine(["discourse_dice", "grounding_rate"])
     for prediction, reference, objects in zip(*ROWS.values(), OBJECTS, strict=True):
@@ -51,6 +83,7 @@ def test_the_profile_and_the_order_need_no_references():
         ("discourse_dice", {"predictions": ["a"]}, "needs references"),
         ("discourse_dice", {"predictions": ["a"], "references": ["a", "b"]}, "1 predictions and 2 references"),
         ("discourse_dice", {"predictions": ["a"], "references": [" "]}, "row 0: the reference is empty"),
+        ("discourse_dice", {"predictions": ["a"], "references": [[["a"], []]]}, "row 0: the reference is empty"),
         ("discourse_dice", {"predictions": [7], "references": ["a"]}, "a string or a list of sentences, not 7"),
         ("discourse_dice", {"predictions": [], "references": []}, "nothing to score"),
         ("discourse_dice", ROWS | {"min_score": 40}, "min_score must lie in 0..1"),

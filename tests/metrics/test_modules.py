@@ -84,6 +84,13 @@ def test_an_unknown_option_is_named_beside_the_known_ones(name, known):
         tellmore.load_metric(name).compute(predictions=["a"], references=["a"], n=4)
 
 
+def test_markup_gives_a_warning_and_plain_removes_it():
+    metric, rows = evaluate.load("coco_rouge"), {"predictions": ["<think>Hm.</think>a dog"], "references": ["a dog"]}
+    with pytest.warns(UserWarning, match="reasoning block"):
+        assert metric.compute(**rows)["rouge_l"] < 1
+    assert metric.compute(**rows, plain=True)["rouge_l"] == pytest.approx(1)
+
+
 def test_one_image_warns_why_cider_is_zero():
     with pytest.warns(UserWarning, match="single image"):
         evaluate.load("cider").compute(predictions=["a dog"], references=[["a dog"]])

@@ -87,6 +87,11 @@ def test_the_help_names_every_metric(score):
     assert set(METRICS) <= set(score("--help").stdout.replace(",", " ").replace(".", " ").split())
 
 
+def test_the_table_of_metrics_imports_no_numerical_library():
+    code = "import sys, tellmore.scoring.catalogue; print(sorted({'numpy', 'torch'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
 def test_rows_are_written_under_their_ids(score, tmp_path):
     score("own.jsonl --metrics rouge_l --per-row out/rows.jsonl")
     rows = {
@@ -146,6 +151,9 @@ class TestNamesStayText:
         ("gone.csv", "", "gone.csv: no such file"),
         ("texts.jsonl", "", "Give --references FILE"),
         ("own.jsonl --metrics spice", "", "no metric 'spice'"),
+        ("own.jsonl --metrics object_recall", "", "`tellmore ratings correlate`"),
+        ("own.jsonl --metrics text_purpose", "", "needs --classifier"),
+        ("own.jsonl --json --format table", "", "contradict each other"),
         ("own.jsonl --metrics copied", "", "--context-column"),
         ("own.jsonl --per-row ./own.jsonl", "", "would replace this input"),
         ("results.json --references x.json", '{"annotations": [{"image_id": 1, "caption": null}]}', "'1' is empty"),

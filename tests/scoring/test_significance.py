@@ -9,7 +9,7 @@ from scipy import stats
 
 from tellmore import InputError
 from tellmore.scoring import Scorer, average, compare, intervals
-from tellmore.scoring.significance import holm, rows_needed
+from tellmore.scoring.significance import holm, rows_needed, sign_flip_p
 
 WORDS = np.array(list("abcdefgh"))
 
@@ -55,6 +55,47 @@ def test_among_many_systems_only_the_better_one_is_marked(count):
     comparisons = compare(systems)
     assert len(comparisons) == count * (count - 1) // 2
     assert [pair.first for pair in comparisons if pair.significant] == ["s0"] * (count - 1)
+
+
+def test_fifty_systems_on_twenty_rows_can_all_differ():
+    words = [f"w{number}" for number in range(50)]
+    rouge = Scorer([[" ".join(words)]] * 20, ["rouge_l"], "none")
+    comparisons = compare({word: rouge.score([" ".join(words[: size + 1])] * 20) for size, word in enumerate(words)})
+    assert [pair.p for pair in comparisons] == [2 / 2**20] * 1225  # only swapping all rows, or none, gives as much
+    assert all(pair.significant for pair in comparisons)
+
+
+@pytest.mark.parametrize(("metric", "rows"), [("rouge_l", 12), ("bleu", 30), ("bleu", 150)])
+def test_a_pair_has_about_the_same_p_among_many_systems_as_alone(metric, rows):
+    rng, judge = np.random.default_rng(2), scorer(rows, metric)
+    systems = {
+        f"s{number}": average([judge.score(texts(rng, rows, 0.7 + number / 200)) for _ in range(1 + number % 2)])
+        for number in range(16)
+    }
+    among_many = {(pair.metric, pair.second): pair.p for pair in compare(systems) if pair.first == "s0"}
+    for name in list(systems)[1:]:
+        for pair in compare({"s0": systems["s0"], name: systems[name]}):
+            assert among_many[pair.metric, name] == pytest.approx(pair.p, abs=0.04, rel=0.1)
+
+
+def test_many_equal_systems_have_no_more_small_p_values_than_chance_gives():
+    rng, bleu = np.random.default_rng(0), scorer(20, "bleu")
+    rounds = [compare({str(number): bleu.score(texts(rng, 20, 0.6)) for number in range(16)}) for _ in range(20)]
+    assert 0.03 < np.mean([pair.p <= 0.05 for pairs in rounds for pair in pairs]) < 0.065
+    assert sum(any(pair.significant for pair in pairs if pair.metric == "bleu_4") for pairs in rounds) <= 2
+
+
+def test_the_computed_p_is_that_of_counting_every_choice_of_signs():
+    effects = np.random.default_rng(0).normal(0.5, 1, 14)
+    sums = np.array(list(product((-1, 1), repeat=14))) @ effects
+    assert sign_flip_p(effects) == pytest.approx(np.mean(np.abs(sums) >= abs(effects.sum()) - 1e-12), rel=0.03)
+    assert sign_flip_p(0.1 ** np.arange(20)) == 2 / 2**20  # no effect is too small to count
+
+
+@pytest.mark.parametrize(("rows", "wins"), [(40, 33), (70, 52), (100, 70), (2000, 1090)])
+def test_equal_effects_give_the_sign_test_or_a_little_more(rows, wins):
+    ratio = sign_flip_p(np.where(np.arange(rows) < wins, 0.3, -0.3)) / stats.binomtest(wins, rows).pvalue
+    assert 0.999 < ratio < 1.25
 
 
 def test_equal_systems_differ_in_about_one_test_of_twenty_even_with_unequal_seeds():

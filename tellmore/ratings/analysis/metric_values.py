@@ -1,31 +1,31 @@
-"""Each rated text's value of each metric."""
+"""Computes the metrics of rated texts, to be correlated with the ratings."""
 
-import logging
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tellmore.records import Prediction
-from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.progress import progress
-from tellmore.scoring import METRICS, Scorer
+from tellmore.scoring import catalogue
+from tellmore.scoring.catalogue import find_metric
 from tellmore.scoring.clip import DEFAULT_CLIP
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
-from tellmore.scoring.scorer import WITHOUT_REFERENCES
-from tellmore.scoring.scores import Scores
-
-_PURPOSE = "text_purpose"
-_WITH_REFERENCES = {*METRICS, "order_agreement", "discourse_dice", "head_noun_dice"} - WITHOUT_REFERENCES
-_log = logging.getLogger(__name__)
+from tellmore.scoring.notes import log_notes
+from tellmore.scoring.scorer import scorer_for
+from tellmore.scoring.texts import References
 
 
 @dataclass(frozen=True)
 class MetricOptions:
-    """As for `score` and `study`. `sentence_model` also serves the linker, and `classifier` is text_purpose's."""
+    """The settings of the metrics in `correlate`, with the same meanings as in `score` and `study`.
+
+    `sentence_model` is also the linker's embedding model, and `classifier` is for `text_purpose`.
+    """
 
     tokenizer: str = "ptb"
     word_vectors: str | Path | None = None
@@ -35,107 +35,85 @@ class MetricOptions:
     detector: str | None = None
     classifier: str | Path | None = None
     device: str | None = None
+    plain: bool = False
 
 
 @dataclass(frozen=True)
 class Measured:
-    """`values` are NaN where undefined. `signatures` are by system, and `grounding` names the linker and detector."""
+    """Each metric's value for each text, or NaN; each system's signatures; and the linker and detector, if any."""
 
     values: dict[str, np.ndarray]
     signatures: dict[str, dict[str, str]]
     grounding: dict[str, object] | None
 
 
-def _family(metric: str) -> str:
-    return re.sub(r"^(bleu|distinct)_[1-4]$", r"\1", metric)
-
-
 def check_metrics(metrics: Iterable[str]) -> list[str]:
-    names = list(dict.fromkeys([metrics] if isinstance(metrics, str) else metrics))
-    if names and not _grounded(names):
-        return names
-    from tellmore.discourse import TEXT_MEASURES
-
-    if (unknown := [name for name in _grounded(names) if name not in TEXT_MEASURES]) or not names:
-        cause = f"there is no metric {some_of(unknown)}" if names else "no metric is named"
-        raise InputError(f"{cause}. Choose from {', '.join([*METRICS, _PURPOSE, *TEXT_MEASURES])}")
-    return names
-
-
-def _grounded(metrics: Sequence[str]) -> list[str]:
-    return [name for name in metrics if _family(name) not in (*METRICS, _PURPOSE)]
+    """Checks the names of metrics. The key of a single score, such as `bleu_4`, is accepted too."""
+    keys = list(dict.fromkeys([metrics] if isinstance(metrics, str) else metrics))
+    catalogue.check_metrics([find_metric(key).name for key in keys], without=())
+    return keys
 
 
 def needs_references(metrics: Sequence[str]) -> bool:
-    return any(_family(name) in _WITH_REFERENCES for name in metrics)
+    return "references" in catalogue.needs_of(metrics)
 
 
 def measure(texts: Sequence[Prediction], metrics: Sequence[str], options: MetricOptions) -> Measured:
-    grounded = _grounded(metrics)
-    values, signatures = _text_metrics(texts, [name for name in metrics if _family(name) in METRICS], options)
-    if _PURPOSE in metrics:
-        values[_PURPOSE] = _description_chances(texts, options)
-    if not grounded:
-        return Measured(values, signatures, None)
-    from tellmore.grounding.linkers import DEFAULT_LINKER, load_linker
-    from tellmore.ratings.analysis.grounded import grounded_values
+    """Computes the metrics for every text."""
+    linked = [key for key in metrics if "linker" in find_metric(key).needs]
+    scored = [key for key in metrics if key not in linked]
+    with on_device(options.device):
+        values, signatures = _scored_values(texts, scored, options) if scored else ({}, {})
+        if not linked:
+            return Measured(values, signatures, None)
+        from tellmore.grounding.linkers import DEFAULT_LINKER, load_linker
+        from tellmore.ratings.analysis.grounded import grounded_values
 
-    linker = load_linker(options.linker or DEFAULT_LINKER, options.sentence_model, options.device)
-    more, record = grounded_values(texts, grounded, linker, options.detector, options.device)
-    return Measured(values | more, signatures, record)
-
-
-def _description_chances(texts: Sequence[Prediction], options: MetricOptions) -> np.ndarray:
-    from tellmore.scoring.text_purpose import PurposeClassifier
-
-    if options.classifier is None:
-        raise InputError(f"{_PURPOSE} needs --classifier, a folder that `tellmore corpus stats` wrote")
-    strings = [text.text.string for text in texts]
-    chances = PurposeClassifier.load(options.classifier, options.device).probabilities(strings)
-    return chances * [bool(string.strip()) for string in strings]
+        linker = load_linker(options.linker or DEFAULT_LINKER, options.sentence_model)
+        prepared = _for_linking(texts, options.plain, warn=not scored)
+        linked_values, record = grounded_values(prepared, linked, linker, options.detector, None)
+    return Measured(values | linked_values, signatures, record | ({"plain": True} if options.plain else {}))
 
 
-def _text_metrics(
-    texts: Sequence[Prediction], metrics: Sequence[str], options: MetricOptions
+def _for_linking(texts: Sequence[Prediction], plain: bool, warn: bool) -> list[Prediction]:
+    """The texts and their references as `Scorer` reads them: without markup if `plain`, and with its warnings."""
+    ids = [text.id for text in texts]
+    references = References([text.references for text in texts], "none", ids, required=False, plain=plain)
+    predictions = references.texts_for_rows([text.text for text in texts], "predictions")
+    if warn:
+        log_notes({"": references.notes(splits_words=True) + predictions.notes(splits_words=True)})
+    rows = zip(texts, predictions.given, references.by_row(references.given), strict=True)
+    return [replace(row, text=text, references=tuple(others)) for row, text, others in rows]
+
+
+def _scored_values(
+    texts: Sequence[Prediction], keys: Sequence[str], options: MetricOptions
 ) -> tuple[dict[str, np.ndarray], dict[str, dict[str, str]]]:
-    """Each system is a corpus of its own, with one row for each text. That is where CIDEr's weights come from."""
-    if not metrics:
-        return {}, {}
-    encoder = SentenceEncoder(options.sentence_model or DEFAULT_ENCODER, options.device)
+    """The values and signatures from `Scorer`. Each system is a corpus of its own, which gives CIDEr its weights."""
+    metrics = [find_metric(key).name for key in keys]
+    settings: dict[str, Any] = {
+        "plain": options.plain,
+        "word_vectors": options.word_vectors,
+        "sentence_model": SentenceEncoder(options.sentence_model or DEFAULT_ENCODER),  # loaded once for all systems
+        "clip_model": options.clip_model or DEFAULT_CLIP,
+    }
+    if options.classifier and "classifier" in catalogue.needs_of(metrics):
+        from tellmore.scoring.text_purpose import PurposeClassifier
+
+        settings["classifier"] = PurposeClassifier.load(options.classifier)
     places = defaultdict(list)
     for place, text in enumerate(texts):
         places[text.system].append(place)
     values: dict[str, np.ndarray] = defaultdict(lambda: np.full(len(texts), np.nan))
-    signatures, notes = {}, defaultdict(list)
-    scored = {}
+    signatures, notes = {}, {}
     with progress("Scoring systems", len(places)) as advance:
-        for system, own in places.items():
-            scored[system] = _score([texts[place] for place in own], metrics, options, encoder)
+        for system, own_places in places.items():
+            rows = [texts[place] for place in own_places]
+            scores = scorer_for(rows, metrics, options.tokenizer, **settings).score([row.text for row in rows])
+            chosen = [key for key in scores.rows if key in keys or find_metric(key).name in keys]
+            for key in chosen:
+                values[key][own_places] = scores.rows[key]
+            signatures[system], notes[system] = {key: scores.signatures[key] for key in chosen}, scores.notes
             advance(1)
-    for system, scores in scored.items():
-        keys = [key for key in scores.rows if key in metrics or _family(key) in metrics]
-        for key in keys:
-            values[key][places[system]] = scores.rows[key]
-        signatures[system] = {key: scores.signatures[key] for key in keys}
-        for note in scores.notes:
-            notes[note].append(system)
-    for note, systems in notes.items():
-        _log.warning("%s%s", "" if len(systems) == len(places) else f"{some_of(systems)}: ", note)
+    log_notes(notes)
     return dict(values), signatures
-
-
-def _score(
-    rows: Sequence[Prediction], metrics: Sequence[str], options: MetricOptions, encoder: SentenceEncoder
-) -> Scores:
-    return Scorer(
-        [row.references for row in rows],
-        map(_family, metrics),
-        options.tokenizer,
-        [row.id for row in rows],
-        contexts=[row.context for row in rows],
-        images=[row.image for row in rows],
-        device=options.device,
-        word_vectors=options.word_vectors,
-        sentence_model=encoder,
-        clip_model=options.clip_model or DEFAULT_CLIP,
-    ).score([row.text for row in rows])

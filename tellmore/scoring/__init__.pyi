@@ -1,0 +1,15 @@
+from .catalogue import DEFAULT_METRICS as DEFAULT_METRICS
+from .catalogue import METRICS as METRICS
+from .cider import DocumentFrequencies as DocumentFrequencies
+from .custom import register_metric as register_metric
+from .files import Columns as Columns
+from .files import FileScores as FileScores
+from .files import score_files as score_files
+from .ptb import tokenize as tokenize
+from .scorer import Scorer as Scorer
+from .scores import Scores as Scores
+from .scores import average as average
+from .significance import Comparison as Comparison
+from .significance import compare as compare
+from .significance import intervals as intervals
+from .tables import render as render
