@@ -155,6 +155,8 @@ def sign_flip_p(effects: np.ndarray) -> float:
     The largest are rounded to a grid, and their sums are counted exactly. The sum of any others is taken as normal.
     """
     effects = effects[np.argsort(-np.abs(effects), kind="stable")] * _GRID_STEPS / np.linalg.norm(effects)
+    if (smallest := abs(effects[-1])) >= 1:  # with it on the grid, so are its multiples, and equal sums stay equal
+        effects *= round(smallest) / smallest
     large, small = effects[:_EXACT_ROWS], effects[_EXACT_ROWS:]
     sizes = np.maximum(np.rint(np.abs(large)), 1).astype(int)
     ways = np.zeros(sizes.sum() + 1)  # for each total, the number of subsets of the sizes that have it

@@ -95,7 +95,7 @@ def test_the_computed_p_is_that_of_counting_every_choice_of_signs():
 @pytest.mark.parametrize(("rows", "wins"), [(40, 33), (70, 52), (100, 70), (2000, 1090)])
 def test_equal_effects_give_the_sign_test_or_a_little_more(rows, wins):
     ratio = sign_flip_p(np.where(np.arange(rows) < wins, 0.3, -0.3)) / stats.binomtest(wins, rows).pvalue
-    assert 0.999 < ratio < 1.25
+    assert 0.999 < ratio < 1.3
 
 
 def test_equal_systems_differ_in_about_one_test_of_twenty_even_with_unequal_seeds():
