@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from collections import Counter
 from functools import cache
 from pathlib import Path
@@ -49,3 +51,11 @@ def test_a_missing_file_image_or_heading_is_a_broken_link(tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_every_relative_link_leads_to_a_file_and_a_heading(page):
     assert not list(broken_links(page))
+
+
+def test_the_examples_of_extending_run(tmp_path):
+    """In a process of their own, so that no other test sees what they register."""
+    command = [sys.executable, "-m", "doctest", "-v", ROOT / "docs" / "extending.md"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.search(r"^[1-9]\d* passed", done.stdout, re.MULTILINE)
