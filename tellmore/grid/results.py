@@ -9,7 +9,7 @@ from tellmore.grid.design import Condition, Design
 from tellmore.grid.material import SCORED_SPLITS, Material
 from tellmore.grid.published import published_cider
 from tellmore.grid.running import CellRun
-from tellmore.scoring.context_scores import ContextJudge
+from tellmore.scoring.copying import ContextJudge
 
 FORMAT = 1
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from tellmore.report.tables import Results, best_system, differ, images_needed, shown_positions
+from tellmore.scoring.catalogue import metric_title
 from tellmore.scoring.significance import rows_needed
-from tellmore.scoring.tables import metric_title
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from tellmore.report.exhibits import Exhibit, render_with_exhibits
 from tellmore.report.findings import caveats, findings, score_notes
 from tellmore.report.tables import Results, number
 from tellmore.runtime.terminal import aligned, visible
-from tellmore.scoring.tables import metric_title
+from tellmore.scoring.catalogue import metric_title
 
 _CURVES = (
     ("heatmap_r", "Figure 2. Correlation with the references' heatmap", "Pearson's r"),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tellmore.grounding.links import STATUSES
+from tellmore.scoring.catalogue import metric_title
 from tellmore.scoring.significance import rows_needed
-from tellmore.scoring.tables import metric_title
 
 Results = Mapping[str, Any]
 UNDEFINED = "–"

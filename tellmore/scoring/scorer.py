@@ -18,8 +18,6 @@ from tellmore.scoring.measurement import Measurement, Statistics
 from tellmore.scoring.scores import Scores, summarize
 from tellmore.scoring.texts import References, Texts
 
-WITHOUT_REFERENCES = frozenset(name for name, metric in TABLE.items() if "references" not in metric.needs)
-
 
 class Scorer:
     """Scores predictions against one list of references for each row.

@@ -19,7 +19,7 @@ from tellmore.runtime.pretrained import remembered_revisions, revision
 from tellmore.runtime.processes import is_first_process, one_at_a_time, training_alone
 from tellmore.runtime.storage import name_to_load
 from tellmore.sample import write_sample
-from tellmore.scoring.scorer import check_metrics
+from tellmore.scoring.catalogue import check_metrics
 from tellmore.study.grounding import Grounding, ground
 from tellmore.study.material import Material
 from tellmore.study.objects import ObjectFinder, Source

@@ -12,7 +12,7 @@ from tellmore.corpus.statistics.measures import Estimate, estimate
 from tellmore.corpus.statistics.pairs import Pair
 from tellmore.runtime.progress import progress
 from tellmore.scoring.measurement import Statistics
-from tellmore.scoring.purpose_features import features, rarity
+from tellmore.scoring.text_purpose import features, inverse_document_frequencies
 
 _BLOCKS = 200
 _HELD_OUT = 0.1
@@ -88,7 +88,7 @@ def train_classifier(texts: Sequence[str], embeddings: np.ndarray, splits: Split
     size = len(texts) // 2
     train, validation, test = (np.r_[rows, rows + size] for rows in (splits.train, splits.validation, splits.test))
     labels, known = np.arange(len(texts)) < size, np.r_[train, validation]
-    idf = rarity([texts[row] for row in train])
+    idf = inverse_document_frequencies([texts[row] for row in train])
 
     def fit(
         features_of: Callable[[np.ndarray], _Rows], advance: Callable[[int], None]

@@ -10,7 +10,7 @@ from tellmore.ratings.analysis.results import RESAMPLED, Analysis, Counts, Mean
 from tellmore.ratings.analysis.statistics import SAMPLES
 from tellmore.report.tables import Cell, Table
 from tellmore.runtime.terminal import aligned, visible
-from tellmore.scoring.tables import metric_title
+from tellmore.scoring.catalogue import metric_title
 
 _UNDEFINED = "undefined"
 

@@ -1,3 +1,0 @@
-from tellmore.scoring.copying import ContextJudge
-
-__all__ = ["ContextJudge"]
