@@ -23,13 +23,13 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--splits", default="validation,test")
     parser.add_argument("--model")
-    parser.add_argument("--out", type=Path, help="gets every draft")
+    parser.add_argument("--out", type=Path, help="a file for all the drafts")
     options = parser.parse_args()
 
-    records = [one for one in read_concadia_records(options.corpus) if one.split in options.splits.split(",")]
-    captions = [one.caption.strip() for one in records]
-    alone = [one.image for one in records]
-    in_context = [ImageInContext(one.image, one.caption, one.context) for one in records]
+    records = [record for record in read_concadia_records(options.corpus) if record.split in options.splits.split(",")]
+    captions = [record.caption.strip() for record in records]
+    alone = [record.image for record in records]
+    in_context = [ImageInContext(record.image, record.caption, record.context) for record in records]
     guided = describe(in_context, model=options.model)
     drafts = {
         OURS: guided,
@@ -40,14 +40,14 @@ def main() -> None:
     texts = {name: [image.text for image in images] for name, images in drafts.items()} | {"copy the caption": captions}
     if options.out:
         rows = (
-            {"id": one.id, "system": name, "text": text, "context": one.caption, "references": [one.description]}
-            for name, some in texts.items()
-            for one, text in zip(records, some, strict=True)
+            {"id": row.id, "system": name, "text": text, "context": row.caption, "references": [row.description]}
+            for name, system_texts in texts.items()
+            for row, text in zip(records, system_texts, strict=True)
         )
         write_json_lines(options.out, rows)
 
-    scorer = Scorer([[one.description] for one in records], ["cider", "copied"], contexts=captions)
-    scores = {name: scorer.score(some) for name, some in texts.items()}
+    scorer = Scorer([[record.description] for record in records], ["cider", "copied"], contexts=captions)
+    scores = {name: scorer.score(system_texts) for name, system_texts in texts.items()}
     print(f"{len(records)} images\n")
     print("| Drafts | CIDEr | 95% interval | Copied words | Near-copies |\n|---|---|---|---|---|")
     for name, found in scores.items():
@@ -56,7 +56,7 @@ def main() -> None:
         print(f"| {name} | {cider:.3f} | {low:.2f} to {high:.2f} | {copied:.0%} | {near:.0%} |")
     print(f"\nWritten again without the caption: {sum(not image.candidates[0].used_context for image in guided)}")
     for name in [name for name in scores if name != OURS]:
-        test = next(one for one in compare({OURS: scores[OURS], name: scores[name]}) if one.metric == "cider")
+        test = next(result for result in compare({OURS: scores[OURS], name: scores[name]}) if result.metric == "cider")
         print(f"CIDEr of {OURS!r} minus {name!r}: {test.difference:+.3f}, paired randomization p = {test.p:.4f}")
 
 

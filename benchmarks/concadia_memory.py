@@ -36,7 +36,7 @@ def write_full_size(sample: Path, folder: Path) -> None:
     with (folder / "wiki_split.json").open("w") as file:
         file.write('{\n    "images": [\n')
         for number, (record, text) in enumerate(islice(cycle(zip(records, texts, strict=True)), RECORDS)):
-            file.write(",\n" * (number > 0) + text.replace('"filename": "@"', f'"filename": "{number}.jpg"'))
+            file.write((",\n" if number else "") + text.replace('"filename": "@"', f'"filename": "{number}.jpg"'))
             (folder / "resized" / f"{number}.jpg").symlink_to(sample / "resized" / record["filename"])
         file.write("\n    ]\n}")
 

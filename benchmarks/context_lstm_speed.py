@@ -1,8 +1,8 @@
-"""The context LSTM at the paper's size, beside plain loops over the same weights.
+"""The context LSTM at the paper's size, beside plain loops over the same parameters.
 
     python benchmarks/context_lstm_speed.py [decoding] [training] [--device cuda] [--threads 2]
 
-The weights and inputs are random. Times are processor time on one thread of a CPU, and wall time otherwise.
+The parameters and inputs are random. Times are processor time on one thread of a CPU, and wall time otherwise.
 """
 
 import argparse
@@ -49,7 +49,7 @@ class Plain:
         return (values * weights).sum(1), weights[..., 0]
 
     def beam_search(self, maps: Tensor, context: Tensor) -> list[int]:
-        """For one image. With random weights no text ends, so each has `STEPS` words."""
+        """For one image. With random parameters no text ends, so each has `STEPS` words."""
         context = context.expand(BEAMS, -1, -1)
         image, h, c = self.start(maps.expand(BEAMS, -1, -1), context)
         texts, totals = torch.ones(BEAMS, 1, dtype=torch.long), torch.tensor([0.0] + [-torch.inf] * (BEAMS - 1))
@@ -120,7 +120,7 @@ def training(model: Any, clock: Clock) -> None:
         return loss.item()
 
     optimizer = torch.optim.AdamW(model.parameters(), lr=0, fused=True)  # so that every step starts from one model
-    step(lambda: torch.stack([weight.sum() for weight in model.parameters()]).sum())  # makes Adam's state
+    step(lambda: torch.stack([parameter.sum() for parameter in model.parameters()]).sum())  # makes Adam's state
     if clock.device.type != "cpu":  # where the first steps choose their routines
         for loss_of in (plain_loss, partial(fast_loss, False), partial(fast_loss, has_bf16(clock.device))):
             step(loss_of)

@@ -56,7 +56,9 @@ def swapped(text: LinkedText, random: Random) -> Text:
 
 
 def flipped(text: LinkedText, _: Random) -> Text:
-    return Text.of([_RELATION.sub(lambda found: _OPPOSITES[found[1].lower()], one) for one in text.text.sentences])
+    return Text.of(
+        [_RELATION.sub(lambda found: _OPPOSITES[found[1].lower()], sentence) for sentence in text.text.sentences]
+    )
 
 
 Damage = Callable[[LinkedText, Random], Text]
@@ -97,13 +99,15 @@ def measure_order(order: SentenceOrder, whole: Sequence[LinkedText], damage: Dam
     random = Random(0)
     scores = order.score([damage(text, random) for text in whole])
     return {
-        "sentence_order": rates.Rates.of(["sentence_order"], [[{"sentence_order": (one or 0, 1)}] for one in scores])
+        "sentence_order": rates.Rates.of(
+            ["sentence_order"], [[{"sentence_order": (score or 0, 1)}] for score in scores]
+        )
     }
 
 
 def print_row(title: str, key: str, measured: Sequence[Measured]) -> None:
     base, cells = measured[0][key], []
-    for part in (one[key] for one in measured):
+    for part in (measures[key] for measures in measured):
         (test,) = compare({"whole": base.as_scores([key]), "damaged": part.as_scores([key])})
         cells.append(f"**{part.values[key]:.3f}**" if test.p < 0.01 else f"{part.values[key]:.3f}")
     print(f"| {title} | {base.counts[key]:,} | {' | '.join(cells)} |")
@@ -119,7 +123,7 @@ def main(folder: str) -> None:
 
     pictures, _ = check_images([example for example in examples if example.image])
     found = detect_objects(pictures, RegionSettings())
-    objects = [with_colours(picture.path, some) for picture, some in zip(pictures, found, strict=True)]
+    objects = [with_colours(picture.path, boxes) for picture, boxes in zip(pictures, found, strict=True)]
     whole = linker.link([picture.example.references[0] for picture in pictures], objects, COCO_LABELS)
     measured = [measure(linker, whole, COCO_LABELS, damage) for damage in DAMAGE.values()]
     for key in _SHOWN:
@@ -127,8 +131,8 @@ def main(folder: str) -> None:
 
     marked = read_objects(folder, examples).objects  # DETR has a box for both sides of few relations
     whole = linker.link(
-        [one.references[0] for one in examples if one.id in marked],
-        [marked[one.id] for one in examples if one.id in marked],
+        [example.references[0] for example in examples if example.id in marked],
+        [marked[example.id] for example in examples if example.id in marked],
     )
     measured = [measure(linker, whole, likely_labels(marked.values()), damage) for damage in DAMAGE.values()]
     print_row("The same with ADE20K's objects", "relation_accuracy", measured)

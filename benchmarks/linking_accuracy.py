@@ -22,7 +22,7 @@ from tellmore.records.files.text_files import read_json_rows
 def judge(linked: LinkedText, gold: dict[str, Any]) -> bool | None:
     """Whether the first phrase that overlaps the gold one has the right box, or None if it has no link."""
     link = next(
-        (one for one in linked.mentions if one.phrase.start < gold["end"] and gold["start"] < one.phrase.end), None
+        (link for link in linked.mentions if link.phrase.start < gold["end"] and gold["start"] < link.phrase.end), None
     )
     if link is None or not link.objects:
         return None
@@ -42,7 +42,7 @@ def main(path: Path, images: Path | None = None) -> None:
     runs = [("paper", "paper", plain), ("kinds", "kinds", plain)]
     if images:
         coloured = {
-            name: with_colours(images / name, some) for name, some in dict(zip(names, plain, strict=True)).items()
+            name: with_colours(images / name, boxes) for name, boxes in dict(zip(names, plain, strict=True)).items()
         }
         runs.append(("kinds, with colours", "kinds", [coloured[name] for name in names]))
     held_out = [zlib.crc32(name.encode()) % 2 == 1 for name in names]  # the rules were written on the other half
@@ -51,8 +51,8 @@ def main(path: Path, images: Path | None = None) -> None:
     for title, linker, objects in runs:
         linked = load_linker(linker).link([row.text for row in rows], objects)
         verdicts = [[judge(text, phrase) for phrase in phrases] for text, phrases in zip(linked, gold, strict=True)]
-        unseen = [one for some, out in zip(verdicts, held_out, strict=True) if out for one in some]
-        print(f"| {title} | {figures([one for some in verdicts for one in some])} | {figures(unseen)} |")
+        unseen = [verdict for of_text, out in zip(verdicts, held_out, strict=True) if out for verdict in of_text]
+        print(f"| {title} | {figures([verdict for of_text in verdicts for verdict in of_text])} | {figures(unseen)} |")
 
 
 if __name__ == "__main__":

@@ -52,8 +52,8 @@ def main() -> None:
     encoder, share = SentenceTransformer(DEFAULT_ENCODER), len(texts) if arguments.whole else PARAGRAPHS
     phrase_by_phrase(texts[0], objects[0], encoder)
     start = time.perf_counter()
-    for text, some in zip(texts[:share], objects, strict=False):
-        phrase_by_phrase(text, some, encoder)
+    for text, of_image in zip(texts[:share], objects, strict=False):
+        phrase_by_phrase(text, of_image, encoder)
     peer = (time.perf_counter() - start) * len(texts) / share
     print(f"phrase by phrase: {peer:.0f} s for {len(texts):,} paragraphs")
     for name in ("kinds", "paper"):

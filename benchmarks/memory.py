@@ -30,7 +30,7 @@ def prepare(folder: Path, sizes: list[int]) -> None:
 
 
 def peaks_of(folder: Path, size: int) -> dict[str, float]:
-    """In megabytes."""
+    """Each command's peak memory, in megabytes."""
     data, run = ["--data", str(folder / f"{size}.jsonl")], str(folder / f"run-{size}")
     regions = [f"backbone={folder / 'backbone'}", "backbone_size=48", f"grid={GRID}", "given_boxes=false"]
     recipe = ["--recipe", "relation-transformer-tiny", *(f"regions.{setting}" for setting in regions)]
@@ -49,7 +49,7 @@ def main(size: int = 300) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         with ProcessPoolExecutor(1) as other:  # a command's peak begins at this process's, which must stay small
             other.submit(prepare, Path(scratch), sizes).result()
-        few, many = (peaks_of(Path(scratch), one) for one in sizes)
+        few, many = (peaks_of(Path(scratch), images) for images in sizes)
     print(f"| Command | {sizes[0]:,} images | {sizes[1]:,} images | Ratio | Growth an image |\n|---|---|---|---|---|")
     for name in few:
         growth = (many[name] - few[name]) / (sizes[1] - sizes[0]) * 1e3

@@ -18,13 +18,13 @@ WITHOUT_IMAGES = [*TEXT, *WITHOUT_REFERENCES, "head_noun_dice", "order_agreement
 
 def column(found: list[Correlation], criterion: str, coefficient: str) -> dict[str, str]:
     """Where a metric is undefined for over 5% of the pairs, the cell says how many are left."""
-    own = {one.metric: one.coefficients for one in found if one.criterion == criterion}
-    pairs = max(one.n for one in own.values())
+    own = {row.metric: row.coefficients for row in found if row.criterion == criterion}
+    pairs = max(values.n for values in own.values())
     return {
         metric: "undefined"
-        if one.undefined
-        else f"{getattr(one, coefficient):.3f}" + f" ({one.n:,})" * (one.n < 0.95 * pairs)
-        for metric, one in own.items()
+        if values.undefined
+        else f"{getattr(values, coefficient):.3f}" + (f" ({values.n:,})" if values.n < 0.95 * pairs else "")
+        for metric, values in own.items()
     }
 
 

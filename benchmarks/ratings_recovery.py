@@ -27,12 +27,12 @@ def main() -> None:
             write_json_lines(path, slider_ratings(seed, EFFECT))
             fits.append(analyze(path, regression=True).regressions)
             for resample in ("both", "ratings"):
-                for one in analyze(path, regression=False, resample=resample).means:
-                    truth = 0.5 + EFFECT * (one.criterion == "imagine") * (0.5 if one.system == "description" else -0.5)
-                    held[resample] += one.low <= truth <= one.high
+                for row in analyze(path, regression=False, resample=resample).means:
+                    truth = 0.5 + EFFECT * (row.criterion == "imagine") * (0.5 if row.system == "description" else -0.5)
+                    held[resample] += row.low <= truth <= row.high
     for truth, own in zip((EFFECT, 0), zip(*fits, strict=True), strict=True):
-        inside = sum(one.posterior.low <= truth <= one.posterior.high for one in own)
-        mean, verdicts = fmean(one.posterior.mean for one in own), dict(Counter(one.verdict for one in own))
+        inside = sum(test.posterior.low <= truth <= test.posterior.high for test in own)
+        mean, verdicts = fmean(test.posterior.mean for test in own), dict(Counter(test.verdict for test in own))
         print(f"True effect {truth}: mean estimate {mean:.3f}, in {inside} of {studies} intervals; {verdicts}")
     for resample, count in held.items():
         print(f"--resample {resample}: the true mean is in {count} of {4 * studies} intervals")

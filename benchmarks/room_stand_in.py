@@ -13,7 +13,7 @@ import numpy as np
 
 from tellmore.records.published.tell_me_more import read_descriptions
 from tellmore.runtime.storage import write_text
-from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
+from tellmore.scoring.embeddings import SentenceEncoder
 
 
 def encoded(values: np.ndarray) -> str:
@@ -26,11 +26,11 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
     rooms = {
-        one.example.id: (one.category or "room").replace("_", " ")
-        for one in read_descriptions(arguments.data, images=False)
+        row.example.id: (row.category or "room").replace("_", " ")
+        for row in read_descriptions(arguments.data, images=False)
     }
     names = sorted(set(rooms.values()))
-    vectors = SentenceEncoder(DEFAULT_ENCODER, None).encode(names)
+    vectors = SentenceEncoder().encode(names)
     vectors = vectors * vectors.shape[1] ** 0.5  # values of about 1, as a backbone's are
     features, box = dict(zip(names, map(encoded, vectors), strict=True)), encoded(np.array([0, 0, 100, 100]))
     write_text(arguments.out, "".join(f"{key}\t100\t100\t1\t{box}\t{features[room]}\n" for key, room in rooms.items()))

@@ -3,7 +3,7 @@
     python benchmarks/scale.py DATA [JOB...]
 
 `DATA` holds flickr8k/, tell_me_more/ and concadia/. Each run is a process of its own, on the CPU, and fails if it asks
-for more than `CAP` of memory. A first run on a few rows fills the caches, and shows what starting costs. For Linux.
+for more than `CAP` of memory. A first run on a few rows fills the caches, and shows the start-up cost. For Linux.
 """
 
 import csv
@@ -40,7 +40,7 @@ class Usage:
 
 
 def measure(command: Iterable[object], environment: dict[str, str] | None = None) -> Usage:
-    """A command's peak begins at this process's, which must stay small."""
+    """Runs a command, and measures its peak memory and CPU time. It inherits this process's peak, so keep that low."""
 
     def capped() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))  # unlike RLIMIT_AS, it leaves out the libraries' files
@@ -73,7 +73,7 @@ def flickr_captions(data: Path) -> dict[str, list[str]]:
 
 
 def detections(data: Path) -> Iterator[object]:
-    """DETR's objects for 300 images, over and over."""
+    """DETR's objects for 300 images, repeated endlessly."""
     with (data / "flickr8k" / "linking_dev.jsonl").open(encoding="utf-8") as file:
         return cycle([json.loads(line)["objects"] for line in islice(file, 0, None, 5)])
 
@@ -89,7 +89,7 @@ def score(data: Path, folder: Path, size: int) -> list[object]:
 
 
 def link(data: Path, folder: Path, size: int) -> list[object]:
-    texts = islice((text for some in flickr_captions(data).values() for text in some), size)
+    texts = islice((text for captions in flickr_captions(data).values() for text in captions), size)
     rows = (
         {"id": number, "text": text, "objects": objects}
         for number, (text, objects) in enumerate(zip(texts, detections(data), strict=False))
@@ -110,7 +110,7 @@ def study(data: Path, folder: Path, size: int) -> list[object]:
 
 
 def load_dataset(data: Path, folder: Path, size: int) -> list[object]:
-    """The real records over and over, each with an image of its own name."""
+    """The real records, repeated, each with an image of its own name."""
     records = json.loads((data / "concadia" / "wiki_split.json").read_bytes())["images"]
     (folder / "resized").mkdir()
     with (folder / "wiki_split.json").open("w", encoding="utf-8") as file:

@@ -35,7 +35,7 @@ with closing(Database(ratings.prepare(texts, database=path, images=images))) as 
         participants.enrol(database, Arrival(name))
         while (rater := participants.with_id(database, name)).position:
             participants.image(database, rater, rater.position)
-            answers = {one.name: 1 + number * rater.position % 5 for one in rater.questions}
+            answers = {question.name: 1 + number * rater.position % 5 for question in rater.questions}
             participants.save_trial(database, rater, answers, False)
 """
 

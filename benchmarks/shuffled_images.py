@@ -1,4 +1,4 @@
-"""A data set in which every training text has another's image. The validation and test rows keep their own.
+"""Writes a data set whose training images are shuffled. The validation and test rows keep their own.
 
 python benchmarks/shuffled_images.py DATA/flickr8k shuffled.jsonl
 """
@@ -17,9 +17,9 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
     examples = read_examples(arguments.data)
-    train = [one for one in examples if one.split == "train"]
-    mixed = [replace(one, image=train[other].image) for one, other in zip(train, derangement(len(train)), strict=True)]
-    write_examples(arguments.out, mixed + [one for one in examples if one.split in ("validation", "test")])
+    train = [row for row in examples if row.split == "train"]
+    mixed = [replace(row, image=train[other].image) for row, other in zip(train, derangement(len(train)), strict=True)]
+    write_examples(arguments.out, mixed + [row for row in examples if row.split in ("validation", "test")])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How the benchmarks of the models take times, on any device."""
+"""Times the models' benchmarks, on any device."""
 
 import argparse
 import time
@@ -16,7 +16,7 @@ def add_hardware_options(parser: argparse.ArgumentParser) -> None:
 
 
 class Clock:
-    """Processor time on one thread of a CPU, which other programs disturb less. Otherwise wall time."""
+    """Measures CPU time for one thread of a CPU, since other programs disturb that less, and otherwise wall time."""
 
     def __init__(self, device: str, threads: int) -> None:
         torch.set_num_threads(threads)
@@ -35,7 +35,7 @@ class Clock:
         return self._now() - start, result
 
     def race(self, works: Mapping[str, Callable[[], Any]], rounds: int) -> tuple[dict[str, float], dict[str, Any]]:
-        """The best time of each, when they take turns, and its result."""
+        """Runs the functions in turn for several rounds. Returns each one's best time and its last result."""
         turns = [{name: self.timed(work) for name, work in works.items()} for _ in range(rounds)]
         best = {name: min(turn[name][0] for turn in turns) for name in works}
         return best, {name: result for name, (_, result) in turns[-1].items()}

@@ -56,7 +56,7 @@ def make_model(recipe: Any, device: torch.device) -> Any:
 
 
 def plain_steps(model: Any, optimizer: Any, batches: RegionBatches, steps: Sequence[Step], share: bool) -> float:
-    """Unless an image's texts `share` it, it is encoded for each of them."""
+    """Takes the baseline's steps. With `share`, an image is encoded once, and otherwise once for each text."""
     with (
         patch.object(dropout, "has_cheap_masks", lambda _: False),
         patch.object(modeling_relation_transformer, "has_cheap_masks", lambda _: False),

@@ -1,4 +1,4 @@
-"""What is public, read from the code, and how that breaks an earlier release's promise."""
+"""Reads the public API from the code, and checks that it still accepts all that earlier releases did."""
 
 import inspect
 import json
@@ -43,7 +43,7 @@ _STARS: dict[int, str] = {_Parameter.VAR_POSITIONAL: "*", _Parameter.VAR_KEYWORD
 
 @dataclass(frozen=True)
 class Call:
-    """What can be passed by place, what by name, and what must be passed. A flag's choices count as names."""
+    """A signature's positional, keyword and required arguments. A flag's choices count as keywords."""
 
     placed: list[str] = field(default_factory=list)
     named: list[str] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Call:
 
 
 def packages() -> Iterator[ModuleType]:
-    """Those that have an `__all__`, each before the ones inside it."""
+    """The packages that have an `__all__`, each before its subpackages."""
     for root in ROOTS:
         folder = Path(str(files(root)))
         for parts in sorted(path.parent.relative_to(folder).parts for path in folder.rglob("__init__.py")):
@@ -60,13 +60,13 @@ def packages() -> Iterator[ModuleType]:
 
 
 def is_ours(value: object) -> bool:
-    """A class or a function that is defined here, and so neither a constant nor an alias."""
+    """Whether this is a class or function of the project, and not a constant or an alias."""
     value = inspect.unwrap(value) if callable(value) else value  # a cached function
     return (inspect.isclass(value) or inspect.isfunction(value)) and value.__module__.partition(".")[0] in ROOTS
 
 
 def members(kind: type) -> dict[str, Any]:
-    """Its methods and properties, but for those that only fill in a library's hook and say nothing of their own."""
+    """A class's methods and properties, without undocumented overrides of a library's methods."""
     foreign = {name for base in kind.__mro__ if not is_ours(base) for name in vars(base)}
     found: dict[str, Any] = {}
     for base in filter(is_ours, kind.__mro__):
@@ -78,23 +78,27 @@ def members(kind: type) -> dict[str, Any]:
 
 
 def parameters(value: Any) -> list[inspect.Parameter] | None:
-    """Without `self`, or None for what is not called. Of a configuration, only the fields that we add."""
+    """A callable's parameters without `self`, or None if users never call it. A config has only our own fields."""
     if not inspect.isclass(value):
         function = inspect.unwrap(value)  # of a class method too
         if not inspect.isfunction(function):
             return None
-        return [one for one in inspect.signature(function).parameters.values() if one.name not in ("self", "cls")]
+        return [
+            parameter
+            for parameter in inspect.signature(function).parameters.values()
+            if parameter.name not in ("self", "cls")
+        ]
     if issubclass(value, Exception | Enum) or getattr(value, "_is_protocol", False):
         return None
     found = list(inspect.signature(value).parameters.values())
     if hasattr(value, "model_type"):
         own = {name for base in filter(is_ours, value.__mro__) for name in inspect.get_annotations(base)}
-        return [one for one in found if one.name in own]
-    return [one for one in found if not one.name.startswith("_")]
+        return [parameter for parameter in found if parameter.name in own]
+    return [parameter for parameter in found if not parameter.name.startswith("_")]
 
 
 def commands(group: Any = None, name: str = "tellmore") -> Iterator[tuple[str, Any]]:
-    """Each command and group of commands, under the words that run it."""
+    """Each command and group of commands, with its full name."""
     group = group or typer.main.get_command(app)
     yield name, group
     for word, command in getattr(group, "commands", {}).items():
@@ -106,7 +110,7 @@ def is_flag(parameter: Any) -> bool:
 
 
 def routes() -> list[str]:
-    """Of the rating site."""
+    """The rating site's routes, as in `GET /`."""
     served: list[Any] = _routes.routes
     return [f"{method} {route.path}" for route in served for method in sorted(route.methods)]
 
@@ -138,20 +142,20 @@ def surface() -> dict[str, Call]:
 
 
 def breaks(released: Mapping[str, Call], now: Mapping[str, Call]) -> Iterator[str]:
-    """Why a call that worked then could fail now. Additions break nothing."""
+    """Yields each change that could break a call to the released API. Additions break nothing."""
     for name, old in released.items():
         if (new := now.get(name)) is None:
             yield f"{name} is gone"
             continue
-        placed = [one for one in old.placed if one != "*"]  # what went into *args may get a name
+        placed = [argument for argument in old.placed if argument != "*"]  # what went into *args may get a name
         if new.placed[: len(placed)] != placed or ("*" in old.placed and "*" not in new.placed):
             yield f"{name} took {', '.join(old.placed)} in this order"
-        yield from (f"{name} no longer takes {one}" for one in old.named if one not in new.named)
-        yield from (f"{name} now needs {one}" for one in new.required if one not in old.required)
+        yield from (f"{name} no longer takes {argument}" for argument in old.named if argument not in new.named)
+        yield from (f"{name} now needs {argument}" for argument in new.required if argument not in old.required)
 
 
 def promise(now: Mapping[str, Call], path: Path) -> list[str]:
-    """Adds what is new to the list at `path`, unless something breaks. Returns what does."""
+    """Adds new names to the list at `path`, unless there are breaking changes. Returns those changes."""
     if not (broken := list(breaks(read_surface(path), now))):
         write_surface(now, path)
     return broken
@@ -162,35 +166,37 @@ def read_surface(path: Path) -> dict[str, Call]:
 
 
 def write_surface(calls: Mapping[str, Call], path: Path) -> None:
-    """One line a name, so that a diff shows what was added and what was given up."""
-    brief = {name: {key: some for key, some in asdict(call).items() if some} for name, call in sorted(calls.items())}
+    """Writes one line for each name, so that a diff shows what was added or removed."""
+    brief = {name: {key: names for key, names in asdict(call).items() if names} for name, call in sorted(calls.items())}
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(call)}" for name, call in brief.items())
     path.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8", newline="\n")
 
 
 def python_call(value: Any) -> Call:
     call = Call(named=list(value.__members__) if isinstance(value, EnumType) else [])
-    for one in parameters(value) or ():
-        name = _STARS.get(one.kind, one.name)
-        if one.kind <= _Parameter.VAR_POSITIONAL:
+    for parameter in parameters(value) or ():
+        name = _STARS.get(parameter.kind, parameter.name)
+        if parameter.kind <= _Parameter.VAR_POSITIONAL:
             call.placed.append(name)
-        if one.kind not in (_Parameter.POSITIONAL_ONLY, _Parameter.VAR_POSITIONAL):
+        if parameter.kind not in (_Parameter.POSITIONAL_ONLY, _Parameter.VAR_POSITIONAL):
             call.named.append(name)
-        if one.default is one.empty and one.kind not in _STARS:
+        if parameter.default is parameter.empty and parameter.kind not in _STARS:
             call.required.append(name)
     return call
 
 
 def command_call(command: Any) -> Call:
     call = Call()
-    for one in command.params:
-        name = one.opts[0] if is_flag(one) else one.metavar or one.name.upper()
-        if is_flag(one):
-            choices = [f"{name} {choice}" for choice in one.type_descriptor.choices or ()]
-            call.named.extend([*one.opts, *one.secondary_opts, *choices, *[f"{name}, repeated"] * one.multiple])
+    for parameter in command.params:
+        name = parameter.opts[0] if is_flag(parameter) else parameter.metavar or parameter.name.upper()
+        if is_flag(parameter):
+            choices = [f"{name} {choice}" for choice in parameter.type_descriptor.choices or ()]
+            call.named.extend(
+                [*parameter.opts, *parameter.secondary_opts, *choices, *[f"{name}, repeated"] * parameter.multiple]
+            )
         else:
             call.placed.append(name)
-        if one.required:
+        if parameter.required:
             call.required.append(name)
     return call
 
@@ -205,14 +211,14 @@ def metric_call(script: Path) -> Call:
 
 
 def data_set_call(name: str) -> Call:
-    """Its configs and its columns."""
+    """A data set's configs and columns."""
     module = import_module(str(builder_module(name)))
     kind = _class_of(vars(module), module.__name__)
     return Call(named=[*(f"config {config.name}" for config in kind.BUILDER_CONFIGS), *kind.INFO.features])
 
 
 def _class_of(names: Mapping[str, Any], module: str) -> Any:
-    (kind,) = (one for one in names.values() if inspect.isclass(one) and one.__module__ == module)
+    (kind,) = (value for value in names.values() if inspect.isclass(value) and value.__module__ == module)
     return kind
 
 

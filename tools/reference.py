@@ -2,7 +2,7 @@
 
     python -m tools.reference
 
-It also adds what is new to the list that later versions are held to.
+It also adds new names to the stored list of the public API, which later versions must keep.
 """
 
 import ast
@@ -62,7 +62,7 @@ def python_page() -> str:
 
 
 def _entries(package: ModuleType, homes: dict[int, str]) -> Iterator[str]:
-    """`homes` has where each thing was first shown, so that none is shown twice."""
+    """The package's lines of the page. `homes` records where each object was first listed, so that none repeats."""
     parent = import_module(package.__name__.rpartition(".")[0]) if "." in package.__name__ else None
     names = set(package.__all__) - {*getattr(parent, "__all__", ()), "__version__"}
     for name in sorted(names, key=lambda name: (name.lower(), name)):
@@ -93,14 +93,14 @@ def _member_entries(owner: str, kind: type, homes: dict[int, str]) -> Iterator[s
 
 def _entry(name: str, value: Any) -> str:
     if (found := parameters(value)) is not None:
-        name += str(inspect.Signature([_brief(one) for one in found])).replace("=Ellipsis", "=...")
+        name += str(inspect.Signature([_brief(parameter) for parameter in found])).replace("=Ellipsis", "=...")
     sentence = _constant(value.__members__) if isinstance(value, EnumType) else _sentence(value.__doc__)
     is_automatic = sentence.startswith(f"{getattr(value, '__name__', '')}(")  # a dataclass's
     return f"`{name}`" if is_automatic or not sentence else f"`{name}`: {sentence}"
 
 
 def _brief(parameter: inspect.Parameter) -> inspect.Parameter:
-    """A default that is long, or that has no spelling, is left out."""
+    """The parameter without its annotation, and with `...` for a default that is long or has no readable repr."""
     shown = repr(parameter.default)
     left_out = parameter.default is not parameter.empty and (len(shown) > _LONGEST_DEFAULT or "<" in shown)
     return parameter.replace(annotation=parameter.empty, default=... if left_out else parameter.default)
@@ -108,7 +108,7 @@ def _brief(parameter: inspect.Parameter) -> inspect.Parameter:
 
 def _constant(value: object) -> str:
     if isinstance(value, Collection) and not isinstance(value, str):
-        listed = ", ".join(f"`{one}`" for one in (sorted(value) if isinstance(value, set | frozenset) else value))
+        listed = ", ".join(f"`{item}`" for item in (sorted(value) if isinstance(value, set | frozenset) else value))
         return listed if len(value) < 25 else f"{len(value)} names"
     return "`" + re.sub(r"(?<![\w/'])(?:[a-z_]+\.)+(?=[A-Za-z])", "", repr(value)) + "`"
 
@@ -120,18 +120,18 @@ def _sentence(docstring: str | None) -> str:
 
 def commands_page() -> str:
     runnable = {name: command for name, command in commands() if not hasattr(command, "commands")}
-    uses = Counter(_row(one) for command in runnable.values() for one in command.params if is_flag(one))
+    uses = Counter(_row(option) for command in runnable.values() for option in command.params if is_flag(option))
     shared = [row for row, count in uses.items() if count >= _SHARED_BY]
     head = ["| | Default | Meaning |", "|---|---|---|"]
     lines = [_COMMANDS, "| Command | Job | Python |", "|---|---|---|"]
     for name, command in runnable.items():
-        functions = ", ".join(f"`{one}`" for one in _functions(command))
+        functions = ", ".join(f"`{function}`" for function in _functions(command))
         lines.append(f"| [`{name}`](#{name.replace(' ', '-')}) | {_sentence(command.help)} | {functions} |")
     lines += ["", "`tellmore --version` prints the version, and every command takes `--help`.", ""]
     for name, command in runnable.items():
-        own = [row for one in command.params if (row := _row(one)) not in shared]
+        own = [row for option in command.params if (row := _row(option)) not in shared]
         lines += [f"## {name}\n", *head, *own, ""]
-        if others := [f"`{one.opts[0]}`" for one in command.params if _row(one) in shared]:
+        if others := [f"`{option.opts[0]}`" for option in command.params if _row(option) in shared]:
             lines.append(f"[Shared flags](#shared-flags): {', '.join(others)}.\n")
     return "\n".join([*lines, "## Shared flags\n", *head, *shared]) + "\n"
 

@@ -24,7 +24,7 @@ from tellmore.cli import (
 from tellmore.cli.parsing import Command, RecipeCommand
 from tellmore.runtime.processes import is_first_process, process_count
 
-_SHARING = ("train", "features", "generate", "study", "grid")
+_MULTI_PROCESS = ("train", "features", "generate", "study", "grid")
 _WITH_RECIPE = (train.train, grid.grid, features.features)
 _log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def _root(
     version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
 ) -> None:
     """Generate text about images, and see what that text really does."""
-    if process_count() > 1 and context.invoked_subcommand not in _SHARING:
+    if process_count() > 1 and context.invoked_subcommand not in _MULTI_PROCESS:
         if not is_first_process():
             raise typer.Exit
         _log.warning("%s cannot share its work, so only the first process runs it", context.invoked_subcommand)

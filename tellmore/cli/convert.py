@@ -13,7 +13,7 @@ def convert(
         Path | None, typer.Option(metavar="FILE", help="The JSON with ix_to_word, or OSCAR's vocab.txt.")
     ] = None,
 ) -> None:
-    """Turn a published relation transformer or OSCAR checkpoint into one of ours."""
+    """Convert a published relation transformer or OSCAR checkpoint into tellmore's format."""
     from tellmore import training
 
     print(training.convert(weights, out, vocabulary))

@@ -15,16 +15,18 @@ def stats(
         ),
     ],
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Gets results.json, report.html and the classifier text_purpose.")
+        Path, typer.Option(metavar="DIR", help="The folder for results.json, report.html and the classifier.")
     ] = Path("corpus-stats"),
     description_column: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Default: description or alt.")
+        str | None, typer.Option(metavar="COLUMN", help="The descriptions. Default: description or alt.")
     ] = None,
-    caption_column: Annotated[str | None, typer.Option(metavar="COLUMN", help="Default: caption.")] = None,
+    caption_column: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The captions. Default: caption.")
+    ] = None,
     sentence_model: Annotated[
-        str, typer.Option(metavar="NAME|PATH", help="For the similarity and the classifier.")
+        str, typer.Option(metavar="NAME|PATH", help="Embeds the texts, for the similarity and the classifier.")
     ] = "sentence-transformers/all-MiniLM-L6-v2",
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Of the intervals and splits.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The seed for the intervals and splits.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print results.json, not a summary.")] = False,
     device: options.Device = None,
 ) -> None:

@@ -19,13 +19,13 @@ def column(purpose: str) -> typer.models.OptionInfo:
 def _data(
     source: str,
     *,
-    id_column: Annotated[str | None, column("The data's ids, if their name is not a usual one.")] = None,
-    image_column: Annotated[str | None, column("Its images, or their paths.")] = None,
-    reference_column: Annotated[list[str] | None, column("Its texts. Repeat it for several.")] = None,
-    context_column: Annotated[str | None, column("The text around each image.")] = None,
-    split_column: Annotated[str | None, column("Its splits.")] = None,
-    split_seed: Annotated[int, typer.Option(min=0, metavar="N", help="Draws the splits of data that has none.")] = 0,
-    data_config: Annotated[str | None, typer.Option(metavar="NAME", help="Of a data set on the Hub.")] = None,
+    id_column: Annotated[str | None, column("The column of ids, if its name is not a usual one.")] = None,
+    image_column: Annotated[str | None, column("The column of images, or of their paths.")] = None,
+    reference_column: Annotated[list[str] | None, column("A column of references. Repeatable.")] = None,
+    context_column: Annotated[str | None, column("The column of the text around each image.")] = None,
+    split_column: Annotated[str | None, column("The column of split names.")] = None,
+    split_seed: Annotated[int, typer.Option(min=0, metavar="N", help="The seed for data without splits.")] = 0,
+    data_config: Annotated[str | None, typer.Option(metavar="NAME", help="The config of a Hub data set.")] = None,
     regions: Annotated[
         list[Path] | None,
         typer.Option(metavar="PATH", help="Bottom-up, LXMERT or VinVL features, in place of images. Repeatable."),
@@ -43,7 +43,7 @@ _OPTIONS = list(inspect.signature(_data).parameters.values())[1:]
 
 
 def predictions_file(file: Any, text_columns: list[str] | None, system_column: str | None) -> Any:
-    """`file`, a path or a `Data`, with the columns that only predictions have."""
+    """Adds the columns of texts and systems to `file`, which is a path or a `Data`."""
     from tellmore.records import Data
 
     if file is None:

@@ -10,10 +10,10 @@ from tellmore.cli.data_options import with_data_options
 def features(
     data: options.Data,
     overrides: Annotated[
-        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="As in regions.detector=null regions.grid=4.")
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe: regions.grid=4.")
     ] = None,
     data_dir: options.DataDir = None,
-    recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="Whose regions to make.")] = "relation-transformer",
+    recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="The training recipe.")] = "relation-transformer",
     split: Annotated[str, typer.Option(help="The split to use.")] = "all",
     limit: options.Limit = None,
     device: options.Device = None,

@@ -10,7 +10,7 @@ from tellmore.cli.data_options import with_data_options
 @with_data_options
 def generate(
     data: options.Data,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets predictions.jsonl.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for predictions.jsonl.")],
     data_dir: options.DataDir = None,
     model: options.Model = None,
     decoders: options.Decoders = None,
@@ -24,7 +24,7 @@ def generate(
     batch_size: options.BatchSize = None,
     device: options.Device = None,
 ) -> None:
-    """Write texts with each decoder, and judge nothing."""
+    """Generate texts with each decoder, without scoring them."""
     from tellmore import study
 
     decoding = options.decoding(decoders, seeds, prompt, sentences, max_new_tokens, precision, batch_size)

@@ -10,7 +10,7 @@ from tellmore.cli.data_options import with_data_options
 @with_data_options
 def grid(
     recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="concadia, concadia-tiny, or a grid's YAML file.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets cells/, results.json and report.html.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for cells/, results.json and report.html.")],
     overrides: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe, as in seeds=[0].")
     ] = None,

@@ -21,7 +21,7 @@ def publish(
     license: Annotated[str | None, typer.Option(metavar="ID", help="The Hub's licence id, such as mit.")] = None,
     data_dir: DataDir = None,
     images: Annotated[
-        bool | None, typer.Option(help="Whether a data set's images go up. Default: all but ADE20K's.")
+        bool | None, typer.Option(help="Whether to upload a data set's images. Default: all but ADE20K's.")
     ] = None,
     results: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A study's results.json, for the checkpoint's card.")

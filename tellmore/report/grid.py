@@ -19,8 +19,9 @@ _Row = Mapping[str, Any]
 
 
 def grid_tables(results: Results) -> list[Table]:
+    """The tables of test and validation scores, with a row for each condition and a column for each model."""
     settings = results["settings"]
-    spread = "Means over the seeds, with the standard deviation in brackets. " * (len(set(settings["seeds"])) > 1)
+    spread = "Means over the seeds, with the standard deviation in brackets. " if len({*settings["seeds"]}) > 1 else ""
     cider = f"{spread}The paper's figure is for its own models and data."
     hard = (
         "The half of the rows whose target and context share the fewest words. "
@@ -75,13 +76,13 @@ def _caveats(results: Results) -> list[str]:
         notes.append(f"At most {limit:,} images of the test and the validation split are scored.")
     if len(set(results["settings"]["seeds"])) == 1:
         notes.append("There is one seed, and so no deviation.")
-    if silent := [
+    if empty := [
         f"{name} ({_label(row)}) {share:.0%}"
         for row in results["conditions"]
         for name, model in row["models"].items()
         if (share := model["test"]["mean"]["empty"]) >= _MANY_EMPTY
     ]:
-        notes.append(f"Many test texts are empty: {'; '.join(silent)}.")
+        notes.append(f"Many test texts are empty: {'; '.join(empty)}.")
         if Decoder.named(results["settings"]["test_decoder"]).settings.get("num_beams"):
             notes[-1] += " Beam search does that to a weak model. test_decoder=g decodes again, with no new training."
     if results["settings"]["tokenizer"] != "none":
@@ -95,13 +96,14 @@ def grid_summary(results: Results) -> str:
     for table in grid_tables(results):
         lines = [["target, context", *table.columns]]
         lines += [
-            [label, *(f"{one.text} [{one.detail}]".removesuffix(" []") for one in row)] for label, row in table.rows
+            [label, *(f"{cell.text} [{cell.detail}]".removesuffix(" []") for cell in row)] for label, row in table.rows
         ]
         blocks.append("\n".join([table.title, *aligned(lines)]))
     return "\n\n".join([*blocks, *filter(None, ["\n".join(_caveats(results))])])
 
 
 def render_grid(results: Results) -> str:
+    """The grid's report, as one HTML page."""
     notes = {
         f"{name}, {row['context'].removeprefix('random_')} as context. {note}": None
         for row in results["conditions"]
@@ -127,17 +129,17 @@ def _figure(results: Results, target: str) -> str:
         axes, height = figure.subplots(), 0.8 / len(names)
         bars: dict[str, Any] = {}
         marks: dict[str, Any] = {}
-        for place, row in enumerate(rows):
+        for line, row in enumerate(rows):
             for name, model in row["models"].items():
                 index = names.index(name)
-                y, test = place - 0.4 + (index + 0.5) * height, model["test"]
+                y, test = line - 0.4 + (index + 0.5) * height, model["test"]
                 colour, deviation = COLOURS[index % len(COLOURS)], test["deviation"]["cider"]
                 bars[name] = axes.barh(y, test["mean"]["cider"], height, xerr=deviation, color=colour)
                 if (paper := model["paper"]["test"]) is not None:
                     axes.plot(paper, y, "D", ms=5, mfc=colour, mec="black")
                     marks["In the paper"] = Line2D([], [], ls="", marker="D", ms=5, mfc="white", mec="black")
             if copying := row["copy_the_context"]:
-                marks[_COPYING] = axes.vlines(copying["test"]["cider"], place - 0.45, place + 0.45, "black", "dashed")
+                marks[_COPYING] = axes.vlines(copying["test"]["cider"], line - 0.45, line + 0.45, "black", "dashed")
         axes.set_yticks(range(len(rows)), [_label(row).partition(", ")[2] for row in rows])
         axes.set(xlabel="Test CIDEr", xlim=(0, None), ylim=(len(rows) - 0.5, -0.5))
         axes.set_title(f"Writing the {target}", loc="left", fontsize=11, fontweight="bold")

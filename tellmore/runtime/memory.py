@@ -17,6 +17,7 @@ _SIGNS = (
 
 @contextmanager
 def enough_memory(advice: str) -> Iterator[None]:
+    """Turns an out-of-memory error in the block into an `InputError` that ends with `advice`."""
     try:
         yield
     except (MemoryError, RuntimeError, ImportError, OSError) as error:

@@ -1,4 +1,4 @@
-"""What every pretrained model needs around it: its revision, a quiet load, and a clear error."""
+"""Finds a pretrained model's revision, loads it quietly, and explains a failure to load it."""
 
 import logging
 import os

@@ -15,8 +15,8 @@ def aligned(rows: Iterable[Sequence[str]], *, numbers: bool = False) -> list[str
     shown = [[visible(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*shown, strict=True)]
 
-    def padded(place: int, cell: str) -> str:
-        gap = " " * (widths[place] - cell_len(cell))
-        return gap + cell if numbers and place else cell + gap
+    def padded(index: int, cell: str) -> str:
+        gap = " " * (widths[index] - cell_len(cell))
+        return gap + cell if numbers and index else cell + gap
 
     return ["  ".join(padded(*entry) for entry in enumerate(row)).rstrip() for row in shown]
