@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tellmore.grounding.linker_table import LINKERS
 from tellmore.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,7 +55,13 @@ Precision = Annotated[
     ),
 ]
 BatchSize = Annotated[int | None, typer.Option(min=1, metavar="N", help="Images decoded at once.")]
-Linker = Annotated[str, typer.Option(metavar="kinds|paper", help="How phrases are linked to objects.")]
+_LINKER_HELP = "; ".join(
+    f"{name} {entry.summary} (needs {' and '.join(entry.needs)})" for name, entry in LINKERS.items()
+)
+Linker = Annotated[str, typer.Option(metavar="|".join(LINKERS), help=f"How phrases get boxes: {_LINKER_HELP}.")]
+Detector = Annotated[
+    str | None, typer.Option(metavar="NAME|none", help="Finds objects where the data has none. Default: DETR.")
+]
 Objects = Annotated[
     Path | None,
     typer.Option(metavar="PATH", help="COCO instances, ADE20K annotations, or a VinVL or LXMERT file of objects."),

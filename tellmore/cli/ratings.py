@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tellmore.cli.options import DataDir, Device, names
+from tellmore.cli.options import DataDir, Device, Linker, Vocabulary, names
+from tellmore.grounding.linker_table import DEFAULT_LINKER
 from tellmore.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -164,12 +165,11 @@ def correlate(
     word_vectors: Annotated[Path | None, typer.Option(metavar="FILE", help="word2vec or GloVe, for wmd.")] = None,
     sentence_model: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For embedding_similarity.")] = None,
     clip_model: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For the CLIP scores.")] = None,
-    linker: Annotated[
-        str | None, typer.Option(metavar="kinds|paper", help="For grounded ones such as object_recall.")
-    ] = None,
+    linker: Linker = DEFAULT_LINKER,
     detector: Annotated[
         str | None, typer.Option(metavar="NAME", help="Finds objects where the rows have none. Default: DETR.")
     ] = None,
+    vocabulary: Vocabulary = None,
     classifier: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For text_purpose.")] = None,
     device: Device = None,
     as_json: _Json = False,
@@ -186,7 +186,15 @@ def correlate(
         image_dir=image_dir,
         exclude=exclusions,
         options=ratings.MetricOptions(
-            tokenizer, word_vectors, sentence_model, clip_model, linker, detector, classifier, device
+            tokenizer,
+            word_vectors,
+            sentence_model,
+            clip_model,
+            linker,
+            detector,
+            classifier,
+            device,
+            vocabulary=vocabulary,
         ),
     )
     print(json.dumps(result.to_json(), indent=1) if as_json else ratings.render(result))

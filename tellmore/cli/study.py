@@ -5,6 +5,10 @@ import typer
 
 from tellmore.cli import options
 from tellmore.cli.data_options import column, predictions_file, with_data_options
+from tellmore.grounding.linker_table import DEFAULT_LINKER
+from tellmore.scoring.catalogue import metric_names
+
+_METRICS_HELP = f"Any of {', '.join(metric_names(without=['linker', 'classifier']))}. Default: the paper's Table 1."
 
 
 @with_data_options
@@ -20,17 +24,16 @@ def study(
     prediction_column: Annotated[list[str] | None, column("The predictions' texts. Repeat it for systems.")] = None,
     system_column: Annotated[str | None, column("What tells the predictions' systems apart.")] = None,
     decoders: options.Decoders = None,
-    linker: options.Linker = "kinds",
+    linker: options.Linker = DEFAULT_LINKER,
     split: options.Split = None,
     limit: options.Limit = None,
     seeds: options.Seeds = "0",
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the report and its files.")] = Path("tellmore-study"),
-    metrics: Annotated[str | None, typer.Option(metavar="a,b", help="Default: those of the paper's Table 1.")] = None,
+    metrics: Annotated[str | None, typer.Option(metavar="a,b", help=_METRICS_HELP)] = None,
     tokenizer: Annotated[Literal["ptb", "none"], typer.Option(help="none keeps case and splits at spaces.")] = "ptb",
     word_vectors: Annotated[Path | None, typer.Option(metavar="FILE", help="word2vec or GloVe, for wmd.")] = None,
-    detector: Annotated[
-        str | None, typer.Option(metavar="NAME|none", help="Finds objects where the data has none. Default: DETR.")
-    ] = None,
+    plain: Annotated[bool, typer.Option("--plain", help="Judge texts without their reasoning and Markdown.")] = False,
+    detector: options.Detector = None,
     objects: options.Objects = None,
     vocabulary: options.Vocabulary = None,
     min_object_score: options.MinObjectScore = None,
@@ -65,6 +68,7 @@ def study(
         metrics=job.METRICS if metrics is None else options.names(metrics.lower()),
         tokenizer=tokenizer,
         word_vectors=word_vectors,
+        plain=plain,
         linker=linker,
         embedding_model=embedding_model,
         detector=detector,

@@ -6,19 +6,19 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from modeling_relation_transformer import RegionSettings
 from tellmore import __version__
 from tellmore.decoding import DEFAULT_MODEL, Decoder, load_model, plan_runs
 from tellmore.describing.drafting import Drafter, Subject, most_candidates
 from tellmore.describing.images import ImageInContext, Images, open_pictures
 from tellmore.describing.purposes import Context, choose_purpose
 from tellmore.describing.results import Candidate, Described, Descriptions
-from tellmore.features import Picture, detect_objects, detector_scope
+from tellmore.features import Picture
 from tellmore.features.cache import Cache
-from tellmore.features.detections import detector_record
+from tellmore.grounding.objects import ObjectFinder
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.progress import progress
-from tellmore.runtime.storage import digest, name_to_load, user_path
+from tellmore.runtime.storage import digest, user_path
 
 _log = logging.getLogger(__name__)
 _MOST_CANDIDATES = 64
@@ -40,6 +40,7 @@ def describe(
     sentences: int | None = None,
     max_new_tokens: int | None = None,
     detector: str | None = None,
+    vocabulary: str | Path | Sequence[str] | None = None,
     precision: str = "auto",
     batch_size: int | None = None,
     device: str | None = None,
@@ -59,6 +60,8 @@ def describe(
         report: An HTML file to write, which shows those links on the images.
         prompt: Asked in place of the purpose's own. The decoders then run without guidance.
         sentences: How many a chat model must write, or 0 for any number.
+        detector: Finds the objects for the links and for the decoder `gr`. The default is DETR.
+        vocabulary: Labels, or a file with one a line: what a zero-shot detector looks for.
     """
     for name, value, least in (
         ("batch_size", batch_size, 1),
@@ -75,9 +78,10 @@ def describe(
 
         if report is not None:
             linking.check_report(user_path(report))
-    detector = detector and name_to_load(detector)
-    if detector and detector_scope(detector, ["anything"]).usual_score:
-        raise InputError(f"{detector} is a zero-shot detector, and describe needs one with fixed classes")
+    finder = ObjectFinder(detector=detector, labels=vocabulary)
+    needs_objects = links or any(decoder.needs_objects for decoder in chosen)
+    if needs_objects and detector == "none":
+        raise InputError("links and the decoder gr need objects, so --detector cannot be none")
     settings: dict[str, Any] = {"purpose": purpose, "decoders": [one.name for one in chosen], "seed": seed}
     if not pictures:
         return Descriptions([], settings)
@@ -105,13 +109,15 @@ def describe(
         _log.warning("%s follows no instructions, so it ignores the context and the purpose", loaded.name)
 
     objects: Sequence[Any] = [None] * len(pictures)
-    if links or any(decoder.needs_objects for decoder in chosen):
-        detecting = RegionSettings(detector=detector) if detector else RegionSettings()
-        objects, settings["detector"] = detect_objects(pictures, detecting, device), detector_record(detecting)
+    if needs_objects:
+        with on_device(device):
+            (found,) = finder.find([picture.example for picture in pictures], pictures)
+        objects, settings["detector"] = list(found.objects.values()), found.detector
     subjects = [Subject(*parts) for parts in zip(pictures, contexts, objects, strict=True)]
     result = Descriptions(_draft_all(drafter, subjects, cache, batch_size), settings)
     if links:
-        result = linking.with_links(result, device)
+        with on_device(device):
+            result = linking.with_links(result, pictures, [found])
     if report is not None:
         linking.write_report(user_path(report), result)
     return result

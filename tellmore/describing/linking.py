@@ -1,26 +1,28 @@
 """What the phrases of each text link to, and the page that shows it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tellmore.describing.results import Described, Descriptions
-from tellmore.discourse import load_linker
-from tellmore.features import detector_scope, with_colours
+from tellmore.features import Picture
+from tellmore.grounding.linkers import load_linker
+from tellmore.grounding.objects import FoundObjects
+from tellmore.grounding.pipeline import ground
 from tellmore.records import Text
 from tellmore.report.exhibits import MARK, DescribedExhibit, Exhibit, render_descriptions
 from tellmore.runtime.own_files import check_own
 from tellmore.runtime.storage import only_writer, remove_drafts, write_text
 
 
-def with_links(result: Descriptions, device: str | None) -> Descriptions:
-    linker, vocabulary = load_linker(device=device), detector_scope(result.settings["detector"]["name"]).vocabulary
-    images = [replace(image, objects=with_colours(image.image, image.objects or ())) for image in result]
-    texts = [(Text(one.text), image.objects) for image in images for one in image.candidates]
-    linked = iter(linker.link([text for text, _ in texts], [objects for _, objects in texts], vocabulary))
-    images = [
-        replace(image, candidates=[replace(one, linked=next(linked)) for one in image.candidates]) for image in images
-    ]
+def with_links(result: Descriptions, pictures: Sequence[Picture], sources: Sequence[FoundObjects]) -> Descriptions:
+    linker, texts = load_linker(), [[Text(candidate.text) for candidate in image.candidates] for image in result]
+    grounded = ground([picture.example for picture in pictures], texts, linker, sources, pictures)
+    images = []
+    for image, row in zip(result, grounded.linked, strict=True):
+        candidates = [replace(draft, linked=linked) for draft, linked in zip(image.candidates, row, strict=True)]
+        images.append(replace(image, candidates=candidates, objects=row[0].objects))
     return Descriptions(images, {**result.settings, "linker": linker.record()})
 
 

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 import datasets
 import evaluate
 
-from tellmore.discourse.rates import link_by_image, of_other_images
-from tellmore.grounding.linkers import DEFAULT_LINKER, Linker, load_linker
+from tellmore.grounding.linker_table import DEFAULT_LINKER
+from tellmore.grounding.linkers import Linker, link_by_image, load_linker, of_other_images
 from tellmore.grounding.links import MIN_SCORE, LinkedText
 from tellmore.grounding.vocabulary import likely_labels
 from tellmore.records import ImageObject, Text
@@ -47,7 +47,7 @@ class Linked:
 
     def by_chance(self, by_image: list[list[LinkedText]]) -> list[list[LinkedText]]:
         """The same texts, linked to another image's objects."""
-        others = of_other_images([texts[0].objects for texts in self.predictions])
+        others, _ = of_other_images([texts[0].objects for texts in self.predictions])
         texts = [[linked.text for linked in image] for image in by_image]
         return link_by_image(self.linker, texts, others, self.vocabulary, self.min_score)
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from tellmore.discourse.measures import mean, sentence_dice
-from tellmore.discourse.rates import grounding_rates, link_by_image, structure_rates
-from tellmore.grounding.linkers import Linker, load_linker
+from tellmore.discourse.rates import grounding_rates, structure_rates
+from tellmore.grounding.linkers import Linker, link_by_image, load_linker
 from tellmore.grounding.links import LinkedText
 from tellmore.records import ImageObject, Text
 from tellmore.scoring.catalogue import TABLE
@@ -29,7 +29,11 @@ def text_measures(
     A text's list of references may be empty.
     """
     rows = [[text, *others] for text, others in zip(texts, references, strict=True)]
-    linked = link_by_image(linker or load_linker(), rows, objects, vocabulary)
+    return measure_linked(link_by_image(linker or load_linker(), rows, objects, vocabulary))
+
+
+def measure_linked(linked: Sequence[Sequence[LinkedText]]) -> dict[str, list[float | None]]:
+    """`text_measures` for rows that are linked already. Each row is a text followed by its references."""
     own, people = [row[:1] for row in linked], [row[1:] for row in linked]
     return {
         **grounding_rates(own).rows,

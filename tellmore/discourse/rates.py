@@ -9,13 +9,11 @@ import numpy as np
 from tellmore.discourse import tallies
 from tellmore.discourse.measures import POSITIONS, ByImage, mean
 from tellmore.discourse.sentence_order import SentenceOrder
-from tellmore.grounding.linkers import Linker
-from tellmore.grounding.links import MIN_SCORE, STATUSES, LinkedText
+from tellmore.grounding.links import STATUSES
 from tellmore.grounding.relations import RELATIONS
-from tellmore.records import ImageObject, Text
 from tellmore.scoring.measurement import Statistics
 from tellmore.scoring.scores import Scores, summarize
-from tellmore.scoring.significance import derangement, intervals
+from tellmore.scoring.significance import intervals
 
 
 @dataclass(frozen=True)
@@ -109,25 +107,3 @@ def structure_by_sentence(by_image: ByImage) -> dict[str, list[float | None]]:
         "repeated_mentions": [mentions[at, False] / len(texts) if texts else None for at in POSITIONS],
         "attention_shift": [mean(some[at] for some in shifts if len(some) > at) for at in POSITIONS],
     }
-
-
-def link_by_image(
-    linker: Linker,
-    texts: Sequence[Sequence[Text]],
-    objects: Sequence[Sequence[ImageObject] | None],
-    vocabulary: Collection[str] | None = None,
-    min_score: float = MIN_SCORE,
-) -> list[list[LinkedText]]:
-    """Links each image's texts to that image's objects."""
-    flat = [(text, found) for some, found in zip(texts, objects, strict=True) for text in some]
-    linked = iter(linker.link([text for text, _ in flat], [found for _, found in flat], vocabulary, min_score))
-    return [[next(linked) for _ in some] for some in texts]
-
-
-def of_other_images(objects: Sequence[Sequence[ImageObject] | None]) -> list[Sequence[ImageObject] | None]:
-    """For the chance rate: each image gets another's objects, in a fixed shuffle. Rows of one image do not swap."""
-    distinct = list(dict.fromkeys(tuple(some) for some in objects if some is not None))
-    if len(distinct) < 2:
-        return [None] * len(objects)
-    other = {some: distinct[place] for some, place in zip(distinct, derangement(len(distinct)), strict=True)}
-    return [None if some is None else other[tuple(some)] for some in objects]

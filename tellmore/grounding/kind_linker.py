@@ -19,6 +19,7 @@ from tellmore.grounding.links import MIN_SCORE, Link, LinkedText
 from tellmore.grounding.matching import MIN_COSINE, Matcher
 from tellmore.grounding.mentions import Reading, Role, read_sentence
 from tellmore.grounding.parsing import Sentences, parser_name
+from tellmore.grounding.phrases import attributes_of
 from tellmore.grounding.vocabulary import Vocabulary, likely_labels
 from tellmore.lexicon import lexicon
 from tellmore.records import ImageObject, Text
@@ -82,7 +83,8 @@ class KindLinker:
                     continue
                 checkable = known.knows(entity.senses) and mention.claimed
                 again = entity in met or bool(entity.may_be or entity.parts or entity.group)
-                link = Link(phrase, chosen[entity], entity.senses[0].name, checkable, again)
+                kind, attributes = entity.senses[0].name, attributes_of(phrase)
+                link = Link(phrase, chosen[entity], kind, checkable, again, mention.count, attributes)
                 (pronouns if mention.role in (Role.PRONOUN, Role.SUBSTITUTE) else links).append(link)
                 met.add(entity)
         seen = None if objects is None else tuple(objects)

@@ -7,7 +7,7 @@ from math import dist
 from tellmore.grounding import boxes
 from tellmore.grounding.phrases import Phrase
 from tellmore.grounding.relations import statements
-from tellmore.records import ImageObject, Text
+from tellmore.records import Box, ImageObject, Text
 
 STATUSES = LINKED, UNSUPPORTED, OUT_OF_VOCABULARY, NOT_AN_OBJECT = (
     "linked",
@@ -24,7 +24,8 @@ class Link:
     """`objects` are indices into the image's objects; none means that the phrase found no object.
 
     `kind` names what the phrase is about, and `known` says whether the source of the objects knows that kind.
-    `again` says whether the text has named that thing before, if the linker can tell.
+    `again` says whether the text has named that thing before, if the linker can tell. `count` is how many the phrase
+    names, or None for a plural without a number, and `attributes` are the words that describe them.
     """
 
     phrase: Phrase
@@ -32,6 +33,8 @@ class Link:
     kind: str = ""
     known: bool = False
     again: bool | None = None
+    count: int | None = None
+    attributes: tuple[str, ...] = ()
 
     @property
     def thing(self) -> str:
@@ -102,6 +105,9 @@ class LinkedText:
             last = here or last
         return shifts
 
+    def boxes_of(self, link: Link) -> list[Box]:
+        return [(self.objects or ())[index].box for index in link.objects]
+
     def links_in(self, sentence: int) -> list[Link]:
         return [link for link in self.links if link.phrase.sentence == sentence]
 
@@ -115,7 +121,10 @@ class LinkedText:
         pronouns = {link.phrase.start for link in self.pronouns}
         return {
             "phrases": [
-                link.to_json() | ({"pronoun": True} if link.phrase.start in pronouns else {}) for link in self.mentions
+                link.to_json()
+                | {"boxes": [list(box) for box in self.boxes_of(link)]}
+                | ({"pronoun": True} if link.phrase.start in pronouns else {})
+                for link in self.mentions
             ],
             "set_aside": [_place(phrase) | {"status": NOT_AN_OBJECT} for phrase in self.set_aside],
         }

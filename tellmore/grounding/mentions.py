@@ -140,7 +140,7 @@ def _mention(sentence: str, span: Any) -> Mention:
         Phrase(sentence[span.start_char : span.end_char], span.start_char, span.end_char, 0, lemma, plural),
         role,
         senses,
-        _count(words, plural or any(kind.is_a("crowd") for kind in senses)),
+        count_of(words, plural or any(kind.is_a("crowd") for kind in senses)),
         definite=words[0] in _DEFINITE or "of the" in " ".join(words),
         contrasts=not _CONTRAST.isdisjoint(words) or (person and words[0] in ("his", "her", "their")),
         cues=Cues.of_modifiers(words),
@@ -176,7 +176,7 @@ def _names_a_thing(words: list[str], lemma: str, senses: tuple[Kind, ...], befor
     return not all(kind.is_a("not an object") for kind in senses)
 
 
-def _count(words: list[str], plural: bool) -> int | None:
+def count_of(words: list[str], plural: bool) -> int | None:
     for word, following in zip(words, [*words[1:], ""], strict=True):
         number = int(word) if word.isdecimal() and len(word) < 3 else _NUMBERS.get(word)
         # In "a two seat couch" the number counts no couches. "Two sheep" has no plural ending.

@@ -16,11 +16,12 @@ from functools import cache
 import numpy as np
 
 from tellmore.grounding.links import MIN_SCORE, Link, LinkedText
+from tellmore.grounding.mentions import count_of
 from tellmore.grounding.parsing import Sentences, parser_name
-from tellmore.grounding.phrases import Phrase, noun_chunks
+from tellmore.grounding.phrases import Phrase, attributes_of, noun_chunks
 from tellmore.grounding.spacy_model import english
 from tellmore.grounding.vocabulary import Vocabulary, likely_labels
-from tellmore.lexicon import lexicon
+from tellmore.lexicon import lexicon, words_of
 from tellmore.records import ImageObject, Text
 from tellmore.scoring.embeddings import SentenceEncoder
 
@@ -92,7 +93,8 @@ def _phrases(
 
 def _link(phrase: Phrase, objects: tuple[int, ...], known: Vocabulary) -> Link:
     senses = lexicon().of_label(phrase.text.rpartition(",")[2])  # the lexicon shapes no link, only the status of a miss
-    return Link(phrase, objects, senses[0].name, known.knows(senses))
+    count = count_of(words_of(phrase.text) or [""], phrase.plural)
+    return Link(phrase, objects, senses[0].name, known.knows(senses), count=count, attributes=attributes_of(phrase))
 
 
 def _strings(phrases: Sequence[Phrase], objects: Sequence[ImageObject]) -> list[str]:

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tellmore.lexicon import lexicon, words_of
+
 _ROOMS = frozenset(
     "room area space bedroom bathroom restroom washroom kitchen kitchenette office basement attic garage hallway hall "
     "corridor lobby foyer entryway nursery playroom livingroom den lounge studio interior".split()
@@ -13,6 +15,10 @@ _POSITIONS = frozenset(
     "distance".split()
 )
 _PICTURES = frozenset("image picture pic photo photograph scene shot view".split())
+_NO_ATTRIBUTES = frozenset(
+    "a an the this that these those his her its their my our your s each every both all some any several many few more "
+    "another other and or very one two three four five six seven eight nine ten eleven twelve".split()
+)
 _BEFORE_THE_PICTURE_ITSELF = re.compile(r"((this|it|here)( is|'s|s) )?")
 _AFTER_A_PICTURE_ON_A_WALL = re.compile(r" (is )?(hang|hung|above|over|on (the|a) (\w+ )?wall)")
 
@@ -31,6 +37,14 @@ class Phrase:
     def placed(self, sentence: int, offset: int) -> "Phrase":
         """A phrase of a lone sentence, as part of a text in which that sentence starts at `offset`."""
         return replace(self, start=offset + self.start, end=offset + self.end, sentence=sentence)
+
+
+def attributes_of(phrase: Phrase) -> tuple[str, ...]:
+    """The words that describe the thing, in order: "a pair of small red hot dogs" has `small` and `red`."""
+    words = words_of(re.split(r" of |['’]s ", phrase.text)[-1])
+    name = lexicon().look_up(words) if words else None
+    modifiers = words[: -(name.length if name else 1)]
+    return tuple(word for word in modifiers if word not in _NO_ATTRIBUTES and not word.isdecimal())
 
 
 def noun_chunks(sentence: str, parse: Any) -> list[tuple[Phrase, bool]]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,24 @@ from tellmore.decoding.presets import without_seed
 from tellmore.discourse import Linker, SentenceOrder, fit_sentence_order, load_linker
 from tellmore.discourse.measures import profile
 from tellmore.discourse.sentence_order import FEWEST_PARAGRAPHS
-from tellmore.grounding.linkers import DEFAULT_LINKER
+from tellmore.grounding.linker_table import DEFAULT_LINKER
+from tellmore.grounding.linkers import needs_of
+from tellmore.grounding.objects import FoundObjects, ObjectFinder
+from tellmore.grounding.pipeline import Grounded, ground
 from tellmore.records import Data, DataLike
 from tellmore.report import Exhibit, render_study
 from tellmore.report.output import Output
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.pretrained import remembered_revisions, revision
 from tellmore.runtime.processes import is_first_process, one_at_a_time, training_alone
 from tellmore.runtime.storage import name_to_load
 from tellmore.sample import write_sample
-from tellmore.scoring.catalogue import check_metrics
-from tellmore.study.grounding import Grounding, ground
-from tellmore.study.material import Material
-from tellmore.study.objects import ObjectFinder, Source
+from tellmore.scoring.markup import without_markup
+from tellmore.study.data import StudyData
 from tellmore.study.reading import from_predictions
 from tellmore.study.results import assemble
-from tellmore.study.text_scores import Scoring, score_systems
+from tellmore.study.text_scores import TextScoring
 from tellmore.study.writing import Decoding, from_model
 from tellmore.training import train
 
@@ -57,6 +60,7 @@ def study(
     metrics: Sequence[str] = METRICS,
     tokenizer: str = "ptb",
     word_vectors: str | Path | None = None,
+    plain: bool = False,
     linker: str = DEFAULT_LINKER,
     embedding_model: str | None = None,
     detector: str | None = None,
@@ -79,6 +83,7 @@ def study(
             SmolVLM-256M.
         predictions: A file of texts to study in place of a model's. As a `Data`, it can name its columns.
         tokenizer, word_vectors: For the text metrics, as `Scorer` takes them.
+        plain: Whether to remove Markdown, reasoning blocks and special tokens from the texts before judging them.
         detector: Finds objects where the data has none; `"none"` does without. By default the checkpoint's own
             detector, or DETR.
         objects: A file or folder of objects, as `read_objects` takes it, in place of the data's and the detector's.
@@ -89,38 +94,36 @@ def study(
             By default the references of the data's train split.
         examples: How many images the report shows.
     """
-    scoring = Scoring(check_metrics(metrics), tokenizer, word_vectors, device)
-    scoring.check()
+    scoring = TextScoring(metrics, tokenizer, word_vectors, plain)
     chosen_linker = load_linker(linker, embedding_model, device)
     _check_request(data, model, predictions, data_dir, decoding)
     source, texts = (None if one is None else Data.of(one) for one in (data, predictions))
     output = Output(out, source.path if source else None, texts.path if texts else None)
-    finder = ObjectFinder(file=objects, detector=detector, labels=vocabulary, min_score=min_object_score, device=device)
-    finder.check()
+    finder = ObjectFinder(file=objects, detector=detector, labels=vocabulary, min_score=min_object_score)
     if embedding_model is not None:
         revision(name_to_load(embedding_model))  # a misspelt name should fail now, and not after the texts are written
     order = None if order_corpus is None else fit_sentence_order(order_corpus)
 
-    with output.claimed():
+    with output.claimed(), on_device(device):
         if texts is not None:
-            material = from_predictions(texts, source, data_dir, split, limit, finder)
+            studied = from_predictions(texts, source, data_dir, split, limit, finder)
         else:
             if source is None:
                 sample, model = _prepare_sample(Path(out), output.work, model, device)
                 source = Data(sample)
-            material = from_model(
+            studied = from_model(
                 model, source, data_dir, split, limit, decoding or Decoding(), finder, device, output.work, judged=True
             )
         if is_first_process():
-            output.write_predictions(material.predictions)
-        sources = material.sources or finder.find(
-            material.examples, material.pictures, material.settings.get("model", {})
-        )
+            output.write_predictions(studied.predictions)
+        sources = studied.sources or []
+        if not sources and "objects" in needs_of(chosen_linker):  # here, so that all processes share the detection
+            sources = finder.find(studied.examples, studied.pictures, studied.settings.get("model"))
         if not is_first_process():
             return None
-        if order is None and len(material.paragraphs) >= FEWEST_PARAGRAPHS:
-            order = SentenceOrder(material.paragraphs)
-        return _judge(material, scoring, chosen_linker, sources, order, examples, output)
+        if order is None and len(studied.paragraphs) >= FEWEST_PARAGRAPHS:
+            order = SentenceOrder(studied.paragraphs)
+        return _judge(studied, scoring, chosen_linker, sources, order, examples, output)
 
 
 def _check_request(
@@ -151,25 +154,41 @@ def _prepare_sample(out: Path, work: Path, model: str | Path | None, device: str
 
 
 def _judge(
-    material: Material,
-    scoring: Scoring,
+    studied: StudyData,
+    scoring: TextScoring,
     linker: Linker,
-    sources: Sequence[Source],
+    sources: Sequence[FoundObjects],
     order: SentenceOrder | None,
     examples: int,
     output: Output,
 ) -> Study:
-    runs_of = _runs_by_system(material.texts)
-    scored = score_systems(material, runs_of, scoring)
-    grounding = ground(material, runs_of, linker, sources)
-    people = profile(grounding.references.own)
-    profiles = {name: profile(texts.own) for name, texts in grounding.systems.items()}
-    results = assemble(material, runs_of, scored, grounding, people, profiles, linker.record(), order)
+    runs_of = _runs_by_system(studied.texts)
+    runs = {name: {run: [row.text for row in studied.texts[run]] for run in own} for name, own in runs_of.items()}
+    scored = scoring.score(studied.examples, runs, studied.read_contexts)
+    systems, references = _ground(studied, runs_of, linker, sources, scoring.plain)
+    people = profile(references.linked)
+    profiles = {name: profile(texts.linked) for name, texts in systems.items()}
+    results = assemble(studied, runs_of, scored, systems, references, people, profiles, linker.record(), order)
     output.write_results(results)
 
     heatmaps = {name: own.heatmaps for name, own in profiles.items()}
-    page = render_study(results, people.heatmaps, heatmaps, _exhibits(material, runs_of, grounding, examples))
+    page = render_study(results, people.heatmaps, heatmaps, _exhibits(studied, runs_of, systems, references, examples))
     return Study(results, output.write_report(page))
+
+
+def _ground(
+    studied: StudyData, runs_of: dict[str, list[str]], linker: Linker, sources: Sequence[FoundObjects], plain: bool
+) -> tuple[dict[str, Grounded], Grounded]:
+    """Links all texts at once, and returns those of each system and the references."""
+    _log.info("Linking noun phrases to objects")
+    runs = [studied.texts[run] for own in runs_of.values() for run in own]
+    texts = [[*(run[row].text for run in runs), *example.references] for row, example in enumerate(studied.examples)]
+    if plain:
+        texts = [[without_markup(text).text for text in row] for row in texts]
+    grounded = ground(studied.examples, texts, linker, sources, studied.pictures, chance=True)
+    bounds = pairwise(accumulate(map(len, runs_of.values()), initial=0))
+    systems = {name: grounded.part(*bound) for name, bound in zip(runs_of, bounds, strict=True)}
+    return systems, grounded.part(len(runs), None)
 
 
 def _runs_by_system(names: Iterable[str]) -> dict[str, list[str]]:
@@ -183,25 +202,27 @@ def _runs_by_system(names: Iterable[str]) -> dict[str, list[str]]:
     return runs
 
 
-def _exhibits(material: Material, runs_of: dict[str, list[str]], grounding: Grounding, count: int) -> list[Exhibit]:
+def _exhibits(
+    studied: StudyData, runs_of: dict[str, list[str]], systems: dict[str, Grounded], references: Grounded, count: int
+) -> list[Exhibit]:
     """Evenly spaced through the data and not picked for their texts. Those with an image come first."""
-    images = {picture.example.id: picture.path for picture in material.pictures}
-    places = [place for place, example in enumerate(material.examples) if example.id in images]
-    places = places or list(range(len(material.examples)))
+    images = {picture.example.id: picture.path for picture in studied.pictures}
+    places = [place for place, example in enumerate(studied.examples) if example.id in images]
+    places = places or list(range(len(studied.examples)))
     count = min(count, len(places))
-    places, first = [places[step * len(places) // count] for step in range(count)], next(iter(material.texts.values()))
+    places, first = [places[step * len(places) // count] for step in range(count)], next(iter(studied.texts.values()))
     attention = {}
-    if material.attention and places:
-        found = material.attention([material.pictures[at] for at in places], [first[at].text.string for at in places])
+    if studied.attention and places:
+        found = studied.attention([studied.pictures[at] for at in places], [first[at].text.string for at in places])
         attention = dict(zip(places, found, strict=True))
     return [
         Exhibit(
-            id=material.examples[place].id,
-            image=images.get(material.examples[place].id),
-            references=grounding.references.own[place],
-            texts={name: texts.own[place][0] for name, texts in grounding.systems.items()},
-            cut_off=frozenset(name for name, runs in runs_of.items() if material.texts[runs[0]][place].cut_off),
-            context=material.examples[place].context if material.read_contexts else None,
+            id=studied.examples[place].id,
+            image=images.get(studied.examples[place].id),
+            references=references.linked[place],
+            texts={name: texts.linked[place][0] for name, texts in systems.items()},
+            cut_off=frozenset(name for name, runs in runs_of.items() if studied.texts[runs[0]][place].cut_off),
+            context=studied.examples[place].context if studied.read_contexts else None,
             attention=attention.get(place),
         )
         for place in places

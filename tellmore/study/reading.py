@@ -7,14 +7,14 @@ from pathlib import Path
 
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.features import check_images
+from tellmore.grounding.objects import ObjectFinder
 from tellmore.records import Data, Example, in_split
 from tellmore.records.hub_datasets import PendingImages
 from tellmore.records.joined import Systems, all_ids, joined_example, line_up, match_rows, read_systems
 from tellmore.records.sources import read_data
 from tellmore.records.text_rows import are_positions
 from tellmore.runtime.errors import InputError, some_of
-from tellmore.study.material import Material, check_references, with_region_labels
-from tellmore.study.objects import ObjectFinder
+from tellmore.study.data import StudyData, check_references, with_region_labels
 from tellmore.study.selection import select
 
 
@@ -25,7 +25,7 @@ def from_predictions(
     split: str | None,
     limit: int | None,
     finder: ObjectFinder,
-) -> Material:
+) -> StudyData:
     """A row whose image is absent is still scored."""
     if data is None and (split or data_dir):
         raise InputError("--split and --data-dir need --data")
@@ -57,7 +57,7 @@ def from_predictions(
         "split": split,
         "limit": limit,
     }
-    return Material(
+    return StudyData(
         examples, texts, pictures, skipped, len(examples), settings, notes, training_paragraphs(known, examples)
     )
 

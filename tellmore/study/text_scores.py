@@ -9,7 +9,6 @@ from typing import Any
 
 from tellmore.records import Example, Text
 from tellmore.records.files.word_vectors import WordVectorFile
-from tellmore.runtime.devices import on_device
 from tellmore.runtime.progress import progress
 from tellmore.scoring import Scorer, Scores, average, compare, intervals
 from tellmore.scoring.catalogue import check_metrics, find_metric
@@ -73,24 +72,6 @@ class TextScoring:
             "comparisons": [asdict(comparison) for comparison in compare(averaged)],
             "copying": _copying(examples, self.tokenizer, ciders, control) if has_contexts and control else None,
         }
-
-
-@dataclass(frozen=True)
-class Scoring:
-    metrics: Sequence[str]
-    tokenizer: str
-    word_vectors: str | Path | None
-    device: str | None
-
-    def check(self) -> None:
-        TextScoring(self.metrics, self.tokenizer, self.word_vectors)
-
-
-def score_systems(material: Any, runs_of: Mapping[str, Sequence[str]], scoring: Scoring) -> dict[str, Any]:
-    runs = {name: {run: [row.text for row in material.texts[run]] for run in own} for name, own in runs_of.items()}
-    with on_device(scoring.device):
-        settings = TextScoring(scoring.metrics, scoring.tokenizer, scoring.word_vectors)
-        return settings.score(material.examples, runs, material.read_contexts)
 
 
 def _entry(mean: Scores, runs: Mapping[str, Scores]) -> dict[str, Any]:

@@ -11,14 +11,15 @@ from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, generate_texts, loa
 from tellmore.decoding.presets import Run
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.features import check_images, require_inputs
+from tellmore.grounding.objects import FoundObjects, ObjectFinder, guides
 from tellmore.records import Data, DataLike, Prediction
 from tellmore.report.output import PREDICTIONS, Output
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.pretrained import remembered_revisions
 from tellmore.runtime.processes import is_first_process
 from tellmore.runtime.storage import user_path
-from tellmore.study.material import Material, check_references, with_region_labels
-from tellmore.study.objects import ObjectFinder, Source, guides
+from tellmore.study.data import StudyData, check_references, with_region_labels
 from tellmore.study.selection import read_selection, typical_sentences
 
 _log = logging.getLogger(__name__)
@@ -67,10 +68,10 @@ def generate(
     Under a launcher the processes share the work, and the first writes the file.
     """
     data = Data.of(data)
-    output, decoding, finder = Output(out, data.path), decoding or Decoding(), ObjectFinder(device=device)
-    with output.claimed():
-        material = from_model(model, data, data_dir, split, limit, decoding, finder, device, output.work, judged=False)
-        return output.write_predictions(material.predictions) if is_first_process() else output.folder / PREDICTIONS
+    output, decoding, finder = Output(out, data.path), decoding or Decoding(), ObjectFinder()
+    with output.claimed(), on_device(device):
+        studied = from_model(model, data, data_dir, split, limit, decoding, finder, device, output.work, judged=False)
+        return output.write_predictions(studied.predictions) if is_first_process() else output.folder / PREDICTIONS
 
 
 def from_model(
@@ -85,7 +86,7 @@ def from_model(
     work: Path,
     *,
     judged: bool,
-) -> Material:
+) -> StudyData:
     runs = decoding.runs()
     chosen = read_selection(data, data_dir, split, limit, model, learns_order=judged)
     if len(chosen.examples) < len(chosen.everything):
@@ -137,7 +138,7 @@ def from_model(
         },
         "seeds": list(dict.fromkeys(decoding.seeds)),
     }
-    return Material(
+    return StudyData(
         examples=examples,
         texts=dict(texts),
         pictures=pictures,
@@ -157,7 +158,7 @@ def _as_spelt(name: str, given: str) -> str:
     return str(given / Path(name).relative_to(user_path(given))) if given.startswith("~") else name
 
 
-def _with_threshold(runs: Sequence[Run], sources: Sequence[Source]) -> list[Run]:
+def _with_threshold(runs: Sequence[Run], sources: Sequence[FoundObjects]) -> list[Run]:
     """`gr` takes the study's threshold for objects in place of its own, so that it aims at what it is judged on."""
     least = {"min_score": min(source.min_score for source in sources)}
     return [

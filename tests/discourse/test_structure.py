@@ -4,6 +4,7 @@ import pytest
 
 from tellmore import InputError
 from tellmore.discourse import SentenceOrder, fit_sentence_order, load_linker, rates, tallies, text_measures
+from tellmore.grounding.linkers import of_other_images
 from tellmore.records import ImageObject, Text, in_split, read_examples
 from tellmore.scoring import compare
 
@@ -90,9 +91,9 @@ def test_another_window_is_new_although_no_window_has_a_box(linked):
 
 def test_the_chance_rate_never_uses_an_images_own_objects():
     objects = [ROOM[:1], ROOM[:2], None, ROOM[:1], ROOM[:3]]
-    others = rates.of_other_images(objects)
+    others, _ = of_other_images(objects)
     assert [other is None or other == own for own, other in zip(objects, others, strict=True)] == [0, 0, 1, 0, 0]
-    assert rates.of_other_images([ROOM, ROOM]) == [None, None]
+    assert of_other_images([ROOM, ROOM])[0] == [None, None]
 
 
 def test_single_texts_get_every_measure():

@@ -55,7 +55,7 @@ def test_the_command_gives_offsets_into_the_text_and_indices_into_the_objects(cl
     row = json.loads(done.stdout)
     assert row["id"] == "17"
     place = {"text": "a white couch", "start": 18, "end": 31, "sentence": 1}
-    assert row["phrases"][-1] == {**place, "objects": [1], "status": "linked"}
+    assert row["phrases"][-1] == {**place, "objects": [1], "boxes": [list(BOX)], "status": "linked"}
 
 
 def test_the_command_names_a_row_without_objects(cli, jsonl):

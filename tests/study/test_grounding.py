@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from tellmore import InputError
+from tellmore.grounding.objects import ObjectFinder
 from tellmore.records import read_examples, read_predictions, write_examples
 from tellmore.study import Decoding, study
-from tellmore.study.objects import ObjectFinder
 
 
 @pytest.fixture(scope="module")

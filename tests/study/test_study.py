@@ -241,3 +241,14 @@ def test_sentences_that_differ_only_in_case_may_have_other_phrases(jsonl):
     )
     assert [row["id"] for row in rows] == ["1", "2"]
     assert [phrase["text"].lower() for phrase in rows[0]["phrases"]] == ["sink"]
+
+
+def test_plain_scores_and_links_a_text_without_its_markup_and_stores_it_as_written(jsonl, tmp_path):
+    text = "<think>Is that a dog?</think>**There is a red couch here.**"
+    rows = jsonl([{"id": 1, "text": text, "references": ["There is a red couch here."], "objects": []}])
+    system = study(predictions=rows, out=tmp_path / "out", metrics=["rouge_l"], plain=True).results["systems"][
+        "default"
+    ]
+    assert system["scores"]["rouge_l"] == pytest.approx(1)
+    assert system["grounding"]["statuses"]["unsupported"] == 1
+    assert json.loads((tmp_path / "out" / "predictions.jsonl").read_text())["text"] == text

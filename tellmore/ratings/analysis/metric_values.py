@@ -36,6 +36,7 @@ class MetricOptions:
     classifier: str | Path | None = None
     device: str | None = None
     plain: bool = False
+    vocabulary: str | Path | Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,13 @@ def measure(texts: Sequence[Prediction], metrics: Sequence[str], options: Metric
         values, signatures = _scored_values(texts, scored, options) if scored else ({}, {})
         if not linked:
             return Measured(values, signatures, None)
-        from tellmore.grounding.linkers import DEFAULT_LINKER, load_linker
+        from tellmore.grounding.linker_table import DEFAULT_LINKER
+        from tellmore.grounding.linkers import load_linker
         from tellmore.ratings.analysis.grounded import grounded_values
 
         linker = load_linker(options.linker or DEFAULT_LINKER, options.sentence_model)
         prepared = _for_linking(texts, options.plain, warn=not scored)
-        linked_values, record = grounded_values(prepared, linked, linker, options.detector, None)
+        linked_values, record = grounded_values(prepared, linked, linker, options.detector, options.vocabulary)
     return Measured(values | linked_values, signatures, record | ({"plain": True} if options.plain else {}))
 
 

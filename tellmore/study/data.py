@@ -3,22 +3,21 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from modeling_relation_transformer import WordAttention
 from tellmore.features import Picture, Skipped
+from tellmore.grounding.objects import FoundObjects, ObjectFinder
 from tellmore.records import Example, Prediction, Text
 from tellmore.records.folders import check_text_files
 from tellmore.records.objects import detected_objects
 from tellmore.runtime.errors import InputError, some_of
-from tellmore.study.objects import ObjectFinder, Source
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Material:
+class StudyData:
     """`texts` has, for each system, one prediction for each of `examples`, in their order.
 
     `pictures` are the examples whose image opens, and `skipped` those whose image does not. `rows` counts the rows
@@ -35,7 +34,7 @@ class Material:
     paragraphs: list[Text] = field(default_factory=list)  # of the train split, to fit sentence order on
     read_contexts: bool = False
     attention: Callable[[Sequence[Picture], Sequence[str]], list[WordAttention]] | None = None  # of pictures and texts
-    sources: list[Source] | None = None  # of the objects, if a decoder needed them
+    sources: list[FoundObjects] | None = None  # of the objects, if a decoder needed them
 
     @property
     def predictions(self) -> list[Prediction]:
@@ -45,10 +44,10 @@ class Material:
 def with_region_labels(examples: Sequence[Example], finder: ObjectFinder) -> list[Example]:
     """Labelled regions are the objects of examples that have none, unless `finder` is to look elsewhere."""
     rows = [(one, one.regions) for one in examples if one.regions and one.regions.has_labels and one.objects is None]
-    if not rows or finder.file is not None or finder.detector not in (None, "none"):
+    if not rows or finder.file is not None or finder.names_detector:
         return list(examples)
     try:
-        found = detected_objects(rows, finder.labels if isinstance(finder.labels, str | Path) else None).objects
+        found = detected_objects(rows, finder.labels_file).objects
     except InputError as error:  # the features serve without their labels
         _log.warning("the regions' labels are not used: %s", error)
         return list(examples)

@@ -1,0 +1,25 @@
+"""The table of linkers. It imports none of them, so that the command line can read it at once."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class LinkerEntry:
+    """One linker.
+
+    Args:
+        factory: `module:name` of a callable that takes a `SentenceEncoder` and returns the `Linker`.
+        summary: How it links, for the command line's help.
+        needs: `objects` if it chooses among given or detected objects, and `image` if it looks at the image.
+    """
+
+    factory: str
+    summary: str
+    needs: tuple[str, ...]
+
+
+LINKERS = {
+    "kinds": LinkerEntry("tellmore.grounding.kind_linker:KindLinker", "by the head noun's kind", ("objects",)),
+    "paper": LinkerEntry("tellmore.grounding.paper_linker:PaperLinker", "by embedding similarity", ("objects",)),
+}
+DEFAULT_LINKER = "kinds"
