@@ -14,7 +14,7 @@ FORMAT = 1
 DRAFT_MARK = "(automatic draft, needs review)"
 # Also what is left of a mark that was only partly deleted.
 MARK_PATTERN = re.compile(
-    r"\(\s*automatic(\s+draft|\W*$)|draft\W+needs\s+review|automatic\s+draft\W+needs|needs\s+review\s*\)", re.IGNORECASE
+    r"(?i)\(\s*automatic(\s+draft|\W*$)|draft\W+needs\s+review|automatic\s+draft\W*(needs|$)|needs\s+review\s*\)"
 )
 _LONGEST_QUOTE = 80
 
@@ -147,6 +147,7 @@ class AppliedDrafts:
     changed: tuple[Path, ...]
     left: Mapping[Path, str]
     _left_key: ClassVar[str] = "copy"
+    _done: ClassVar[str] = "changed"
     _not_done: ClassVar[str] = "not applied"
 
     def to_json(self) -> dict[str, object]:
@@ -157,9 +158,9 @@ class AppliedDrafts:
     def summary(self) -> str:
         """The result as the command prints it."""
         lines = [
-            *(f"{path}: changed" for path in self.changed),
+            *(f"{path}: {self._done}" for path in self.changed),
             *(f"{path}: {self._not_done}, because {cause}" for path, cause in self.left.items()),
-            f"{counted(len(self.changed), 'page')} changed" + (f"; {len(self.left):,} not" if self.left else ""),
+            f"{counted(len(self.changed), 'page')} {self._done}" + (f"; {len(self.left):,} not" if self.left else ""),
         ]
         return "\n".join(map(visible, lines))
 
@@ -167,11 +168,11 @@ class AppliedDrafts:
 class RestoredPages(AppliedDrafts):
     """The result of `undo_drafts`: the pages that `changed` back, and each page that was `left`, with the cause."""
 
-    _left_key, _not_done = "page", "not restored"
+    _left_key, _done, _not_done = "page", "restored", "not restored"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def _short(text: str) -> str:

@@ -13,7 +13,9 @@ Root = Annotated[
 ]
 Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The limit for one download, start to end.")]
 MaxMegabytes = Annotated[float, typer.Option(metavar="N", help="The limit for one download.")]
-Contact = Annotated[str | None, typer.Option(help="Your e-mail or web address, sent with each request.")]
+Contact = Annotated[
+    str | None, typer.Option(help="Your e-mail or web address, sent with each request. Wikimedia is slow without it.")
+]
 
 
 def alt_text(

@@ -23,8 +23,8 @@ _QUOTATION = re.compile(r"(?<!\w)([\"'])(?!\s)((?:(?!\1).)+)(?<!\s)\1(?!\w)")
 _TEMPLATE_TAG = re.compile(r"\{[{%]|<[?%]|\$\{")
 _LONGEST_ALT = 2000
 _DIFFERS = (
-    "the copy differs from its page in more than alt text. Look for a missing or stray quotation mark or bracket, and "
-    "make any other change in the page itself"
+    "the copy differs from its page in more than alt text. Look for a missing or stray quotation mark or bracket "
+    "(write &#39;, &quot; or &#93; for one that belongs to the text), and make any other change in the page itself"
 )
 
 
@@ -110,7 +110,8 @@ def _attribute_text(typed: str) -> str | None:
         return None if typed else ""
     value, quote = _on_one_line(next(filter(None, match.groups()), "")), typed[-1]
     has_quote = quote in "\"'" and quote in value
-    if has_quote and (re.search("[=<>]", value) or quote in _PUNCTUATION.sub("", _QUOTATION.sub(r"\2", value))):
+    looks_like_markup = re.search(rf"=\s*{re.escape(quote)}|{re.escape(quote)}\s*/?>|<[a-zA-Z/!]", value)
+    if has_quote and (looks_like_markup or quote in _PUNCTUATION.sub("", _QUOTATION.sub(r"\2", value))):
         return None
     return turbohtml.parse('<img alt="{}">'.format(value.replace('"', "&quot;"))).select("img")[0].attr("alt") or ""
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -20,6 +21,12 @@ _log = logging.getLogger(__name__)
 _REDIRECTS = 5
 _REFUSED_CONNECTIONS = 3
 _BUSY = frozenset({408, 429, 500, 502, 503, 504})
+# Wikimedia counts a client's requests to all its sites together, and allows more if the User-Agent has a contact.
+_WIKIMEDIA = re.compile(
+    r"(^|\.)(wiki(pedia|media|books|data|functions|news|quote|source|versity|voyage)|wiktionary|mediawiki)\.org\.?$"
+)
+_PER_MINUTE_ANONYMOUS, _PER_MINUTE_WITH_CONTACT = 10, 200
+_CONTACT = re.compile(r"\w@[\w-]+\.\w|https?://\w|\bUser:\S")
 
 
 @dataclass(frozen=True)
@@ -29,10 +36,11 @@ class Fetching:
     Attributes:
         seconds: The limit for one download, from connecting to the last byte, with all its redirects.
         megabytes: The limit for one download, after decompression.
-        rate: Requests a second to one host.
+        rate: Requests a second to one host. Wikimedia's own limit also applies to its sites.
         attempts: How often a busy server is asked.
         patience: The longest wait, in seconds. A host that asks for more is left alone.
-        contact: An e-mail or web address for the `User-Agent` header.
+        contact: An e-mail or web address for the `User-Agent` header. Without one, Wikimedia allows 10 requests a
+            minute.
     """
 
     seconds: float = 30
@@ -76,6 +84,7 @@ class Fetcher:
         self._next_turn: dict[str, float] = {}
         self._busy_until: dict[str, float] = {}
         self._refusals: Counter[str] = Counter()
+        self._next_for_wikimedia: float | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -105,6 +114,8 @@ class Fetcher:
                 raise FetchError("not an http or https address", lasting=True)
             host = address.netloc.decode()
             self._wait_for(host)
+            if _WIKIMEDIA.search(address.host):
+                self._wait_for_wikimedia()
             started = time.monotonic()
             try:
                 response, body = self._request(address, seconds_left)
@@ -140,6 +151,16 @@ class Fetcher:
         if busy > 5:
             _log.info("Waiting %.0f s for %s", busy, host)
         time.sleep(max(0, busy, self._next_turn.get(host, 0) - time.monotonic()))
+
+    def _wait_for_wikimedia(self) -> None:
+        has_contact = _CONTACT.search(self._settings.contact or "")
+        per_minute = _PER_MINUTE_WITH_CONTACT if has_contact else _PER_MINUTE_ANONYMOUS
+        if self._next_for_wikimedia is not None:
+            time.sleep(max(0, self._next_for_wikimedia - time.monotonic()))
+        elif not has_contact:
+            advice = "To go faster, give --contact with your e-mail address or an https:// address"
+            _log.warning("Wikimedia allows %d requests a minute without a contact. %s", per_minute, advice)
+        self._next_for_wikimedia = time.monotonic() + 60 / per_minute
 
     def _request(self, address: "httpx2.URL", seconds: float) -> tuple["httpx2.Response", bytes]:
         """A blocking client limits only each read, which a server evades by sending a byte at a time.

@@ -27,8 +27,10 @@ _SVG_SIDE = 512
 _STATIC_FOLDERS = ("", "static", "public")
 _SITE_PREFIX = re.compile(r"^(\{\{-?\s*site\.(base)?url\s*-?\}\})+/?")
 _URL_FILTER = re.compile(r"^\{\{\s*[\"']/?([^\"']+)[\"']\s*\|\s*(relative|absolute)_url\s*\}\}$")
-_WIKIMEDIA_THUMBNAIL = re.compile(r"^(https://upload\.wikimedia\.org/.+/thumb/.+/(?:[a-z0-9-]+-)?)\d+(px-[^/]+)$")
-_WIKIMEDIA_WIDTH = 330  # Wikimedia refuses widths outside a short list, which older pages do not keep to
+_WIKIMEDIA_THUMBNAIL = re.compile(
+    r"^(https?://(?:upload|thumb)\.wikimedia\.org/[^?#]+/thumb/[^?#]+/(?:[a-z][a-z0-9-]*?-)?)\d+(?=px-)"
+)
+_WIKIMEDIA_WIDTHS = (330, 500, 960, 1280, 1920, 3840)  # it refuses widths in between, which older pages use
 
 
 class NoPicture(Exception):
@@ -47,12 +49,12 @@ class Pictures:
     file: PageFile | None
     fetcher: Fetcher | None
 
-    def open(self, addresses: Sequence[str]) -> Image.Image:
-        """The first address that gives a picture, as a viewer shows it."""
+    def open(self, addresses: Sequence[str], width: int = 0) -> Image.Image:
+        """Opens the first address that gives an image. Wikimedia is asked for a thumbnail of at least `width`."""
         failures: list[NoPicture] = []
         for address in addresses:
             try:
-                return _decode(self._content(address))
+                return _decode(self._content(address, width))
             except NoPicture as error:
                 if not error.lasting:
                     raise
@@ -108,7 +110,7 @@ class Pictures:
             raise NoPicture("the image is outside the site's folder. If the site starts higher up, give --root")
         raise NoPicture("the image's file is not there")
 
-    def _content(self, address: str) -> bytes:
+    def _content(self, address: str, width: int) -> bytes:
         if address[:5].lower() == "data:":
             return _embedded(address)
         if (url := self.url(address)) is None:
@@ -122,13 +124,19 @@ class Pictures:
             self._path(address)  # a local file that is absent is the better explanation
             raise NoPicture("the image is remote. Give --fetch to download it")
         try:
-            return _fetch(self.fetcher, url)
+            return _fetch(self.fetcher, url, width)
         except FetchError as error:
             raise NoPicture(f"the image was not fetched: {error}", lasting=error.lasting) from error
 
 
-def _fetch(fetcher: Fetcher, url: str) -> bytes:
-    if (standard := _WIKIMEDIA_THUMBNAIL.sub(rf"\g<1>{_WIKIMEDIA_WIDTH}\2", url)) != url:
+def standard_thumbnail(url: str, width: int) -> str:
+    """The address of a Wikimedia thumbnail in the first served width from `width` up. Other addresses stay."""
+    served = next((served for served in _WIKIMEDIA_WIDTHS if served >= width), _WIKIMEDIA_WIDTHS[-1])
+    return _WIKIMEDIA_THUMBNAIL.sub(rf"\g<1>{served}", url)
+
+
+def _fetch(fetcher: Fetcher, url: str, width: int) -> bytes:
+    if (standard := standard_thumbnail(url, width)) != url:
         try:
             return fetcher.get(standard)
         except FetchError as error:

@@ -31,7 +31,7 @@ def test_a_second_build_opens_only_the_images_that_changed(site, png, tmp_path, 
     build_corpus(folder, tmp_path / "c")
     before = {path: path.read_bytes() for path in (tmp_path / "c" / "resized").iterdir()}
     opened, real = [], Pictures.open
-    monkeypatch.setattr(Pictures, "open", lambda self, addresses: opened.extend(addresses) or real(self, addresses))
+    monkeypatch.setattr(Pictures, "open", lambda self, urls, size: opened.extend(urls) or real(self, urls, size))
     build_corpus(site({"b.png": png(2)}), tmp_path / "c")
     assert opened == ["b.png"]
     assert sum(path.read_bytes() != content for path, content in before.items()) == 1

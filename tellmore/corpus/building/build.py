@@ -20,7 +20,7 @@ from tellmore.pages.addresses import absolute, file_name
 from tellmore.pages.fetching import Fetcher, Fetching
 from tellmore.pages.finding import Paths
 from tellmore.pages.pictures import NoPicture, Pictures
-from tellmore.runtime.errors import InputError
+from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.progress import progress
 from tellmore.runtime.storage import digest, user_path
 
@@ -67,8 +67,6 @@ def build_corpus(
         raise InputError("give saved pages, or Wikipedia's articles with --title or --titles")
     if folder.path.is_file():
         raise InputError(f"{out}: this is a file, and --out must be a folder")
-    if wanted and api is None and not fetching.contact:
-        _log.warning("Wikimedia asks for a way to reach you, and may refuse requests without one: give --contact")
 
     skipped: list[str] = []
     entries: list[Entry] = []
@@ -101,6 +99,8 @@ def build_corpus(
             skipped=tuple(skipped),
         )
         folder.write(entries, splits, corpus)
+    if folder.enlarged:
+        _log.warning("these images were enlarged to over twice their size: %s", some_of(folder.enlarged, 3))
     _warn_about(corpus)
     return corpus
 

@@ -4,13 +4,13 @@ import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL import Image
 
 from tellmore.corpus.building.results import COUNTS_FILE, FORMAT, BuiltCorpus, Entry
-from tellmore.pages.pictures import Pictures
+from tellmore.pages.pictures import Pictures, standard_thumbnail
 from tellmore.records.files.text_files import check_format, read_json
 from tellmore.records.published.concadia import IMAGE_FOLDER, RECORDS_FILE
 from tellmore.runtime.errors import InputError, some_of
@@ -22,7 +22,10 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class CorpusFolder:
+    """The files of a build. `enlarged` collects the images that were stored at over twice their own size."""
+
     path: Path
+    enlarged: list[str] = field(default_factory=list)
 
     @property
     def downloads(self) -> Path:
@@ -53,11 +56,14 @@ class CorpusFolder:
 
     def store_image(self, filename: str, addresses: Sequence[str], pictures: Pictures, size: int) -> str:
         """Writes the image, squashed to a square as Concadia's are, and returns a digest of it."""
-        source = (pictures.url(addresses[0]) if addresses else None) or pictures.key(addresses)
+        url = pictures.url(addresses[0])
+        source = standard_thumbnail(url, size) if url else pictures.key(addresses)
         kept, target = self.downloads / f"{digest([FORMAT, source, size])}.image", self.path / IMAGE_FOLDER / filename
         if not kept.is_file():
-            square = pictures.open(addresses).resize((size, size), Image.Resampling.LANCZOS)
-            write_bytes(kept, plain_jpeg(square, size, quality=90))
+            image = pictures.open(addresses, size)
+            if 2 * max(image.size) < size:
+                self.enlarged.append(filename)
+            write_bytes(kept, plain_jpeg(image.resize((size, size), Image.Resampling.LANCZOS), size, quality=90))
         content = kept.read_bytes()
         if not target.is_file() or target.read_bytes() != content:  # an untouched file keeps its cached features
             write_bytes(target, content)
