@@ -24,7 +24,8 @@ from transformers.utils import logging
 
 import modeling_relation_transformer as ours
 from modeling_relation_transformer.kernels import has_bf16, packer
-from tellmore.backends.region_writer import RegionWriter
+from tellmore.backends import Request
+from tellmore.backends.own_models import RegionBackend
 from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, load_model, plan_runs
 from tellmore.features import Picture
 from tellmore.records import Example
@@ -124,11 +125,12 @@ def peers(model: Any, clock: Clock, quick: bool) -> None:
 
 def study(model: Any, clock: Clock, quick: bool) -> None:
     steps = STEPS // 4 if quick else STEPS
-    inputs, ids = regions(STUDY_IMAGES, clock.device), list(map(str, range(STUDY_IMAGES)))
+    inputs = regions(STUDY_IMAGES, clock.device)
+    requests = [Request(Picture(Example(str(row)), Path(), "")) for row in range(STUDY_IMAGES)]
     tokenizer = ours.train_word_tokenizer([" ".join(f"w{number}" for number in range(WORDS))])
     fast, stock = sharing(model).for_inference("fp32"), sharing(model, Stock)
     fast.generation_config.suppress_tokens = stock.generation_config.suppress_tokens = [model.config.eos_token_id]
-    writer = RegionWriter(fast, SimpleNamespace(tokenizer=tokenizer, regions="external"))
+    writer = RegionBackend(fast, SimpleNamespace(tokenizer=tokenizer, regions="external"))
 
     def separately(length: int) -> None:
         for run in RUNS:
@@ -136,7 +138,7 @@ def study(model: Any, clock: Clock, quick: bool) -> None:
 
     def together(length: int) -> None:
         writer.max_new_tokens = length
-        list(writer.write_all({"encoder_outputs": fast.encode(**inputs)}, RUNS, ids))
+        list(writer.decode({"encoder_outputs": fast.encode(**inputs)}, requests, RUNS))
 
     together(2)
     stock.generate(**inputs, max_new_tokens=2)
@@ -157,8 +159,8 @@ def smolvlm(_: Any, clock: Clock, quick: bool) -> None:
     ids = list(map(str, range(images)))
     with TemporaryDirectory() as folder:
         Image.effect_mandelbrot((512, 384), (-2, -1, 1, 1), 30).convert("RGB").save(path := Path(folder) / "a.png")
-        pictures = [Picture(Example(name), path, name) for name in ids]
-        inputs = writer._inputs(pictures)
+        requests = [Request(Picture(Example(name), path, name)) for name in ids]
+        inputs = writer.inputs(requests)
 
         def separately() -> None:
             for run in runs:
@@ -167,7 +169,7 @@ def smolvlm(_: Any, clock: Clock, quick: bool) -> None:
                 writer.model.generate(**inputs, **run.decoder.settings, **options)
 
         def together() -> None:
-            list(writer.write_all(writer.encode(pictures), runs, ids))
+            list(writer.generate_all(requests, runs))
 
         writer.model.generate(**inputs, max_new_tokens=2)
         seconds, _ = clock.race({"stock": separately, "study": together}, 1)

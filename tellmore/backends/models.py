@@ -1,50 +1,64 @@
-"""The one way to load a model."""
+"""The table of back ends, and loading a model through it. It imports no heavy library."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-import torch
-from transformers import AutoImageProcessor, AutoModelForImageTextToText, AutoProcessor, AutoTokenizer, ProcessorMixin
-
-from modeling_relation_transformer import ContextLSTMProcessor, OscarProcessor, RelationTransformerProcessor
-from modeling_relation_transformer.completeness import load_complete, require_vocabulary
-from modeling_relation_transformer.kernels import has_bf16, packer
-from modeling_relation_transformer.packed_weights import PRECISIONS
-from tellmore.backends.encodings import KeptEncodings
-from tellmore.backends.lstm_writer import LSTMWriter
-from tellmore.backends.oscar_writer import OscarWriter
-from tellmore.backends.prompted_writer import PromptedWriter
-from tellmore.backends.region_writer import RegionWriter
-from tellmore.backends.writer import Writer
-from tellmore.runtime.devices import find_device
+from tellmore.backends.interface import Backend, Capability, LoadedModel, ModelOptions
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import loading, revision
 from tellmore.runtime.storage import name_to_load
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-_WRITERS: dict[type, Callable[[Any, Any, int | None], Writer]] = {
-    RelationTransformerProcessor: RegionWriter,
-    ContextLSTMProcessor: LSTMWriter,
-    OscarProcessor: OscarWriter,
-}
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
 @dataclass(frozen=True)
-class LoadedModel:
-    """A writer, and `record`: the model's identity and every setting that shapes its texts."""
+class BackendEntry:
+    """A row of the table. `load` takes a model's name without its prefix, and `requires` names the modules it needs."""
 
-    name: str
-    writer: Writer
-    record: dict[str, Any]
+    description: str
+    load: Callable[[str, ModelOptions], LoadedModel]
+    requires: Sequence[str] = ()
 
 
-class _Captioner(ProcessorMixin):
-    """For a model that was saved with an image processor and a tokenizer, but no processor around them."""
+def _load_local(name: str, options: ModelOptions) -> LoadedModel:
+    from tellmore.backends.loading import load_local
 
-    def __init__(self, image_processor: Any, tokenizer: Any) -> None:
-        super().__init__(image_processor, tokenizer)
+    return load_local(model_source(name), options)
+
+
+_DEFAULT = "local"
+BACKENDS = {
+    _DEFAULT: BackendEntry("a checkpoint's folder, or a model on the Hub", _load_local, ("torch", "transformers")),
+}
+
+
+def register_backend(
+    prefix: str, description: str, load: Callable[[str, ModelOptions], Backend], *, requires: Sequence[str] = ()
+) -> None:
+    """Adds a back end, which then serves every model named `PREFIX:NAME`. An earlier one of yours is replaced.
+
+    Args:
+        load: Makes the back end from NAME and the user's options. A `Backend` subclass that takes those two will do.
+        requires: The modules that it needs. A missing one is named before anything is loaded.
+    """
+    if prefix == _DEFAULT or not re.fullmatch(r"[a-z][a-z0-9_-]+", prefix):  # one letter could be a Windows drive
+        raise InputError(f"a back end's prefix is a lower-case word other than {_DEFAULT!r}, not {prefix!r}")
+
+    def load_with_record(name: str, options: ModelOptions) -> LoadedModel:
+        backend, full_name = load(name, options), f"{prefix}:{name}"
+        record = {"revision": full_name, "precision": options.precision, "max_new_tokens": options.max_new_tokens}
+        if backend.can(Capability.INSTRUCTIONS):
+            prompt = default_prompt(options.sentences) if options.prompt is None else options.prompt
+            record |= {"prompt": prompt, "sentences": options.sentences or None}
+        elif options.prompt is not None:
+            raise InputError(f"{full_name} follows no instructions, so it takes no prompt")
+        return LoadedModel(full_name, backend, record | backend.record())
+
+    BACKENDS[prefix] = BackendEntry(description, load_with_record, requires)
 
 
 def load_model(
@@ -57,47 +71,37 @@ def load_model(
     device: str | None = None,
     keep_encodings: bool = False,
 ) -> LoadedModel:
-    """One of tellmore's checkpoints, a training run's folder, or any `AutoModelForImageTextToText` model.
+    """Loads a tellmore checkpoint or run, an `AutoModelForImageTextToText` model, or a registered `PREFIX:NAME`.
 
     tellmore's own models pass `precision` to `for_inference`. Others have no int8, and `auto` is bf16 on hardware that
-    has it. With `keep_encodings`, what a chat model on a CPU makes of each image is kept in the cache.
+    has it. With `keep_encodings`, a chat model on a CPU caches the output of its vision tower for each image.
     """
-    if precision not in PRECISIONS:
-        raise InputError(f"unknown precision {precision!r}: choose {', '.join(PRECISIONS)}")
-    name, place = model_source(str(name)), find_device(device)
-    if precision == "int8" and packer(precision, place) is None:
-        remedy = "this build of torch has no routine for it" if place.type == "cpu" else "add --device cpu"
-        raise InputError(f"the precision int8 cannot be had on {place.type}: {remedy}")
-    with loading(name):
-        version = revision(name)
-        processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
-        if not isinstance(processor, ProcessorMixin):
-            processor = _Captioner(AutoImageProcessor.from_pretrained(name), AutoTokenizer.from_pretrained(name))
-        ours = next((writer for kind, writer in _WRITERS.items() if isinstance(processor, kind)), None)
-        require_vocabulary(processor.tokenizer)
-        if ours:
-            if prompt is not None:
-                raise InputError(f"{name}: tellmore's own models take no prompt")
-            model = _weights(name, torch.float32, place).for_inference(precision)
-            precision, writer = model.inference_precision, ours(model, processor, max_new_tokens)
-        else:
-            if precision == "int8":
-                raise InputError(f"{name}: int8 is only for tellmore's own models. Choose auto, fp32 or bf16")
-            if precision == "auto":
-                precision = "bf16" if has_bf16(place) else "fp32"
-            model = _weights(name, torch.bfloat16 if precision == "bf16" else torch.float32, place)
-            writer = PromptedWriter(model, processor, prompt, sentences, max_new_tokens)
-    if keep_encodings and isinstance(writer, PromptedWriter) and place.type == "cpu":
-        writer.kept = KeptEncodings(version, model, processor)
-    return LoadedModel(name, writer, {"revision": version, "precision": precision, **writer.record()})
+    prefix, rest = _split(name)
+    if missing := [module for module in BACKENDS[prefix].requires if not find_spec(module)]:
+        raise InputError(f"{name}: the back end {prefix} needs {' and '.join(missing)} to be installed")
+    with on_device(device):
+        return BACKENDS[prefix].load(rest, ModelOptions(prompt, sentences, max_new_tokens, precision, keep_encodings))
 
 
-def _weights(name: str, dtype: torch.dtype, place: torch.device) -> Any:
-    return load_complete(AutoModelForImageTextToText, name, unused="pooler", dtype=dtype).to(place).eval()
+def backend_forms() -> str:
+    """Lists the ways to name a model, for help and errors."""
+    others = [f"{prefix}:NAME ({entry.description})" for prefix, entry in BACKENDS.items() if prefix != _DEFAULT]
+    return ", or ".join([BACKENDS[_DEFAULT].description, *others])
+
+
+def local_name(name: str | Path) -> str | None:
+    """Gives a model's folder or Hub name, or None if another back end serves it."""
+    prefix, rest = _split(name)
+    return name_to_load(rest) if prefix == _DEFAULT else None
+
+
+def _split(name: str | Path) -> tuple[str, str]:
+    prefix, colon, rest = str(name).partition(":")
+    return (prefix, rest) if colon and prefix in BACKENDS else (_DEFAULT, str(name))
 
 
 def model_source(name: str) -> str:
-    """The folder or Hub name to load. A training run stands for its best checkpoint."""
+    """Gives the folder or Hub name to load. A training run stands for its best checkpoint."""
     folder = Path(name := name_to_load(name))
     if folder.is_dir() and not (folder / "config.json").is_file():
         if (folder / "best" / "config.json").is_file():
@@ -107,4 +111,14 @@ def model_source(name: str) -> str:
         raise InputError(f"{name}: a model is a folder or a Hub name. For published weights, see `tellmore convert`")
     if not folder.exists() and (name.startswith((".", "/", "~")) or name.count("/") > 1):
         raise InputError(f"{name}: no such folder")
+    if not folder.exists() and ":" in name:
+        raise InputError(f"{name}: no such folder or back end. A model is {backend_forms()}")
     return name
+
+
+def default_prompt(sentences: int, task: str = "Describe this image") -> str:
+    """Gives the prompt that asks for this many sentences, or with 0 for any number."""
+    if not sentences:
+        return f"{task}."
+    number = _NUMBERS[sentences - 1] if sentences <= len(_NUMBERS) else sentences
+    return f"{task} in {number} {'sentences' if sentences > 1 else 'sentence'}."

@@ -18,7 +18,11 @@ def describe(
     decoders: Annotated[
         str | None,
         typer.Option(
-            "--decoders", "--decoder", metavar="g,b2,...", help="Default: g, or diverse beams for several candidates."
+            "--decoders",
+            "--decoder",
+            metavar="g,b2,...",
+            callback=options.known_decoders,
+            help=f"Default: g, or diverse beams for several candidates. {options.DECODERS_HELP}",
         ),
     ] = None,
     candidates: Annotated[int, typer.Option(min=1, metavar="N", help="Texts from each decoder.")] = 1,
@@ -33,16 +37,16 @@ def describe(
         int | None, typer.Option(min=0, metavar="N", help="Of each text; 0 for any. Default: 1, or 5 for a paragraph.")
     ] = None,
     max_new_tokens: options.MaxNewTokens = None,
-    detector: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For the links and the decoder gr.")] = None,
+    detector: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For links and steered decoders.")] = None,
     vocabulary: options.Vocabulary = None,
     precision: options.Precision = "auto",
     batch_size: options.BatchSize = None,
     device: options.Device = None,
 ) -> None:
     """Write a description, a caption or a paragraph for each image."""
-    from tellmore import corpus
+    from tellmore import describing
 
-    result = corpus.describe(
+    result = describing.describe(
         images,
         purpose=purpose,
         context=context,

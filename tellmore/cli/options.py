@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tellmore.backends.models import backend_forms
+from tellmore.decoding.decoders import Decoder, decoder_forms
 from tellmore.grounding.linker_table import LINKERS
 from tellmore.runtime.errors import InputError
 
@@ -18,8 +20,6 @@ def names(text: str) -> list[str]:
 
 def known_decoders(text: str | None) -> str | None:
     """Refuses a misspelt decoder at once, before the slow imports."""
-    from tellmore.decoding import Decoder
-
     for name in names(text or ""):
         Decoder.named(name)
     return text
@@ -29,15 +29,19 @@ DATA_HELP = (
     "A folder of images; JSON Lines, JSON, CSV, TSV or Parquet; COCO, Karpathy, Stanford or Flickr captions; "
     "concadia, tell_me_more or any data set on the Hub."
 )
+DECODERS_HELP = f"Choose from {decoder_forms()}."
 
 Data = Annotated[str, typer.Option(metavar="NAME|PATH", help=DATA_HELP)]
 DataDir = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of a named data set, or of its images.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps and so on. Found by itself if not given.")]
-Model = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="A checkpoint's folder, or a model on the Hub.")]
+Model = Annotated[str | None, typer.Option(metavar="NAME|PATH", help=f"The model: {backend_forms()}.")]
 Split = Annotated[str | None, typer.Option(help="The split to use, or all. Default: test, or what the model held out.")]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N usable rows.")]
 Decoders = Annotated[
-    str | None, typer.Option(metavar="g,b2,...", callback=known_decoders, help="Default: the paper's 11 decoders.")
+    str | None,
+    typer.Option(
+        metavar="g,b2,...", callback=known_decoders, help=f"Default: the paper's 11 decoders. {DECODERS_HELP}"
+    ),
 ]
 Seeds = Annotated[str, typer.Option(metavar="0,1,...", help="Each sampling decoder runs once for each seed.")]
 Prompt = Annotated[str | None, typer.Option(help="What a pretrained model is asked.")]

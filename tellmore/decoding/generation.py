@@ -1,81 +1,119 @@
-"""Texts for many pictures and many decoders."""
+"""The resumable generation loop, and texts for many pictures and many decoders."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
+from tellmore.backends.interface import Completion, LoadedModel, Objects, Request
 from tellmore.backends.models import DEFAULT_MODEL as DEFAULT_MODEL
-from tellmore.backends.models import LoadedModel
 from tellmore.backends.models import load_model as load_model
+from tellmore.decoding.decoders import DecoderRun
 from tellmore.decoding.journal import Journal
-from tellmore.decoding.presets import Decoder, Run
-from tellmore.decoding.steering import targets
-from tellmore.features import Picture
-from tellmore.records import ImageObject, Prediction, Text
+from tellmore.records import Prediction, Text
 from tellmore.runtime.memory import enough_memory
 from tellmore.runtime.processes import share_out
 from tellmore.runtime.progress import progress
 from tellmore.runtime.storage import digest, user_path
 
+if TYPE_CHECKING:
+    from tellmore.features import Picture
+
 _log = logging.getLogger(__name__)
+
+
+class Store(Protocol):
+    """Where the loop keeps finished work, under keys that cover all that shaped it."""
+
+    folder: Path
+
+    def missing(self, keys: Iterable[str]) -> set[str]: ...
+
+    def add(self, texts: Mapping[str, Any]) -> None: ...
+
+
+def generate_missing(
+    store: Store,
+    batches: Sequence[Sequence[str]],
+    write: Callable[[int, set[str]], Iterable[Mapping[str, Any]]],
+    size: int,
+    label: str = "Writing texts",
+) -> None:
+    """Generates what the store lacks, batch by batch. Under a launcher the processes share out the batches.
+
+    Args:
+        batches: The keys of each batch, which has at most `size` images.
+        write: Takes a batch's index and its missing keys, and yields results by key. Each is stored at once.
+        label: The title of the progress bar.
+    """
+    indices = {digest(keys): index for index, keys in enumerate(batches)}
+    missing_at_first = store.missing(chain(*batches))
+
+    def work(names: Sequence[str]) -> None:
+        share = {indices[name]: missing_at_first.intersection(batches[indices[name]]) for name in names}
+        missing = store.missing(chain(*share.values()))
+        for index, keys in share.items():
+            advance(len(keys - missing))  # another process wrote those
+            for results in write(index, keys & missing) if keys & missing else ():
+                store.add(new := {key: result for key, result in results.items() if key in missing})
+                advance(len(new))
+
+    advice = f"Choose a --batch-size below {size}. The texts that are finished are kept"
+    with progress(label, len(missing_at_first)) as advance, enough_memory(advice):
+        share_out(list(indices), work, store.folder)
 
 
 def generate_texts(
     model: LoadedModel,
-    pictures: Sequence[Picture],
-    runs: Sequence[Run],
+    pictures: Sequence["Picture"],
+    runs: Sequence[DecoderRun],
     work: Path,
     batch_size: int | None = None,
-    objects: Sequence[Sequence[ImageObject]] | None = None,
+    objects: Objects | None = None,
+    *,
+    prompts: Sequence[str] | None = None,
 ) -> list[Prediction]:
-    """One prediction for each run and picture. Texts that `work` holds from the same settings are not made again.
+    """Writes one prediction for each run and picture, and reuses those that `work` holds from the same settings.
 
-    `objects` are those of each picture, for the decoder `gr`. Under a launcher the processes share out the batches,
-    which are those of one process, and each returns all predictions.
+    `objects` are those of each picture, for a decoder that needs them, and `prompts` replace the model's own. Under a
+    launcher each process returns all predictions, and the batches are the same as for one process.
     """
-    writer, journal = model.writer, Journal(user_path(work), model.record)
-    ids, seen = [picture.example.id for picture in pictures], writer.prepare(pictures)
-    keys = {run.system: _keys(run, ids, seen, objects) for run in runs}
-    size, total = batch_size or writer.batch_size, len(runs) * len(pictures)
-    slices = [slice(start, start + size) for start in range(0, len(pictures), size)]
-
-    def lacking(run: Run, batch: slice) -> int:
-        return sum(key not in journal.texts for key in keys[run.system][batch])
-
-    batches = {digest([row[batch] for row in keys.values()]): batch for batch in slices}
-    at_first = {name: sum(lacking(run, batch) for run in runs) for name, batch in batches.items()}
-    new = sum(at_first.values())
+    model.check_decoders(run.decoder for run in runs)
+    for run in runs:
+        run.decoder.check_objects(objects)
+    journal, inputs = Journal(user_path(work), model.record), model.backend.prepare(pictures)
+    if prompts:
+        inputs = [digest(pair) for pair in zip(inputs, prompts, strict=True)]
+    requests = [
+        Request(
+            picture, prompts[row] if prompts else model.record.get("prompt"), objects=objects[row] if objects else ()
+        )
+        for row, picture in enumerate(pictures)
+    ]
+    keys = {run.system: [_key(run, *pair) for pair in zip(requests, inputs, strict=True)] for run in runs}
+    total, new = len(runs) * len(pictures), len(journal.missing(chain(*keys.values())))
     _log.info("Writing %d texts%s", new, f"; {total - new} were finished earlier" if new < total else "")
 
-    def write(names: Sequence[str]) -> None:
-        journal.refresh()
-        for name in names:
-            batch = batches[name]
-            advance(at_first[name] - sum(lacking(run, batch) for run in runs))  # another process wrote those
-            if wanted := [run for run in runs if lacking(run, batch)]:
-                inputs = writer.encode(pictures[batch])
-                for run, texts in writer.write_all(inputs, wanted, ids[batch], objects and objects[batch]):
-                    advance(lacking(run, batch))
-                    journal.add(dict(zip(keys[run.system][batch], texts, strict=True)))
+    # A batch is always decoded whole, since in bf16 a text can depend on the others in its batch.
+    size = batch_size or model.backend.batch_size
+    rows = [slice(start, start + size) for start in range(0, len(pictures), size)]
 
-    advice = f"Choose a --batch-size below {min(size, len(pictures))}. The texts that are finished are kept"
-    with progress("Writing texts", new) as advance, enough_memory(advice):
-        share_out(list(batches), write, journal.folder)
+    def write(batch: int, missing: set[str]) -> Iterator[dict[str, Completion]]:
+        wanted = [run for run in runs if missing.intersection(keys[run.system][rows[batch]])]
+        for run, found in model.backend.generate_all(requests[rows[batch]], wanted):
+            yield {key: texts[0] for key, texts in zip(keys[run.system][rows[batch]], found, strict=True)}
+
+    batches = [[key for run_keys in keys.values() for key in run_keys[batch]] for batch in rows]
+    generate_missing(journal, batches, write, min(size, len(pictures)))
     return [
-        Prediction(identity, Text(journal.texts[key].text), run.system, cut_off=journal.texts[key].cut_off)
+        Prediction(picture.example.id, Text(journal.texts[key].text), run.system, cut_off=journal.texts[key].cut_off)
         for run in runs
-        for identity, key in zip(ids, keys[run.system], strict=True)
+        for picture, key in zip(pictures, keys[run.system], strict=True)
     ]
 
 
-def _keys(
-    run: Run, ids: Sequence[str], seen: Sequence[str], objects: Sequence[Sequence[ImageObject]] | None
-) -> list[str]:
-    """A name for each text, from all that shapes it apart from the model."""
-    rows: list[list[object]] = [[run.decoder.name, run.seed, *row] for row in zip(ids, seen, strict=True)]
-    if run.decoder.needs_objects:
-        # The threshold acts through the targets alone, so two that leave the same objects share their texts.
-        settings = {**run.decoder.steering, "min_score": Decoder.named(run.decoder.name).steering["min_score"]}
-        for row, some in zip(rows, targets(run.decoder, objects), strict=True):
-            row += [settings, [vars(one) for one in some]]
-    return [digest(row) for row in rows]
+def _key(run: DecoderRun, request: Request, inputs: str) -> str:
+    """Names a text by all that shapes it apart from the model."""
+    decoder = run.decoder
+    return digest([decoder.name, run.seed, request.picture.example.id, inputs, *decoder.fingerprint(request.objects)])

@@ -7,22 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from tellmore import __version__
+from tellmore.backends import Capability
 from tellmore.decoding import DEFAULT_MODEL, Decoder, load_model, plan_runs
-from tellmore.describing.drafting import Drafter, Subject, most_candidates
+from tellmore.describing.drafting import Drafter, Subject
 from tellmore.describing.images import ImageInContext, Images, open_pictures
 from tellmore.describing.purposes import Context, choose_purpose
-from tellmore.describing.results import Candidate, Described, Descriptions
+from tellmore.describing.results import Descriptions
 from tellmore.features import Picture
 from tellmore.features.cache import Cache
 from tellmore.grounding.objects import ObjectFinder
 from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.progress import progress
-from tellmore.runtime.storage import digest, user_path
+from tellmore.runtime.storage import user_path
 
 _log = logging.getLogger(__name__)
 _MOST_CANDIDATES = 64
-_MOST_ROWS = 64  # beams of all images of a batch
 
 
 def describe(
@@ -45,7 +44,7 @@ def describe(
     batch_size: int | None = None,
     device: str | None = None,
 ) -> Descriptions:
-    """Texts for images, in the order given. A folder stands for all the images below it.
+    """Writes texts for images, in the order given. A folder stands for all the images below it.
 
         describe("bridge.jpg", context="The Forth Bridge in 1890")[0].text
 
@@ -60,7 +59,7 @@ def describe(
         report: An HTML file to write, which shows those links on the images.
         prompt: Asked in place of the purpose's own. The decoders then run without guidance.
         sentences: How many a chat model must write, or 0 for any number.
-        detector: Finds the objects for the links and for the decoder `gr`. The default is DETR.
+        detector: Finds the objects for the links and for steered decoders. The default is DETR.
         vocabulary: Labels, or a file with one a line: what a zero-shot detector looks for.
     """
     for name, value, least in (
@@ -81,8 +80,8 @@ def describe(
     finder = ObjectFinder(detector=detector, labels=vocabulary)
     needs_objects = links or any(decoder.needs_objects for decoder in chosen)
     if needs_objects and detector == "none":
-        raise InputError("links and the decoder gr need objects, so --detector cannot be none")
-    settings: dict[str, Any] = {"purpose": purpose, "decoders": [one.name for one in chosen], "seed": seed}
+        raise InputError("links and steered decoders need objects, so --detector cannot be none")
+    settings: dict[str, Any] = {"purpose": purpose, "decoders": [decoder.name for decoder in chosen], "seed": seed}
     if not pictures:
         return Descriptions([], settings)
 
@@ -95,17 +94,18 @@ def describe(
         device=device,
         keep_encodings=True,
     )
-    drafter = Drafter(loaded.writer, aim, chosen, candidates, seed)
+    loaded.check_decoders(chosen)
+    drafter = Drafter(loaded, aim, chosen, candidates, seed)
     settings["model"] = {"name": loaded.name} | {key: value for key, value in loaded.record.items() if key != "prompt"}
-    settings["guidance"] = drafter.guide and asdict(drafter.guide.weights)
+    settings["guidance"] = drafter.weights and asdict(drafter.weights)
     shaping = {"version": __version__, "aim": repr(aim), "decoders": repr(chosen), "candidates": candidates}
     cache = Cache("drafts", settings | shaping)
     contexts = [Context.of(given) for _, given in opened]
-    if loaded.writer.reads_context:
+    if loaded.backend.can(Capability.CONTEXTS):
         pictures = [_with_context(picture, given) for picture, given in opened]
         if purpose != "description":
             _log.warning("%s writes what it was trained to write, so it ignores the purpose", loaded.name)
-    elif not drafter.chat and (any(contexts) or purpose != "description"):
+    elif not drafter.chats and (any(contexts) or purpose != "description"):
         _log.warning("%s follows no instructions, so it ignores the context and the purpose", loaded.name)
 
     objects: Sequence[Any] = [None] * len(pictures)
@@ -114,7 +114,7 @@ def describe(
             (found,) = finder.find([picture.example for picture in pictures], pictures)
         objects, settings["detector"] = list(found.objects.values()), found.detector
     subjects = [Subject(*parts) for parts in zip(pictures, contexts, objects, strict=True)]
-    result = Descriptions(_draft_all(drafter, subjects, cache, batch_size), settings)
+    result = Descriptions(drafter.describe(subjects, cache, batch_size), settings)
     if links:
         with on_device(device):
             result = linking.with_links(result, pictures, [found])
@@ -124,7 +124,7 @@ def describe(
 
 
 def _with_context(picture: Picture, given: ImageInContext) -> Picture:
-    """The whole text, since the model cuts it by its own measure and says so."""
+    """Gives a picture its whole context. The model truncates it in its own tokens, and warns if it does."""
     text = (given.caption or "").strip() or given.paragraph
     return replace(picture, example=replace(picture.example, context=text))
 
@@ -135,34 +135,7 @@ def _decoders(names: Iterable[str] | None, candidates: int, seed: int) -> list[D
     usual = ["g" if candidates == 1 else f"db{candidates}"]
     decoders = [run.decoder for run in plan_runs(usual if names is None else names, [seed])]
     for decoder in decoders:
-        if (most := most_candidates(decoder, candidates)) < candidates:
-            _log.warning(
-                "%s gives only %d of the %d candidates; b%d would give all", decoder.name, most, *[candidates] * 2
-            )
+        if not decoder.samples and decoder.beams < candidates:
+            advice = f"b{candidates} would give all"
+            _log.warning("%s gives only %d of the %d candidates; %s", decoder.name, decoder.beams, candidates, advice)
     return decoders
-
-
-def _draft_all(drafter: Drafter, subjects: Sequence[Subject], cache: Cache, batch_size: int | None) -> list[Described]:
-    """Each batch's texts are kept, so that a job that is started again continues where it stopped."""
-    seen = drafter.writer.prepare([subject.picture for subject in subjects])
-    steered = any(decoder.needs_objects for decoder in drafter.decoders)
-    keys = [
-        digest([image, repr(one.context), repr(one.objects) if steered else None])
-        for image, one in zip(seen, subjects, strict=True)
-    ]
-    drafts = {key: [Candidate(**row) for row in cache.read_json(key) or ()] for key in keys}
-    pending = {key: subject for key, subject in zip(keys, subjects, strict=True) if not drafts[key]}
-    order = sorted(pending, key=lambda key: len(pending[key].text))  # so that little of a batch is padding
-    beams = max(decoder.settings.get("num_beams", 1) for decoder in drafter.decoders)
-    size = batch_size or min(drafter.writer.batch_size, _MOST_ROWS // beams)
-    with progress("Describing images", len(order)) as advance:
-        for start in range(0, len(order), size):
-            batch = order[start : start + size]
-            for key, texts in zip(batch, drafter.draft([pending[key] for key in batch]), strict=True):
-                drafts[key] = texts
-                cache.write_json(key, [candidate.to_json() for candidate in texts])
-            advance(len(batch))
-    return [
-        Described(one.picture.path, one.text or None, drafts[key], one.objects)
-        for key, one in zip(keys, subjects, strict=True)
-    ]

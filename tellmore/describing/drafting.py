@@ -1,23 +1,28 @@
-"""Candidates for a batch of images, from every decoder."""
+"""Writing each image's candidates with every decoder, and keeping them in the cache."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from tellmore.backends.guidance import Guide
-from tellmore.backends.prompted_writer import PromptedWriter
-from tellmore.backends.writer import Writer
-from tellmore.decoding.presets import Decoder, Run
+from tellmore.backends.interface import Capability, LoadedModel, Request, Run
+from tellmore.decoding import Decoder
+from tellmore.decoding.generation import generate_missing
 from tellmore.describing.purposes import Context, Purpose
-from tellmore.describing.results import Candidate
+from tellmore.describing.results import Candidate, Described
 from tellmore.features import Picture
+from tellmore.features.cache import Cache
 from tellmore.records import ImageObject
+from tellmore.runtime.storage import digest
 from tellmore.scoring.copying import is_near_copy
+
+_MOST_ROWS = 64  # beams of all images of a batch
 
 
 @dataclass(frozen=True)
 class Subject:
+    """An image to describe, with its context, and its objects if they were detected."""
+
     picture: Picture
     context: Context | None
     objects: Sequence[ImageObject] | None
@@ -27,76 +32,126 @@ class Subject:
         return self.context.text if self.context else ""
 
 
-def most_candidates(decoder: Decoder, wanted: int) -> int:
-    """A search has one text for each beam."""
-    return wanted if decoder.samples else min(wanted, decoder.settings.get("num_beams", 1))
+class _Drafts:
+    """The cache of candidates, as a store for the generation loop."""
+
+    def __init__(self, cache: Cache) -> None:
+        self.cache, self.folder = cache, cache.folder
+        self.found: dict[str, list[Candidate]] = {}
+
+    def missing(self, keys: Iterable[str]) -> set[str]:
+        unread = set(keys) - self.found.keys()
+        self.found |= {key: [Candidate(**row) for row in rows] for key in unread if (rows := self.cache.read_json(key))}
+        return unread - self.found.keys()
+
+    def add(self, texts: Mapping[str, list[Candidate]]) -> None:
+        for key, candidates in texts.items():
+            self.cache.write_json(key, [candidate.to_json() for candidate in candidates])
+        self.found |= texts
 
 
 class Drafter:
-    def __init__(self, writer: Writer, purpose: Purpose, decoders: Sequence[Decoder], count: int, seed: int) -> None:
-        self.writer, self.purpose, self.decoders, self.count, self.seed = writer, purpose, decoders, count, seed
-        self.chat = writer if isinstance(writer, PromptedWriter) and writer.chats else None
-        weights = purpose.weights
-        self.guide = Guide(writer.tokenizer, purpose.opening, weights) if self.chat and weights else None
+    """Writes up to `count` candidates with each decoder. Samples take the seeds `seed`, `seed + 1` and so on."""
 
-    def draft(self, subjects: Sequence[Subject]) -> list[list[Candidate]]:
-        """Under guidance, a text that still only repeats its context gives way to one written from the image alone."""
+    def __init__(
+        self, model: LoadedModel, purpose: Purpose, decoders: Sequence[Decoder], count: int, seed: int
+    ) -> None:
+        self.model, self.backend, self.purpose, self.decoders = model, model.backend, purpose, decoders
+        self.chats = self.backend.can(Capability.INSTRUCTIONS)
+        self.weights = purpose.weights if self.chats and self.backend.can(Capability.LOGITS_PROCESSORS) else None
+        self._guide: Any = None
+        run = partial(Run, log_probabilities=self.backend.can(Capability.LOG_PROBABILITIES))
+        self.runs: list[Run] = []
+        for decoder in decoders:
+            if decoder.samples:
+                self.runs += [run(decoder, seed + turn, f"{decoder.name}@{seed + turn}") for turn in range(count)]
+            else:
+                self.runs.append(run(decoder, None, decoder.name, count=min(count, decoder.beams)))
+
+    def describe(self, subjects: Sequence[Subject], cache: Cache, batch_size: int | None) -> list[Described]:
+        """Gives each subject's candidates, and writes only those that the cache lacks."""
+        inputs = self.backend.prepare([subject.picture for subject in subjects])
+        steered = any(decoder.needs_objects for decoder in self.decoders)
+        keys = [
+            digest([image, repr(subject.context), repr(subject.objects) if steered else None])
+            for image, subject in zip(inputs, subjects, strict=True)
+        ]
+        store, by_key = _Drafts(cache), dict(zip(keys, subjects, strict=True))
+        pending = store.missing(keys)
+        order = sorted((key for key in by_key if key in pending), key=lambda key: len(by_key[key].text))  # less padding
+        size = (
+            batch_size or min(self.backend.batch_size, _MOST_ROWS // max(run.decoder.beams for run in self.runs)) or 1
+        )
+        batches = [order[start : start + size] for start in range(0, len(order), size)]
+
+        def write(index: int, _: set[str]) -> Iterator[dict[str, list[Candidate]]]:
+            yield dict(zip(batches[index], self._draft([by_key[key] for key in batches[index]]), strict=True))
+
+        generate_missing(store, batches, write, min(size, len(order)), "Describing images")
+        return [
+            Described(subject.picture.path, subject.text or None, store.found[key], subject.objects)
+            for key, subject in zip(keys, subjects, strict=True)
+        ]
+
+    def _draft(self, subjects: Sequence[Subject]) -> list[list[Candidate]]:
+        """Writes ranked candidates. One that only repeats its context is written again from the image alone."""
         drafts = self._write(subjects)
         copying = [
             (subject, texts, copies)
             for subject, texts in zip(subjects, drafts, strict=True)
-            if self.guide
-            if (copies := [at for at, one in enumerate(texts) if is_near_copy(one.text, subject.text)])
+            if self.chats and self.purpose.weights
+            if (copies := [at for at, candidate in enumerate(texts) if is_near_copy(candidate.text, subject.text)])
         ]
         if copying:
             again = self._write([replace(subject, context=None) for subject, _, _ in copying])
             for (_, texts, copies), others in zip(copying, again, strict=True):
                 for at in copies:
                     texts[at] = others[at]
-        return [self._ranked(texts) for texts in drafts]
+        return [sorted(texts, key=self._rank) for texts in drafts]
 
     def _write(self, subjects: Sequence[Subject]) -> list[list[Candidate]]:
-        pictures = [subject.picture for subject in subjects]
-        requests = [self.purpose.request(subject.context) for subject in subjects]
-        inputs = self.chat.encode(pictures, requests) if self.chat else self.writer.encode(pictures)
-        options: dict[str, Any] = {"objects": [subject.objects for subject in subjects]}
-        if self.guide:
-            options["guidance"] = partial(self.guide.processors, [subject.text for subject in subjects])
-        digests = [picture.digest for picture in pictures]  # so that a sample does not depend on the other images
-        drafts: list[list[Candidate]] = [[] for _ in subjects]
-        for run, count in self._runs():
-            found = self.writer.candidates(inputs, run, digests, count=count, **options)
-            for draft, subject, request, texts in zip(drafts, subjects, requests, found, strict=True):
-                draft += [
-                    Candidate(
-                        _tidied(written.text) if self.guide else written.text,
-                        run.decoder.name,
-                        log_probability,
-                        written.cut_off,
-                        used_context=bool((self.chat or self.writer.reads_context) and subject.context),
-                        prompt=request.prompt if self.chat else self.writer.record().get("prompt"),
-                        opening=request.opening if self.chat and request.opening else None,
-                    )
-                    for written, log_probability in texts
-                ]
-        return drafts
+        requests, runs = [self._request(subject) for subject in subjects], self.runs
+        if self.weights:
+            guidance = partial(self._guidance, [subject.text for subject in subjects])
+            runs = [replace(run, guidance=guidance) for run in runs]
+        found = {run.system: texts for run, texts in self.backend.generate_all(requests, runs)}
+        reads_context = self.chats or self.backend.can(Capability.CONTEXTS)
+        return [
+            [
+                Candidate(
+                    _tidied(completion.text) if self.weights else completion.text,
+                    run.decoder.name,
+                    completion.log_probability,
+                    completion.cut_off,
+                    used_context=bool(reads_context and subject.context),
+                    prompt=request.prompt,
+                    opening=request.opening or None,
+                )
+                for run in runs
+                for completion in found[run.system][row]
+            ]
+            for row, (subject, request) in enumerate(zip(subjects, requests, strict=True))
+        ]
 
-    def _runs(self) -> list[tuple[Run, int]]:
-        """Each with the number of texts to take from it. Samples come from the seeds `seed`, `seed + 1` and so on."""
-        runs = []
-        for decoder in self.decoders:
-            if decoder.samples:
-                runs += [(Run(decoder, self.seed + turn, decoder.name), 1) for turn in range(self.count)]
-            else:
-                runs.append((Run(decoder, None, decoder.name), most_candidates(decoder, self.count)))
-        return runs
+    def _request(self, subject: Subject) -> Request:
+        """Samples are keyed by the image's content, so that they do not depend on the other images."""
+        prompt = self.purpose.question(subject.context) if self.chats else self.model.record.get("prompt")
+        opening = self.purpose.opening if self.weights else ""
+        return Request(subject.picture, prompt, opening, subject.objects or (), sample_key=subject.picture.digest)
 
-    def _ranked(self, texts: Sequence[Candidate]) -> list[Candidate]:
-        order = [decoder.name for decoder in self.decoders]
-        return sorted(texts, key=lambda one: (order.index(one.decoder), not one.used_context, -one.log_probability))
+    def _guidance(self, contexts: Sequence[str], tokenizer: Any) -> list[Any]:
+        from tellmore.describing.guidance import Guide  # it needs torch
+
+        assert self.weights
+        self._guide = self._guide or Guide(tokenizer, self.purpose.opening, self.weights)
+        return self._guide.processors(contexts)
+
+    def _rank(self, candidate: Candidate) -> tuple[int, bool, float]:
+        decoder = [decoder.name for decoder in self.decoders].index(candidate.decoder)
+        return decoder, not candidate.used_context, -(candidate.log_probability or 0.0)
 
 
 def _tidied(text: str) -> str:
-    """As a sentence of its own. The full stop that ends a text may have come inside a quotation."""
+    """Makes a sentence of a text that continued an opening, and closes a quotation in which it ended."""
     text = " ".join(text.split()).lstrip(":,; ")
-    return text[:1].upper() + text[1:] + '"' * (text.count('"') % 2)
+    return text[:1].upper() + text[1:] + ('"' if text.count('"') % 2 else "")

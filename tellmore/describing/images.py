@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tellmore.features import Picture, require_images
+from tellmore.features.images import picture_at
 from tellmore.records import Example
 from tellmore.records.files.image_files import files_below, is_image_name
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.images import UnreadableImageError, open_image
-from tellmore.runtime.storage import file_digest, user_path
+from tellmore.runtime.storage import user_path
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def open_pictures(images: Images, context: str | None) -> list[tuple[Picture, Im
         if not (given.caption or given.paragraph):
             given = replace(given, caption=context)
         opened += [(picture, given) for picture in _pictures(user_path(given.path))]
-    # A writer tells pictures apart by their ids, and one file may come twice.
+    # A back end tells pictures apart by their ids, and one file may come twice.
     return [
         (replace(picture, example=replace(picture.example, id=str(number))), given)
         for number, (picture, given) in enumerate(opened)
@@ -47,11 +47,7 @@ def open_pictures(images: Images, context: str | None) -> list[tuple[Picture, Im
 
 def _pictures(path: Path) -> list[Picture]:
     if not path.is_dir():
-        try:
-            open_image(path)
-        except UnreadableImageError as error:
-            raise InputError(str(error)) from error
-        return [Picture(Example(str(path), path), path, file_digest(path))]
+        return [picture_at(path)]
     files = [file for file in files_below(path) if is_image_name(file.name)]
     if not files:
         raise InputError(f"{path}: there is no image in this folder")

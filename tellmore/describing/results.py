@@ -19,13 +19,14 @@ class Candidate:
     """One text. `linked` has its noun phrases and their objects, if those were asked for.
 
     `log_probability` is the natural logarithm of the model's own probability of the text and its end token, given the
-    image, `prompt` and `opening`: no decoder's temperature or penalty enters it. `used_context` is False where there
-    was none, where the model takes none, and where the text was written again because it only repeated the context.
+    image, `prompt` and `opening`: no decoder's temperature or penalty enters it. It is None if the back end gives none.
+    `used_context` is False where there was no context, where the model takes none, and where the text was written again
+    because it only repeated the context.
     """
 
     text: str
     decoder: str
-    log_probability: float
+    log_probability: float | None
     cut_off: bool
     used_context: bool
     prompt: str | None
@@ -63,10 +64,11 @@ class Described:
     def lines(self) -> Iterator[str]:
         yield visible(str(self.image))
         width = max(len(candidate.decoder) for candidate in self.candidates)
-        for one in self.candidates:
-            head = f"  {one.decoder:{width}} {one.log_probability:7.1f}  "
-            yield head + visible(" ".join(one.text.split())) + " [cut off]" * one.cut_off
-            for link in one.linked.mentions if one.linked else ():
+        for candidate in self.candidates:
+            score = "" if candidate.log_probability is None else f" {candidate.log_probability:7.1f}"
+            head = f"  {candidate.decoder:{width}}{score}  "
+            yield head + visible(" ".join(candidate.text.split())) + (" [cut off]" if candidate.cut_off else "")
+            for link in candidate.linked.mentions if candidate.linked else ():
                 labels = ", ".join((self.objects or ())[index].label for index in link.objects)
                 yield " " * len(head) + visible(f"  {link.phrase.text} -> {labels or link.status.replace('_', ' ')}")
 

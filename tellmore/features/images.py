@@ -45,6 +45,15 @@ class Skipped:
     detail: str
 
 
+def picture_at(path: Path) -> Picture:
+    """Gives the picture of an image file, or raises an `InputError` if it does not open."""
+    try:
+        open_image(path)
+    except UnreadableImageError as error:
+        raise InputError(str(error)) from error
+    return Picture(Example(str(path), path), path, file_digest(path))
+
+
 def check_images(examples: Sequence[Example], limit: int | None = None) -> tuple[list[Picture], list[Skipped]]:
     """The first `limit` examples whose image opens, and those passed over on the way, which are reported."""
     _check_limit(limit)

@@ -190,8 +190,8 @@ def _with_paths_from(folder: Path, design: Design) -> Design:
 def _fault(design: Design) -> str | None:
     if own := next((row for row in design.conditions() if row.context == row.target), None):
         return f"the target {own.target!r} cannot be its own context. The context 'other' is each target's other text"
-    if any(decoder.needs_objects for decoder in design.decoders.values()):
-        return "the decoder gr needs each image's objects, which a grid does not have. Use `tellmore study` for it"
+    if steered := next((decoder.name for decoder in design.decoders.values() if decoder.needs_objects), None):
+        return f"the decoder {steered} needs each image's objects, which a grid does not have. Use `tellmore study`"
     if len({name.casefold().rstrip(". ") for name in design.models}) < len(design.models):
         return "two models have names that differ too little to name two folders"
     cells = design.cells()

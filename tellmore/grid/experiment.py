@@ -14,6 +14,7 @@ from tellmore.grid.running import CellRun
 from tellmore.records import Data, DataLike
 from tellmore.report.grid import grid_summary, render_grid
 from tellmore.report.output import Output
+from tellmore.runtime.devices import on_device, requested_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.pretrained import remembered_revisions
 from tellmore.runtime.processes import claim_each, is_first_process, training_alone
@@ -54,9 +55,9 @@ def grid(
     output = Output(out, Data.of(data).path)
     pending = {run.folder / ".cell.lock": run for run in _unfinished(runs)}
     _log.info("%d of %d cells are finished", len(runs) - len(pending), len(runs))
-    with training_alone():
-        _try_models(list(pending.values()), device)
-        claim_each(list(pending), lambda lock: _finish(pending[lock], runs, device), wait=is_first_process())
+    with training_alone(), on_device(device):
+        _try_models(list(pending.values()))
+        claim_each(list(pending), lambda lock: _finish(pending[lock], runs), wait=is_first_process())
     if not is_first_process():
         return None
     results = grid_results(runs[0].design, runs[0].material, runs)
@@ -93,7 +94,7 @@ def _unfinished(runs: Sequence[CellRun]) -> list[CellRun]:
     return pending
 
 
-def _try_models(pending: Sequence[CellRun], device: str | None) -> None:
+def _try_models(pending: Sequence[CellRun]) -> None:
     """A model that cannot be had, or cannot take a context, must not show only after days of training the others."""
     with_context_last = sorted(pending, key=lambda run: bool(run.cell.condition.context))
     for name, run in {run.cell.model: run for run in with_context_last}.items():
@@ -102,13 +103,13 @@ def _try_models(pending: Sequence[CellRun], device: str | None) -> None:
         if column.prompted and first[0].example.regions:
             raise InputError(f"{name} needs images. Give precomputed regions only to the models that take them")
         if column.prompted:
-            load_prompted(column, run.cell.condition, None, device)
+            load_prompted(column, run.cell.condition, None)
         else:
-            run.design.recipe_for(name, run.cell.seed).check(first, device)
+            run.design.recipe_for(name, run.cell.seed).check(first, requested_device())
 
 
-def _finish(run: CellRun, runs: Sequence[CellRun], device: str | None) -> None:
+def _finish(run: CellRun, runs: Sequence[CellRun]) -> None:
     if not run.is_finished():
         number = next(place for place, one in enumerate(runs, 1) if one is run)
         _log.info("Cell %d of %d: %s", number, len(runs), run.cell.path.as_posix())
-        run.run(device)
+        run.run()

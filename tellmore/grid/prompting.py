@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from tellmore.backends.context_notes import context_notes
-from tellmore.backends.models import LoadedModel
-from tellmore.backends.prompted_writer import PromptedWriter, Request
+from tellmore.backends.interface import Capability, LoadedModel
+from tellmore.backends.own_models import context_notes
 from tellmore.decoding import load_model
 from tellmore.features import Picture
 from tellmore.grid.design import Column, Condition
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.storage import digest
 
 _PROMPTS = {
     "description": "Describe what this image looks like in one sentence.",
@@ -20,43 +17,22 @@ _PROMPTS = {
 _CONTEXT_TOKENS = 128
 
 
-class _ContextWriter(PromptedWriter):
-    """Puts each picture's context, under its `heading`, before the prompt."""
-
-    reads_context = True
-    heading = ""
-
-    def prepare(self, pictures: Sequence[Picture]) -> list[str]:
-        cut = [len(self._context_tokens(picture)) > _CONTEXT_TOKENS for picture in pictures]
-        self.notes = context_notes(pictures, cut, _CONTEXT_TOKENS, True)
-        return [digest([picture.digest, self._request(picture).prompt]) for picture in pictures]
-
-    def encode(self, pictures: Sequence[Picture], requests: Sequence[Request] | None = None) -> dict[str, Any]:
-        return super().encode(pictures, requests or [self._request(picture) for picture in pictures])
-
-    def _request(self, picture: Picture) -> Request:
-        context = self.tokenizer.decode(self._context_tokens(picture)[:_CONTEXT_TOKENS])
-        return Request(f"{self.heading}: {context}\n{self.prompt}" if context else str(self.prompt))
-
-    def _context_tokens(self, picture: Picture) -> list[int]:
-        return self.tokenizer.encode(picture.example.context or "", add_special_tokens=False, verbose=False)
-
-
-def load_prompted(column: Column, condition: Condition, max_new_tokens: int | None, device: str | None) -> LoadedModel:
+def load_prompted(column: Column, condition: Condition, max_new_tokens: int | None) -> LoadedModel:
+    """Loads a column's model. A chat model's record has the prompt for the condition's target."""
     name, given = str(column.prompted), column.prompts.get(condition.target)
-    loaded = load_model(
-        name, prompt=given, sentences=1, max_new_tokens=max_new_tokens, device=device, keep_encodings=True
-    )
-    plain = loaded.writer
-    if not isinstance(plain, PromptedWriter):
-        raise InputError(f"{name} is one of tellmore's own models, which take no prompt. Give its recipe instead")
-    if condition.context and not plain.chats:
+    model = load_model(name, prompt=given, sentences=1, max_new_tokens=max_new_tokens, keep_encodings=True)
+    if model.backend.can(Capability.INSTRUCTIONS):
+        return replace(model, record=model.record | {"prompt": given or _PROMPTS[condition.target]})
+    if "prompt" not in model.record:
+        raise InputError(f"{name} takes no prompt. For one of tellmore's own models, give its recipe instead")
+    if condition.context:
         raise InputError(f"{name} has no chat template, so it cannot be given a context")
-    if not plain.chats:
-        return loaded
-    kind = _ContextWriter if condition.context else PromptedWriter
-    writer = kind(plain.model, plain.processor, given or _PROMPTS[condition.target], 1, max_new_tokens)
-    writer.kept = plain.kept
-    if isinstance(writer, _ContextWriter):
-        writer.heading = str(condition.context).capitalize()
-    return replace(loaded, writer=writer, record=loaded.record | writer.record())
+    return model
+
+
+def context_prompts(model: LoadedModel, pictures: Sequence[Picture], kind: str) -> tuple[list[str], list[str]]:
+    """Gives each picture's prompt, which begins with its context, and warnings about missing or truncated contexts."""
+    contexts = [model.backend.truncate(picture.example.context or "", _CONTEXT_TOKENS) for picture in pictures]
+    prompt = model.record["prompt"]
+    prompts = [f"{kind.capitalize()}: {text}\n{prompt}" if text else prompt for text, _ in contexts]
+    return prompts, context_notes(pictures, [cut for _, cut in contexts], _CONTEXT_TOKENS, reads_context=True)

@@ -4,18 +4,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tellmore.backends.models import LoadedModel
+from tellmore.backends.interface import LoadedModel
+from tellmore.backends.models import local_name
 from tellmore.decoding import generate_texts, load_model
-from tellmore.decoding.presets import Run
+from tellmore.decoding.decoders import DecoderRun
 from tellmore.features import Picture
-from tellmore.grid.design import Cell, Design
+from tellmore.grid.design import Cell, Column, Design
 from tellmore.grid.material import SCORED_SPLITS, Material
-from tellmore.grid.prompting import load_prompted
+from tellmore.grid.prompting import context_prompts, load_prompted
 from tellmore.records import Data, read_predictions, write_examples, write_predictions
 from tellmore.records.files.text_files import check_format, read_json
+from tellmore.runtime.devices import requested_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.pretrained import revision
-from tellmore.runtime.storage import digest, name_to_load, write_json
+from tellmore.runtime.storage import digest, write_json
 from tellmore.training import train
 from tellmore.training.data import Splits
 from tellmore.training.recipe import recipe_of
@@ -37,6 +39,10 @@ class CellRun:
     def folder(self) -> Path:
         return self.root / self.cell.path
 
+    @property
+    def column(self) -> Column:
+        return self.design.models[self.cell.model]
+
     def record(self) -> dict[str, Any]:
         """What the cell noted when it last finished, if it did."""
         record = _read(self.folder / _RECORD)
@@ -54,7 +60,7 @@ class CellRun:
         earlier = _read(self.folder / _TRAINING)
         if "recipe" not in earlier or not any((self.folder / name).exists() for name in (_RECORD, "best", "last")):
             return None
-        if self.design.models[self.cell.model].prompted:
+        if self.column.prompted:
             return "a recipe, and its model is now a prompted one"
         recipe = self.design.recipe_for(self.cell.model, self.cell.seed)
         if changed := recipe.changes_from(recipe_of(earlier["recipe"], self.folder / _TRAINING)):
@@ -72,37 +78,42 @@ class CellRun:
             raise InputError(f"{path}: some of its rows are gone. Remove it, and its texts are written again")
         return [written[identity] for identity in ids]
 
-    def run(self, device: str | None) -> None:
+    def run(self) -> None:
+        """Trains or loads the model, and writes its texts for the scored splits."""
         pictures = self.material.of_cell(self.cell)
         notes: list[str] = []
-        model, best_epoch = self._model(pictures, device)
+        model, best_epoch = self._model(pictures)
         (self.folder / _RECORD).unlink(missing_ok=True)
         for split, decoder in self.design.decoders.items():
             scored = _of_split(pictures, split)
-            run = Run(decoder, self.cell.seed if decoder.samples else None, self.cell.model)
-            write_predictions(
-                self.folder / f"{split}.jsonl", generate_texts(model, scored, [run], self.folder / "work")
-            )
+            run = DecoderRun(decoder, self.cell.seed if decoder.samples else None, self.cell.model)
+            prompts, warnings = None, list[str]()
+            if self.column.prompted and (kind := self.cell.condition.context):
+                prompts, warnings = context_prompts(model, scored, kind)
+            texts = generate_texts(model, scored, [run], self.folder / "work", prompts=prompts)
+            write_predictions(self.folder / f"{split}.jsonl", texts)
             write_examples(self.folder / f"{split}-examples.jsonl", [one.example for one in scored])
-            notes += model.writer.notes
+            notes += [*warnings, *model.backend.notes]
         about = {"settings": self._settings(), "model": model.record, "best_epoch": best_epoch, "notes": notes}
         write_json(self.folder / _RECORD, {"format": FORMAT, **about})
 
-    def _model(self, pictures: list[Picture], device: str | None) -> tuple[LoadedModel, int | None]:
-        design, cell = self.design, self.cell
-        column = design.models[cell.model]
+    def _model(self, pictures: list[Picture]) -> tuple[LoadedModel, int | None]:
+        design, cell, column = self.design, self.cell, self.column
         if column.recipe is None:
-            return load_prompted(column, cell.condition, design.max_new_tokens, device), None
+            return load_prompted(column, cell.condition, design.max_new_tokens), None
         data = Data([one.example for one in pictures if one.example.split != "test"], name=self.material.name)
         overrides = design.overrides_for(cell.model, cell.seed)
-        trained = train(column.recipe, data, self.folder, overrides=overrides, device=device)
-        return load_model(trained.checkpoint, max_new_tokens=design.max_new_tokens, device=device), trained.best.epoch
+        trained = train(column.recipe, data, self.folder, overrides=overrides, device=requested_device())
+        return load_model(trained.checkpoint, max_new_tokens=design.max_new_tokens), trained.best.epoch
 
     def _settings(self) -> str:
-        design, column = self.design, self.design.models[self.cell.model]
-        model = (
-            [revision(name_to_load(name)), column.prompts] if (name := column.prompted) else self._recipe_as_stored()
-        )
+        """Gives a fingerprint of the model, the decoders and the data."""
+        design, name = self.design, self.column.prompted
+        model: object
+        if name:
+            model = [revision(source) if (source := local_name(name)) else name, self.column.prompts]
+        else:
+            model = self._recipe_as_stored()
         rows = [
             [row.id, row.split, picture.digest, row.references[0].string, row.context, repr(row.objects)]
             for picture in self.material.of_cell(self.cell)

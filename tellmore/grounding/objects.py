@@ -164,5 +164,5 @@ def guides(sources: Sequence[FoundObjects], pictures: Sequence[Picture]) -> list
         for key, objects in source.objects.items()
     }
     if not found:
-        raise InputError("the decoder gr needs objects: give them with the data or --objects, or allow a --detector")
+        raise InputError("a steered decoder needs objects: give them with the data or --objects, or allow a --detector")
     return [found.get(picture.example.id, ()) for picture in pictures]

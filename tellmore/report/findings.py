@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
+from tellmore.decoding.decoders import steered_by_objects
 from tellmore.report.tables import Results, best_system, differ, images_needed, shown_positions
 from tellmore.scoring.catalogue import metric_title
 from tellmore.scoring.significance import rows_needed
@@ -49,9 +50,9 @@ def caveats(results: Results) -> list[str]:
                 f"Nothing says which labels {source['name']} could have, so only the {source['labels']:,} that occur "
                 "can be unsupported, and the hallucination rate may be too low. --vocabulary gives the whole list."
             )
-    if "gr" in results["settings"].get("decoders", {}):
+    for name in steered_by_objects(results["settings"].get("decoders", {})):
         notes.append(
-            "gr was steered by the same objects that judge it, so its recall and hallucination rate flatter it. "
+            f"{name} was steered by the same objects that judge it, so its recall and hallucination rate flatter it. "
             "To check them, study its texts again with --predictions and people's annotations as --objects."
         )
     if results["settings"]["linker"]["name"] == "paper" and grounded:

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-from tellmore.decoding.presets import without_seed
+from tellmore.decoding.decoders import without_seed
 from tellmore.discourse import Linker, SentenceOrder, fit_sentence_order, load_linker
 from tellmore.discourse.measures import profile
 from tellmore.discourse.sentence_order import FEWEST_PARAGRAPHS

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tellmore.backends.lstm_writer import LSTMWriter
+from tellmore.backends import Capability
 from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, generate_texts, load_model, plan_runs
-from tellmore.decoding.presets import Run
+from tellmore.decoding.decoders import DecoderRun
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.features import check_images, require_inputs
 from tellmore.grounding.objects import FoundObjects, ObjectFinder, guides
@@ -47,7 +47,7 @@ class Decoding:
     precision: str = "auto"
     batch_size: int | None = None
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[DecoderRun]:
         return plan_runs(self.decoders, self.seeds)
 
 
@@ -109,9 +109,11 @@ def from_model(
         device=device,
         keep_encodings=True,
     )
+    backend = loaded.backend
+    loaded.check_decoders(run.decoder for run in runs)
     if decoding.sentences and not loaded.record.get("sentences"):
         raise InputError(f"{loaded.name}: only a chat model can be asked for a number of sentences")
-    if regions and "regions" not in loaded.record:
+    if regions and not backend.can(Capability.REGIONS):
         raise InputError(
             f"{loaded.name} reads images, not {regions.file.path}. Give --model a checkpoint trained on such regions"
         )
@@ -130,8 +132,8 @@ def from_model(
         "split": chosen.split,
         "limit": limit,
         "model": {"name": _as_spelt(loaded.name, str(model)), **loaded.record},
-        "device": str(loaded.writer.model.device),
-        "batch_size": decoding.batch_size or loaded.writer.batch_size,
+        "device": backend.device,
+        "batch_size": decoding.batch_size or backend.batch_size,
         "decoders": {
             run.decoder.name: {"description": run.decoder.description, **run.decoder.settings, **run.decoder.steering}
             for run in runs
@@ -145,10 +147,10 @@ def from_model(
         skipped=skipped,
         rows=len(inputs) + len(skipped),
         settings=settings,
-        notes=[*chosen.notes, *loaded.writer.notes],
+        notes=[*chosen.notes, *backend.notes],
         paragraphs=training_paragraphs(chosen.everything, examples),
-        read_contexts=loaded.writer.reads_context,
-        attention=loaded.writer.attention if isinstance(loaded.writer, LSTMWriter) else None,
+        read_contexts=backend.can(Capability.CONTEXTS),
+        attention=backend.attention if backend.can(Capability.ATTENTION_MAPS) else None,
         sources=sources,
     )
 
@@ -158,12 +160,12 @@ def _as_spelt(name: str, given: str) -> str:
     return str(given / Path(name).relative_to(user_path(given))) if given.startswith("~") else name
 
 
-def _with_threshold(runs: Sequence[Run], sources: Sequence[FoundObjects]) -> list[Run]:
-    """`gr` takes the study's threshold for objects in place of its own, so that it aims at what it is judged on."""
+def _with_threshold(runs: Sequence[DecoderRun], sources: Sequence[FoundObjects]) -> list[DecoderRun]:
+    """Gives the study's threshold for objects to the decoders that have one, so that they aim at what judges them."""
     least = {"min_score": min(source.min_score for source in sources)}
     return [
         replace(run, decoder=replace(run.decoder, steering={**run.decoder.steering, **least}))
-        if run.decoder.needs_objects
+        if run.decoder.needs_objects and "min_score" in run.decoder.steering
         else run
         for run in runs
     ]

@@ -15,7 +15,7 @@ from transformers import LogitsProcessor, LogitsProcessorList, SuppressTokensLog
 
 from modeling_relation_transformer.generation import IGNORED_LABEL
 from modeling_relation_transformer.grounded import TrigramBlockingLogitsProcessor
-from tellmore.backends.sampling import SeededDraw
+from tellmore.backends.logits_processors import SeededDraw
 from tellmore.scoring import DocumentFrequencies, Scorer
 from tellmore.scoring.texts import TOKENIZERS
 from tellmore.training.families.base import Batches, SelfCriticalSettings, Step

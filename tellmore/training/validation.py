@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from accelerate import Accelerator
 from accelerate.utils import gather_object
 
-from tellmore.backends.writer import Writer
+from tellmore.backends import Backend, Request
 from tellmore.decoding import plan_runs
 from tellmore.features import Picture
 from tellmore.runtime.progress import progress
@@ -19,7 +19,7 @@ class Validation:
     """Each process writes greedy texts for its share of the images, and each image is scored once."""
 
     def __init__(
-        self, writer: Writer, pictures: Sequence[Picture], accelerator: Accelerator, tokenizer: str, decoder: str = "g"
+        self, writer: Backend, pictures: Sequence[Picture], accelerator: Accelerator, tokenizer: str, decoder: str = "g"
     ) -> None:
         (self.run,) = plan_runs([decoder], [0])
         self.writer, self.shows_progress = writer, accelerator.is_main_process
@@ -37,8 +37,8 @@ class Validation:
             for start in range(0, len(self.share), self.writer.batch_size):
                 batch = self.share[start : start + self.writer.batch_size]
                 ids = [picture.example.id for picture in batch]
-                texts = self.writer.write(self.writer.encode(batch), self.run, ids)
-                written += zip(ids, (one.text for one in texts), strict=True)
+                texts = self.writer.generate([Request(picture) for picture in batch], self.run)
+                written += zip(ids, (best.text for (best,) in texts), strict=True)
                 advance(len(batch))
         by_id = dict(gather_object(written))
         return dict(self.scorer.score([by_id[identity] for identity in self.ids]).corpus)

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from tellmore.backends.context_notes import context_notes
+from tellmore.backends.own_models import context_notes
 from tellmore.features import Picture
 from tellmore.records import Example
 

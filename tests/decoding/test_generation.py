@@ -1,11 +1,13 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
 from tellmore import InputError
-from tellmore.backends.writer import Writer
+from tellmore.backends import Request
+from tellmore.backends.local import LocalBackend
 from tellmore.decoding import generate_texts, load_model, plan_runs
 from tellmore.features import check_images
 from tellmore.records import in_split, read_examples
@@ -26,14 +28,14 @@ def model(trained):
 @pytest.fixture
 def written(monkeypatch):
     """The run of each batch of texts that a model writes."""
-    batches, original = [], Writer.write_all
+    batches, original = [], LocalBackend.generate_all
 
     def counting(*arguments):
         for run, texts in original(*arguments):
             batches.append(run)
             yield run, texts
 
-    monkeypatch.setattr(Writer, "write_all", counting)
+    monkeypatch.setattr(LocalBackend, "generate_all", counting)
     return batches
 
 
@@ -60,7 +62,7 @@ def test_a_text_depends_on_its_seed_but_not_on_its_batch(model, pictures, tmp_pa
 def test_an_interrupted_job_keeps_its_texts_and_ends_with_the_same_ones(
     model, pictures, tmp_path, written, monkeypatch
 ):
-    counting = Writer.write_all
+    counting = LocalBackend.generate_all
 
     def interrupted(*arguments):
         for texts in counting(*arguments):
@@ -69,7 +71,7 @@ def test_an_interrupted_job_keeps_its_texts_and_ends_with_the_same_ones(
                 raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Writer, "write_all", interrupted)
+        patch.setattr(LocalBackend, "generate_all", interrupted)
         generate_texts(model, pictures, RUNS, tmp_path / "broken", batch_size=3)
     resumed = generate_texts(model, pictures, RUNS, tmp_path / "broken", batch_size=3)
     assert len(written) == 2 * len(RUNS)
@@ -96,10 +98,11 @@ def test_a_beam_that_never_ends_gives_its_best_text_marked_as_cut_off(trained, p
     model = load_model(trained.checkpoint, max_new_tokens=4)
     rows = generate_texts(model, pictures, RUNS[1:3], tmp_path)
     assert all(row.cut_off and len(row.text.string.split()) == 4 for row in rows)
-    inputs, ids = model.writer.encode(pictures), [picture.example.id for picture in pictures]
-    beams = [dict(some) for run in RUNS[1:3] for some in model.writer.candidates(inputs, run, ids, count=2)]
-    assert all(len(likelihoods) == 2 for likelihoods in beams[: len(pictures)])
-    assert [row.text.string for row in rows] == [max(likelihoods, key=likelihoods.get).text for likelihoods in beams]
+    requests = [Request(picture) for picture in pictures]
+    runs = [replace(run, count=2, log_probabilities=True) for run in RUNS[1:3]]
+    beams = [texts for run in runs for texts in model.backend.generate(requests, run)]
+    assert all(len(set(texts)) == 2 for texts in beams[: len(pictures)])
+    assert [row.text.string for row in rows] == [max(texts, key=lambda t: t.log_probability).text for texts in beams]
 
 
 def test_a_damaged_checkpoint_is_an_input_error(trained, tmp_path):

@@ -17,7 +17,8 @@ from transformers import (
 
 from modeling_relation_transformer import train_word_tokenizer
 from tellmore import InputError
-from tellmore.decoding import DEFAULT_MODEL, generate_texts, load_model, plan_runs
+from tellmore.backends import Request, Run
+from tellmore.decoding import DEFAULT_MODEL, Decoder, generate_texts, load_model, plan_runs
 from tellmore.features import check_images
 from tellmore.records import read_examples
 
@@ -63,14 +64,14 @@ def test_a_plain_captioner_runs_every_kind_of_decoder_without_its_saved_settings
     assert len(rows) == 8
     assert (loaded.record["prompt"], loaded.record["sentences"]) == (None, None)
 
-    writer = loaded.writer
-    pixels = writer.encode(pictures)["pixel_values"]
+    writer, requests = loaded.backend, [Request(picture) for picture in pictures]
+    pixels = writer.encode(requests)["pixel_values"]
     greedy = writer.model.generate(pixel_values=pixels, num_beams=1, no_repeat_ngram_size=0, max_new_tokens=8)
     assert [row.text.string for row in rows[:2]] == writer.tokenizer.batch_decode(greedy, skip_special_tokens=True)
     assert rows[0].text.string
-    beams = writer.candidates(writer.encode(pictures), plan_runs(["b2"], [0])[0], ["a", "b"], count=2)
-    assert [best[0].text for best, _ in beams] == [row.text.string for row in rows[2:4]]
-    assert all(second[1] <= best[1] < 0 for best, second in beams)
+    beams = writer.generate(requests, Run(Decoder.named("b2"), None, "b2", count=2, log_probabilities=True))
+    assert [best.text for best, _ in beams] == [row.text.string for row in rows[2:4]]
+    assert all(second.log_probability <= best.log_probability < 0 for best, second in beams)
 
 
 def test_a_chat_model_writes_as_many_sentences_as_asked_from_one_encoding(pictures, tmp_path):
@@ -97,18 +98,19 @@ def test_a_candidates_log_probability_is_that_of_a_forward_pass(decoder, picture
     tokenizer = train_word_tokenizer(["a b c d"])
     save_encoder_decoder(tmp_path, tokenizer)
     writer = load_model(tmp_path, max_new_tokens=5, precision="fp32").writer
-    inputs, count = writer.encode(pictures), 3 if "b" in decoder else 1
+    requests, count = [Request(picture) for picture in pictures], 3 if "b" in decoder else 1
 
     def words_only(_):  # so that a text tells its tokens; and the scores that this leaves are not the model's own
         others = [token for token in tokenizer.all_special_ids if token != TOKENS["eos_token_id"]]
         return [SuppressTokensLogitsProcessor(others)]
 
-    found = writer.candidates(inputs, plan_runs([decoder], [0])[0], ["a", "b"], count=count, guidance=words_only)
+    run = Run(Decoder.named(decoder), 0, decoder, count=count, log_probabilities=True, guidance=words_only)
+    found = writer.generate(requests, run)
     assert [len(texts) for texts in found] == [count, count]
-    for pixels, texts in zip(inputs["pixel_values"], found, strict=True):
-        for written, log_probability in texts:
+    for pixels, texts in zip(writer.encode(requests)["pixel_values"], found, strict=True):
+        for written in texts:
             words = tokenizer.encode(written.text, add_special_tokens=False)
             tokens = torch.tensor([[TOKENS["bos_token_id"], *words, *[TOKENS["eos_token_id"]] * (not written.cut_off)]])
             logits = writer.model(pixel_values=pixels[None], decoder_input_ids=tokens[:, :-1]).logits
             expected = logits.log_softmax(-1).gather(2, tokens[:, 1:, None]).sum()
-            assert log_probability == pytest.approx(expected.item(), abs=1e-4)
+            assert written.log_probability == pytest.approx(expected.item(), abs=1e-4)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import LogitsProcessorList
 
-from tellmore.backends.sampling import seeded_sampling
+from tellmore.backends.logits_processors import settings_processors
 from tellmore.decoding import Decoder
 
 DRAWS = 4000
@@ -19,7 +19,7 @@ DRAWS = 4000
     ],
 )
 def test_draws_follow_the_decoders_distribution(name, expected):
-    processors = LogitsProcessorList(seeded_sampling(Decoder.named(name).settings, range(DRAWS)))
+    processors = LogitsProcessorList(settings_processors(Decoder.named(name), range(DRAWS)))
     tokens = processors(torch.zeros(DRAWS, 1), torch.tensor([0.1, 0.4, 0.2, 0.3]).log().repeat(DRAWS, 1)).argmax(-1)
     shares = (tokens.bincount(minlength=4) / DRAWS).tolist()
     assert shares == pytest.approx(expected, abs=0.025)

@@ -6,7 +6,8 @@ from PIL import Image
 from transformers.models.idefics3.modeling_idefics3 import Idefics3VisionTransformer
 
 from tellmore import InputError
-from tellmore.backends.writer import Writer, Written
+from tellmore.backends import Completion
+from tellmore.backends.local import LocalBackend
 from tellmore.corpus import ImageInContext, describe
 from tellmore.records import ImageObject, read_examples
 from tellmore.scoring.copying import is_near_copy
@@ -33,7 +34,11 @@ def scripted(monkeypatch):
 
     def script(*answers):
         left = list(answers)
-        monkeypatch.setattr(Writer, "candidates", lambda *_, **__: [[(Written(t, False), -2.0)] for t in left.pop(0)])
+
+        def answer(backend, requests, runs):
+            return [(run, [[Completion(text, False, -2.0)] for text in left.pop(0)]) for run in runs]
+
+        monkeypatch.setattr(LocalBackend, "generate_all", answer)
 
     return script
 
@@ -89,7 +94,7 @@ def test_a_second_run_encodes_only_new_images_and_writes_only_new_texts(chat, ph
     partly_kept = describe(photos, **options)
     assert encoded == [1, 2]
     with monkeypatch.context() as patch:
-        patch.delattr(Writer, "candidates")
+        patch.delattr(LocalBackend, "decode")
         assert describe(photos, **options) == partly_kept
     shutil.rmtree(photos.parent / "cache")
     chances = [image.candidates[0].log_probability for image in describe(photos, **options)]

@@ -1,11 +1,10 @@
-from types import SimpleNamespace
-
 import pytest
 import torch
 from transformers import AutoTokenizer
 
-from tellmore.backends.guidance import Guide, Weights
 from tellmore.decoding import DEFAULT_MODEL
+from tellmore.describing.guidance import Guide
+from tellmore.describing.purposes import Weights
 from tellmore.scoring.copying import is_near_copy, resemblance
 
 CAPTION = "Old ferry at anchor near the Kurile Islands in 1941"
@@ -19,7 +18,8 @@ def change():
     guide = Guide(tokenizer, "The image shows", WEIGHTS)
 
     def of(text, following, context=CAPTION):
-        guided, _ = guide.processors([context], SimpleNamespace(position=0))
+        start, guided, _ = guide.processors([context])
+        start.position = 0
         written = torch.tensor([tokenizer.encode(text, add_special_tokens=False)], dtype=torch.long)
         token = tokenizer.encode(following, add_special_tokens=False)[0]
         return guided(written, torch.zeros(1, len(tokenizer)))[0, token].item()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tellmore import InputError
-from tellmore.backends.prompted_writer import PromptedWriter
+from tellmore.backends.pretrained import PretrainedBackend
 from tellmore.grid.design import Cell, Condition, load_design
 from tellmore.grid.material import read_material
 from tellmore.grid.published import published_cider
@@ -171,13 +171,13 @@ def _without(values, key):
 
 
 def test_a_prompted_model_is_asked_with_each_context_and_has_no_controls(recipe, corpus, chat, tmp_path, monkeypatch):
-    asked, chat_inputs = [], PromptedWriter._chat_inputs
+    asked, generate_all = [], PretrainedBackend.generate_all
 
-    def watched(writer, images, requests):
+    def watched(backend, requests, runs):
         asked.extend(request.prompt for request in requests)
-        return chat_inputs(writer, images, requests)
+        return generate_all(backend, requests, runs)
 
-    monkeypatch.setattr(PromptedWriter, "_chat_inputs", watched)
+    monkeypatch.setattr(PretrainedBackend, "generate_all", watched)
     models = {"Chat": {"prompted": str(chat), "prompts": {"description": "Say it."}}}
     design = recipe(models=models, contexts=["none", "random_other", "other"], max_new_tokens=2, limit=2)
     done = grid(design, corpus, tmp_path / "out", overrides=["test_decoder=g"])

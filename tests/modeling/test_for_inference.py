@@ -11,7 +11,8 @@ from transformers import AutoModelForImageTextToText, LogitsProcessor, StoppingC
 
 import modeling_relation_transformer as ours
 from modeling_relation_transformer import kernels, packed_weights
-from tellmore.backends.region_writer import RegionWriter
+from tellmore.backends import Request
+from tellmore.backends.own_models import RegionBackend
 from tellmore.decoding import plan_runs
 
 IMAGES, WORDS, END = 6, 40, 2
@@ -205,12 +206,14 @@ def test_decoders_that_share_a_search_write_what_they_would_alone(kind):
     model, inputs = build(kind)
     tokenizer = SimpleNamespace(all_special_ids=[0], decode=lambda tokens, **_: str([one for one in tokens if one]))
     model.generation_config.suppress_tokens = [0]
-    writer = RegionWriter(model.for_inference("fp32"), SimpleNamespace(tokenizer=tokenizer, regions="external"), 8)
+    writer = RegionBackend(model.for_inference("fp32"), SimpleNamespace(tokenizer=tokenizer, regions="external"), 8)
     writer.rows_at_once = 3 * IMAGES
-    runs, ids = plan_runs(["g", "b2", "tb", "n50", "pure"], [0]), list("abcdef")
+    runs = plan_runs(["g", "b2", "tb", "n50", "pure"], [0])
+    requests = [Request(None, sample_key=key) for key in "abcdef"]
     encoded = {"encoder_outputs": model.encode(**inputs)} | {name: inputs[name] for name in {"region_mask"} & {*inputs}}
-    together = {run.system: found for run, found in writer.write_all(encoded, runs, ids)}
-    assert together == {run.system: writer.write(encoded, run, ids) for run in runs}
+    together = {run.system: found for run, found in writer.decode(encoded, requests, runs)}
+    writer.rows_at_once = 0
+    assert together == {run.system: found for run, found in writer.decode(encoded, requests, runs)}
     assert together["n50"] != together["pure"]
 
 

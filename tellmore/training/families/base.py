@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from torch import Tensor
 
 from modeling_relation_transformer.generation import IGNORED_LABEL
-from tellmore.backends.writer import Writer
+from tellmore.backends.local import LocalBackend
 from tellmore.features import Picture, Regions
 from tellmore.training.checkpoint import Checkpoint
 from tellmore.training.data import Splits, in_chunks, training_text
@@ -94,7 +94,7 @@ class Batches(ABC):
 class Setup:
     """`writer` holds the model, whose parameters train unless they are frozen."""
 
-    writer: Writer
+    writer: LocalBackend
     batches: Batches
 
 

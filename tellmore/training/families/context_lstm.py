@@ -20,7 +20,7 @@ from modeling_relation_transformer import (
     train_word_tokenizer,
 )
 from modeling_relation_transformer.context_encoders import context_size
-from tellmore.backends.lstm_writer import LSTMWriter, note_contexts, refuse_regions
+from tellmore.backends.own_models import LSTMBackend, note_contexts, refuse_regions
 from tellmore.features import Picture, Regions
 from tellmore.features.contexts import (
     Encoded,
@@ -119,14 +119,14 @@ class LSTMRecipe(Recipe):
         model = ContextLSTMForConditionalGeneration(
             ContextLSTMConfig(**self.model.model_dump(exclude={"type"}), **sizes)
         )
-        writer = LSTMWriter(model.to(accelerator.device), processor)
+        writer = LSTMBackend(model.to(accelerator.device), processor)
         return Setup(writer, LSTMBatches(splits.train, encoded, processor, self))
 
     def build_from(self, start: Checkpoint, splits: Splits, accelerator: Accelerator) -> Setup:
         refuse_regions(splits.train)
         model, processor = start.model(**self.adjustments).to(accelerator.device), start.processor()
         processor.max_text_length = model.config.max_text_length
-        writer, device = LSTMWriter(model, processor), str(accelerator.device)
+        writer, device = LSTMBackend(model, processor), str(accelerator.device)
         encoded = encode_pictures(splits.train, writer.settings, writer.origins, device)
         note_contexts(splits.train, encoded, processor)
         return Setup(writer, LSTMBatches(splits.train, encoded, processor, self))

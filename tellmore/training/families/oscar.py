@@ -11,7 +11,7 @@ from torch import Tensor
 
 from modeling_relation_transformer import OscarProcessor, RegionSettings
 from modeling_relation_transformer.generation import IGNORED_LABEL
-from tellmore.backends.oscar_writer import OscarWriter, oscar_inputs, oscar_notes
+from tellmore.backends.own_models import OscarBackend, oscar_inputs, oscar_notes
 from tellmore.features import Picture, Regions, StoredRegions, extract_regions
 from tellmore.features.regions import backbone_record
 from tellmore.features.tags import object_tags
@@ -130,13 +130,13 @@ class OscarRecipe(Recipe):
             region_extractor=splits.extractor or backbone_record(self.regions)["revision"],
             **values,
         )
-        return self._setup(OscarWriter(model.to(accelerator.device), processor), splits.train, regions, tags)
+        return self._setup(OscarBackend(model.to(accelerator.device), processor), splits.train, regions, tags)
 
     def build_from(self, start: Checkpoint, splits: Splits, accelerator: Accelerator) -> Setup:
         changes = {key: value for key, value in self.adjustments.items() if key != "freeze_word_embeddings"}
         if "dropout" in changes:
             changes["hidden_dropout_prob"] = changes["attention_probs_dropout_prob"] = changes.pop("dropout")
-        writer = OscarWriter(start.model(**changes).to(accelerator.device), start.processor())
+        writer = OscarBackend(start.model(**changes).to(accelerator.device), start.processor())
         regions = checkpoint_regions(splits, writer, accelerator)
         oscar_notes(splits.train, writer.processor)
         tags = object_tags(splits.train, writer.settings, str(accelerator.device))
@@ -144,7 +144,7 @@ class OscarRecipe(Recipe):
 
     def _setup(
         self,
-        writer: OscarWriter,
+        writer: OscarBackend,
         pictures: Sequence[Picture],
         regions: Sequence[Regions | StoredRegions],
         tags: Sequence[Sequence[str]],
@@ -159,7 +159,7 @@ class _Batches(Batches):
         self,
         pictures: Sequence[Picture],
         rows: Sequence[tuple[Regions | StoredRegions, Sequence[str], str | None]],
-        writer: OscarWriter,
+        writer: OscarBackend,
         recipe: OscarRecipe,
     ) -> None:
         super().__init__(pictures, writer.processor, recipe.batch_size, recipe.seed)

@@ -17,7 +17,7 @@ from modeling_relation_transformer import (
     RelationTransformerProcessor,
     train_word_tokenizer,
 )
-from tellmore.backends.region_writer import RegionWriter, region_inputs
+from tellmore.backends.own_models import RegionBackend, region_inputs
 from tellmore.features import Picture, Regions, StoredRegions, extract_regions, stored_regions
 from tellmore.runtime.pretrained import loading
 from tellmore.training.checkpoint import Checkpoint
@@ -72,12 +72,12 @@ class RelationRecipe(Recipe):
             config.region_extractor = splits.extractor
         set_seed(self.seed)
         model = RelationTransformerForConditionalGeneration(config).to(accelerator.device)
-        return Setup(RegionWriter(model, processor), RegionBatches(splits.train, regions, processor, self))
+        return Setup(RegionBackend(model, processor), RegionBatches(splits.train, regions, processor, self))
 
     def build_from(self, start: Checkpoint, splits: Splits, accelerator: Accelerator) -> Setup:
         model, processor = start.model(**self.adjustments).to(accelerator.device), start.processor()
         processor.max_text_length = model.config.max_text_length
-        writer = RegionWriter(model, processor)
+        writer = RegionBackend(model, processor)
         regions = checkpoint_regions(splits, writer, accelerator)
         return Setup(writer, RegionBatches(splits.train, regions, processor, self))
 
@@ -90,7 +90,7 @@ def region_settings(start: Checkpoint | None, asked: RegionSettings) -> RegionSe
 
 
 def checkpoint_regions(
-    splits: Splits, writer: RegionWriter, accelerator: Accelerator
+    splits: Splits, writer: RegionBackend, accelerator: Accelerator
 ) -> Sequence[Regions | StoredRegions]:
     """Those of each training image, made as the writer's model knows them."""
     writer.prepare(splits.train[:1])  # refuses another extractor's

@@ -1,0 +1,149 @@
+"""The back end of any `AutoModelForImageTextToText` model, which reads pixels and a prompt."""
+
+import inspect
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import LogitsProcessor
+from transformers.modeling_outputs import BaseModelOutputWithPooling
+
+from tellmore.backends.interface import Capability, ModelOptions, Request
+from tellmore.backends.judging import log_odds
+from tellmore.backends.local import LocalBackend
+from tellmore.backends.logits_processors import SentenceCount, TextStart
+from tellmore.backends.models import default_prompt
+from tellmore.features import Picture
+from tellmore.features.cache import Cache
+from tellmore.features.images import picture_at
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.images import open_image
+from tellmore.runtime.storage import user_path
+
+_TOKENS_PER_SENTENCE = 40
+_PAPER_LIMIT = 100
+
+
+class PretrainedBackend(LocalBackend):
+    """Runs a chat model or a plain captioner.
+
+    A chat model is asked for `options.sentences` sentences and held to them; 0 leaves the length to the model. A model
+    without a chat template is a captioner: it gets only the prompt that the user gives, and ends where it likes.
+    """
+
+    def __init__(self, model: Any, processor: Any, options: ModelOptions, revision: str) -> None:
+        self.chats = bool(getattr(processor, "chat_template", None))
+        self.sentences = options.sentences if self.chats else 0
+        self.prompt = default_prompt(self.sentences) if options.prompt is None and self.chats else options.prompt
+        limit = options.max_new_tokens or max(_PAPER_LIMIT, _TOKENS_PER_SENTENCE * self.sentences)
+        super().__init__(model, processor, limit)
+        if self.chats:
+            self.capabilities |= Capability.INSTRUCTIONS
+        if self.chats and not model.config.is_encoder_decoder:
+            self.capabilities |= Capability.JUDGING
+        if not model.config.is_encoder_decoder:
+            self.tokenizer.padding_side = "left"
+        if self.tokenizer.pad_token is None:
+            self.tokenizer.pad_token = self.tokenizer.eos_token
+        # Splitting makes up to 17 tiles of each image, which a CPU cannot afford.
+        if model.device.type == "cpu" and getattr(processor.image_processor, "do_image_splitting", False):
+            processor.image_processor.do_image_splitting = False
+        self._cache = None
+        if options.keep_encodings and model.device.type == "cpu":  # where the vision tower is most of a text's cost
+            images = json.loads(processor.image_processor.to_json_string())
+            self._cache = Cache("image-encodings", {"revision": revision, "dtype": str(model.dtype), "images": images})
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "prompt": self.prompt,
+            "sentences": self.sentences or None,
+            "max_new_tokens": self.max_new_tokens,
+            "image_splitting": getattr(self.processor.image_processor, "do_image_splitting", None),
+        }
+
+    def constraints(self, start: TextStart) -> list[LogitsProcessor]:
+        if not self.sentences or not self.end_tokens:
+            return []
+        return [SentenceCount(self.sentences, self.tokenizer, self.end_tokens, start)]
+
+    def truncate(self, text: str, max_tokens: int) -> tuple[str, bool]:
+        tokens = self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        return self.tokenizer.decode(tokens[:max_tokens]), len(tokens) > max_tokens
+
+    def judge(self, image: str | Path | Picture, statements: Sequence[str]) -> list[float]:
+        if not self.can(Capability.JUDGING):
+            return super().judge(image, statements)
+        if isinstance(statements, str):
+            raise InputError(f"statements must be a list, not the string {statements!r}")
+        return log_odds(self, image if isinstance(image, Picture) else picture_at(user_path(image)), statements)
+
+    @torch.no_grad()
+    def encode(self, requests: Sequence[Request]) -> dict[str, Any]:
+        """Runs the vision tower here where the model allows it, so that all decoders share its output."""
+        inputs = self.inputs(requests)
+        reusable = "mm_encoder_outputs" in inspect.signature(self.model.forward).parameters
+        separable = hasattr(self.model.base_model, "get_image_features") and not self.model.config.is_encoder_decoder
+        if reusable and separable and "pixel_values" in inputs:
+            inputs["mm_encoder_outputs"] = {
+                "image": self._image_features([request.picture for request in requests], inputs)
+            }
+            del inputs["pixel_values"]
+        return inputs
+
+    def _image_features(self, pictures: Sequence[Picture], inputs: dict[str, Any]) -> Any:
+        """Runs the vision tower on the pictures that the cache lacks. `inputs` are those of all pictures."""
+        stored = {picture.digest: self._cache and self._cache.read_array(picture.digest) for picture in pictures}
+        found = {key: torch.tensor(array, dtype=self.model.dtype) for key, array in stored.items() if array is not None}
+        if missing := [picture for picture in pictures if picture.digest not in found]:
+            if len(missing) < len(pictures):
+                inputs = self.inputs([Request(picture) for picture in missing])
+            tower = self.model.base_model.get_image_features
+            arguments = {name: inputs[name] for name in inspect.signature(tower).parameters if name in inputs}
+            output = tower(**arguments, return_dict=True)
+            # A model with an output class of its own passes on more than one tensor an image, and is never cached.
+            plain = type(output) is BaseModelOutputWithPooling and isinstance(output.pooler_output, list | tuple)
+            if not (self._cache and plain and len(output.pooler_output) == len(missing)):
+                return output
+            for picture, features in zip(missing, output.pooler_output, strict=True):
+                self._cache.write_array(picture.digest, features.float().numpy())
+                found[picture.digest] = features
+        return BaseModelOutputWithPooling(pooler_output=[found[picture.digest] for picture in pictures])
+
+    def inputs(self, requests: Sequence[Request]) -> dict[str, Any]:
+        """Gives the pixels and tokens of the requests, on the model's device."""
+        images = [open_image(request.image) for request in requests]
+        prompts = [self.prompt or "" if request.prompt is None else request.prompt for request in requests]
+        if self.chats:
+            inputs = self._chat_inputs(images, prompts, [request.opening for request in requests])
+        else:
+            placeholder = str(getattr(self.processor, "image_token", None) or "")
+            texts = [prompt if placeholder in prompt else placeholder + prompt for prompt in prompts]
+            text_arguments = {"text": texts, "padding": True} if any(texts) else {}
+            inputs = self.processor(images=images, **text_arguments, return_tensors="pt")
+        return dict(inputs.to(self.model.device, dtype=self.model.dtype))
+
+    def _chat_inputs(self, images: Sequence[Any], prompts: Sequence[str], openings: Sequence[str]) -> Any:
+        """All or none of a batch's answers have an opening."""
+        chats = []
+        for image, prompt, opening in zip(images, prompts, openings, strict=True):
+            question = [{"type": "image", "image": image}, {"type": "text", "text": self._escape(prompt)}]
+            answer = [{"role": "assistant", "content": [{"type": "text", "text": opening}]}]
+            chats.append([{"role": "user", "content": question}, *(answer if opening else ())])
+        return self.processor.apply_chat_template(
+            chats,
+            add_generation_prompt=not openings[0],
+            continue_final_message=bool(openings[0]),
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            processor_kwargs={"padding": True},
+        )
+
+    def _escape(self, text: str) -> str:
+        """Puts a space into each control token, such as `<image>`, so that the model reads it as text."""
+        for token in self.tokenizer.get_added_vocab():
+            if token.startswith(("<", "[")):
+                text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
