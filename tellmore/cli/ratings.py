@@ -18,8 +18,8 @@ _ROLES = (
     "participant, id, image, system, text, context, criterion, rating, unrelated, attention_check, trial_type, passed, "
     "languages, understood, finished or status"
 )
-_Source = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A ratings database, a Mechanical Turk batch, or a long or wide table.")
+_RatingsFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A ratings database, a long or wide table, or a Mechanical Turk batch.")
 ]
 _Column = Annotated[
     list[str] | None,
@@ -38,9 +38,14 @@ _Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def _layout(columns: list[str] | None, criteria: str, raters: str) -> "Layout":
     from tellmore.ratings import Layout
 
-    if faulty := [pair for pair in columns or () if "=" not in pair]:
-        raise InputError(f"--column takes ROLE=NAME, as in participant=worker, not {faulty[0]!r}")
-    return Layout(dict(pair.split("=", 1) for pair in columns or ()), names(criteria), names(raters))
+    chosen: dict[str, str] = {}
+    for pair in columns or ():
+        role, equals, name = pair.partition("=")
+        if not equals:
+            raise InputError(f"--column takes ROLE=NAME, as in participant=worker, not {pair!r}")
+        if chosen.setdefault(role, name) != name:
+            raise InputError(f"--column names two columns for {role!r}: {chosen[role]!r} and {name!r}")
+    return Layout(chosen, names(criteria), names(raters))
 
 
 def _count(purpose: str) -> typer.models.OptionInfo:
@@ -68,12 +73,12 @@ def serve(
     systems: Annotated[str | None, typer.Option(metavar="N|A,B,...", help="The best N by CIDEr, or names.")] = None,
     ratings_per_item: Annotated[int | None, _count("How many participants rate each text.")] = None,
     trials: Annotated[int | None, _count("Texts for each participant.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Of the sample and the assignments.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Seeds the sample and the assignments.")] = None,
     completion_code: Annotated[
-        str | None, typer.Option(metavar="CODE", help="One for all, as Prolific expects. Default: one each.")
+        str | None, typer.Option(metavar="CODE", help="One code for all, as Prolific needs. Default: one each.")
     ] = None,
 ) -> None:
-    """Serve a rating site, and keep its answers in a database. Options take the place of the design's values."""
+    """Serve a rating site, and keep its answers in a database. Options override the design's values."""
     from tellmore import ratings
 
     given = {
@@ -87,6 +92,18 @@ def serve(
     changes = {key: value for key, value in given.items() if value is not None}
     path = ratings.prepare(source, design, database=database, data=data, data_dir=data_dir, **changes)
     ratings.serve(path, host, port, lambda address: print(f"Serving {address} until Ctrl+C", flush=True))
+
+
+@app.command()
+def link(
+    database: Annotated[Path, typer.Argument(metavar="DATABASE", help="What `ratings serve` wrote.")],
+    participant: Annotated[str, typer.Argument(metavar="ID", help="The participant's id.")],
+    site: Annotated[str, typer.Option(metavar="URL", help="The address that raters use.")] = "http://127.0.0.1:8000/",
+) -> None:
+    """Print a participant's personal link, which continues their run in any browser."""
+    from tellmore.ratings import participant_link
+
+    print(participant_link(database, participant, site))
 
 
 @app.command()
@@ -106,7 +123,7 @@ def export(
 
 @app.command()
 def analyze(
-    source: _Source = _DATABASE,
+    source: _RatingsFile = _DATABASE,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the page, the figure and the numbers.")] = Path(
         "tellmore-ratings"
     ),
@@ -125,10 +142,10 @@ def analyze(
     resample: Annotated[
         Literal["both", "participants", "images", "ratings"], typer.Option(help="What the bootstrap draws.")
     ] = "both",
-    seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N", help="Of the bootstrap and the sampler.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**32, metavar="N", help="Seeds the bootstrap and the sampler.")] = 0,
     as_json: _Json = False,
 ) -> None:
-    """Exclude as Concadia does, and give means, agreement, its Figure 4 and its regression."""
+    """Report means, agreement and other answers, with Concadia's exclusions, Figure 4 and regression."""
     from tellmore import ratings
 
     result = ratings.analyze(
@@ -148,7 +165,7 @@ def analyze(
 
 @app.command()
 def correlate(
-    source: _Source,
+    source: _RatingsFile,
     metrics: Annotated[
         str, typer.Option(metavar="A,B,...", help="Those of `tellmore score`, or grounded ones such as object_recall.")
     ] = "bleu,meteor,rouge_l,cider,wmd",

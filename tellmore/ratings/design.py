@@ -1,11 +1,13 @@
-"""Designs: what raters are shown and asked, as YAML."""
+"""The design of a rating study: what raters are shown and asked, read from YAML."""
 
+import re
 from collections import Counter
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from unicodedata import normalize
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from tellmore.records.files.text_files import open_text
 from tellmore.records.files.yaml_text import parse_yaml
@@ -14,7 +16,7 @@ from tellmore.runtime.storage import user_path
 
 DESIGNS = ("paragraphs", "concadia")
 MAY_CHANGE = frozenset(["title", "consent", "completion_code", "ratings_per_item", "hold_minutes"])
-"""The keys that change neither what is asked nor about what, so a study can go on with new values."""
+"""The keys whose values may change during a study, since they affect neither the questions nor the texts."""
 
 _CONSENT = """\
 This is a research study about texts that describe pictures. Taking part is voluntary, and you may stop at any time by
@@ -24,7 +26,17 @@ We store your participant id, your answers and the times at which you give them.
 published without your id.
 """
 _MOST_POINTS = 11
+# Stored studies and copies of the `concadia` design have this sentence, which is not true of these sliders.
+_OUTDATED_INSTRUCTION = re.compile(r"\s+They start at\s+the lowest answer, and you may leave them there\.")
+
+
+def nfc(name: str) -> str:
+    """Compose a name's accents, so that its Unicode forms compare equal."""
+    return normalize("NFC", name)
+
+
 _Words = Annotated[str, Field(min_length=1)]
+_Name = Annotated[_Words, AfterValidator(nfc)]
 
 
 class _Part(BaseModel):
@@ -32,7 +44,7 @@ class _Part(BaseModel):
 
 
 class Question(_Part):
-    """A scale has the whole numbers from `min` to `max`, and a slider a hundred steps between them."""
+    """A question for raters. A scale offers the whole numbers from `min` to `max`, and a slider a hundred steps."""
 
     name: str = Field(pattern=r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")
     text: _Words
@@ -47,6 +59,11 @@ class Question(_Part):
     @property
     def is_rating(self) -> bool:
         return self.type in ("scale", "slider")
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The answers that a scale or a choice offers."""
+        return self.choices or tuple(map(str, range(self.min, self.max + 1)))
 
     @model_validator(mode="before")
     @classmethod
@@ -65,24 +82,24 @@ class Question(_Part):
 
 
 class Hypothesis(_Part):
-    """That the system `higher` is rated above `lower` on `criterion`."""
+    """The claim that the system `higher` is rated above the system `lower` on `criterion`."""
 
     name: _Words
-    criterion: _Words
-    higher: _Words
-    lower: _Words
+    criterion: _Name
+    higher: _Name
+    lower: _Name
 
     @classmethod
     def parse(cls, text: str, name: str) -> "Hypothesis":
-        """From `CRITERION,HIGHER,LOWER`."""
-        parts = [part.strip() for part in text.split(",")]
+        """Read a hypothesis that is written as `CRITERION,HIGHER,LOWER`."""
+        parts = [part.strip() for part in nfc(text).split(",")]
         if len(parts) != 3 or not all(parts) or parts[1] == parts[2]:
             raise InputError(f"a hypothesis is a criterion and two systems, as in relevance,b2,g, not {text!r}")
         return cls(name=name, criterion=parts[0], higher=parts[1], lower=parts[2])
 
 
 class Design(_Part):
-    """docs/ratings.md explains each key."""
+    """The settings of a rating study: its questions, texts and number of raters. docs/ratings.md explains each key."""
 
     format: int = Field(1, ge=1, le=1)
     title: _Words = "Rate texts about pictures"
@@ -92,7 +109,7 @@ class Design(_Part):
     shuffle_questions: bool = False
     unrelated: _Words | None = None
     images: int | None = Field(None, gt=0)
-    systems: Annotated[int, Field(gt=0)] | tuple[_Words, ...] | None = None
+    systems: Annotated[int, Field(gt=0)] | tuple[_Name, ...] | None = None
     human: Literal["reference", "description_and_caption", "none"] = "reference"
     even_out: bool = True
     ratings_per_item: int | None = Field(3, gt=0)
@@ -105,6 +122,11 @@ class Design(_Part):
     completion_code: _Words | None = None
     hold_minutes: float = Field(30, gt=0)
     seed: int = Field(0, ge=0)
+
+    @field_validator("instructions")
+    @classmethod
+    def _drop_outdated(cls, instructions: str) -> str:
+        return _OUTDATED_INSTRUCTION.sub("", instructions)
 
     @field_validator("completion_code")
     @classmethod
@@ -125,13 +147,13 @@ class Design(_Part):
             raise ValueError("`attention_checks` need the `unrelated` box, since ticking it is how they are passed")
         if self.trials <= len(self.attention_checks):
             raise ValueError("`trials` includes the attention checks, so it must be more than their number")
-        if unknown := [one.criterion for one in self.hypotheses if one.criterion not in ratings]:
+        if unknown := [claim.criterion for claim in self.hypotheses if claim.criterion not in ratings]:
             raise ValueError(f"`hypotheses` name {some_of(unknown)}, but the ratings are {some_of(ratings)}")
         return self
 
 
 def load_design(design: str | Path | Design = "paragraphs", **changes: object) -> Design:
-    """`paragraphs`, `concadia` or a YAML file, with `changes` in place of its keys.
+    """Load the design `paragraphs`, `concadia` or a YAML file. Keyword arguments override its keys.
 
     load_design("concadia", images=100, completion_code="C1A2B3")
     """

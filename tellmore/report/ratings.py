@@ -1,9 +1,11 @@
-"""The analysis of human ratings as a page, around Figure 4 of Kreiss et al. (2022)."""
+"""The page and the figure of an analysis of ratings. The figure follows Figure 4 of Kreiss et al. (2022)."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,51 +20,31 @@ _LONGEST_NAME, _LONGEST_QUESTION = 26, 120
 
 
 @dataclass(frozen=True)
-class Bar:
-    system: str
-    value: float
-    low: float | None
-    high: float | None
-
-
-@dataclass(frozen=True)
 class Panel:
-    """`span` is the rating scale, and None for shares."""
+    """One bar chart. Each of `bars` has `system`, `mean`, `low` and `high`. `span` is the scale, or None for shares."""
 
     title: str
     question: str
-    bars: Sequence[Bar]
+    bars: Sequence[Any]
     span: tuple[float, float] | None
 
 
-@dataclass(frozen=True)
-class LowText:
-    criterion: str
-    id: str
-    system: str
-    text: str | None
-    n: int
-    mean: float
-
-
-def render_ratings(
-    subject: str,
-    overview: str,
-    notes: Sequence[str],
-    panels: Sequence[Panel],
-    tables: Sequence[Table],
-    lowest: Sequence[LowText] = (),
-) -> str:
-    """Each panel is its own image, so that they wrap on a narrow screen."""
-    figures = [(panel, svg(bar_figure([panel]))) for panel in panels]
-    lists = [(criterion, list(texts)) for criterion, texts in groupby(lowest, lambda one: one.criterion)]
+def render_ratings(results: Mapping[str, Any], overview: str, panels: Sequence[Panel], tables: Sequence[Table]) -> str:
+    """Render the page of an analysis from its JSON. Each panel is its own image, so they wrap on a narrow screen."""
     return render_page(
-        "ratings.html", subject=subject, overview=overview, notes=notes, figures=figures, tables=tables, lowest=lists
+        "ratings.html",
+        subject=Path(results["source"]).name,
+        overview=overview,
+        notes=results["notes"],
+        figures=[(panel, svg(bar_figure([panel]))) for panel in panels],
+        tables=tables,
+        answers=results["answers"],
+        lowest=[(name, list(texts)) for name, texts in groupby(results["lowest_rated"], lambda low: low["criterion"])],
     )
 
 
 def bar_figure(panels: Sequence[Panel]) -> Figure:
-    """One panel for each question, and one bar for each system with its interval."""
+    """Draw a panel for each question, with a bar and its interval for each system."""
     across = min(len(panels), _ACROSS)
     down, bars = -(-len(panels) // across), max(len(panel.bars) for panel in panels)
     figure = new_figure(min(down * (1.2 + 0.36 * bars), 100), 4.4 * across)
@@ -79,7 +61,7 @@ def _draw(axes: Axes, panel: Panel) -> None:
         colour = ORANGE if "capt" in bar.system.lower() else GREEN if "descr" in bar.system.lower() else BLUE
         hatch = "////" if _is_generated(bar.system) else None
         fill = "white" if hatch else colour
-        axes.barh(place, bar.value - base, 0.7, base, color=fill, edgecolor=colour, hatch=hatch, alpha=0.8)
+        axes.barh(place, bar.mean - base, 0.7, base, color=fill, edgecolor=colour, hatch=hatch, alpha=0.8)
         if bar.low is not None and bar.high is not None:
             axes.plot([bar.low, bar.high], [place, place], color="black", marker="|", ms=7, lw=1.3)
     names = [short_label(bar.system, _LONGEST_NAME) for bar in bars]

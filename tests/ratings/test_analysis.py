@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tellmore.ratings import Hypothesis, analyze, krippendorff_alpha
+from tellmore.ratings import Hypothesis, analyze, export_ratings, krippendorff_alpha, render
 from tellmore.ratings.analysis.exclusions import names_english
-from tellmore.ratings.analysis.hypotheses import concadia_hypotheses
+from tellmore.ratings.analysis.regression import concadia_hypotheses
 from tellmore.ratings.analysis.statistics import bootstrap_interval
-from tests.ratings.simulated import CLOSING, LEVEL_SD, NOISE_SD, SLOPE_SD, answer, finish, join, slider_ratings
+from tests.ratings.simulated import CLOSING, LEVEL_SD, NOISE_SD, SCALES, SLOPE_SD, answer, finish, join, slider_ratings
 
 
 def simulated_participant(name, ticks=(), checks=(True, True), **said):
@@ -80,6 +80,65 @@ def test_the_rules_apply_to_the_sites_database(site, database):
         "attention": ["simulated-careless"],
     }
     assert result.kept.trials == 4
+
+
+@pytest.fixture
+def study_with_other_answers(site, database):
+    """Three simulated raters of one text. The last skips every optional question."""
+    optional = {"optional": True}
+    questions = [
+        {"name": "fit", "text": "Fit"},
+        {"name": "fault", "text": "Fault", "type": "choice", "choices": ["Colour", "None"]},
+        {"name": "why", "text": "Why", "type": "text", **optional},
+    ]
+    closing = [{"name": "languages", "text": "L", "type": "text", **optional}, {"name": "understood", "text": "U"}]
+    address = site(questions=questions, closing=closing, images=1, systems=["decoder0"], human="none")
+    for name, fault, why, languages, understood in [
+        ("english", "Colour", "-Too <red>", "English", 5),
+        ("dutch", "Colour", "Te rood", "Dutch", 2),
+        ("silent", "None", "", "", 5),
+    ]:
+        given = {"fit": 3, "fault": fault, "why": why, "languages": languages, "understood": understood}
+        finish(join(address, name), lambda _, given=given: {f"q-{key}": value for key, value in given.items()})
+    return database
+
+
+def test_only_an_answer_excludes_a_rater_and_not_a_skipped_question(study_with_other_answers):
+    result = analyze(study_with_other_answers)
+    assert {row.rule: row.participants for row in result.exclusions if row.participants} == {"language": ["dutch"]}
+    assert result.notes == [
+        "Kept although they gave no answer to 'languages': 'silent'.",
+        "Nobody is excluded by the closing question 'understood'. Its answers are listed under Other answers.",
+    ]
+
+
+@pytest.mark.parametrize("export", [None, "out.csv", "out.jsonl"])
+def test_choices_texts_and_a_closing_scale_are_reported(study_with_other_answers, export, cli, tmp_path):
+    source = tmp_path / export if export else study_with_other_answers
+    if export:
+        export_ratings(study_with_other_answers, source)
+    printed = cli("ratings", "analyze", source, "--out", tmp_path).stdout
+    results = json.loads((tmp_path / "ratings-analysis.json").read_bytes())
+    assert [tuple(group.values()) for group in results["answers"]] == [
+        ("fault", "decoder0", {"Colour": 1, "None": 1}, 0, None),
+        ("why", "decoder0", {"-Too <red>": 1}, 1, None),
+        ("languages", None, {"Dutch": 1, "English": 1}, 1, None),
+        ("understood", None, {"5": 2, "2": 1}, 0, 4),
+    ]
+    assert ("-Too <red>" in printed, "Not analysed" in printed) == (True, False)
+    assert "-Too &lt;red&gt;" in (tmp_path / "ratings-analysis.html").read_text(encoding="utf-8")
+
+
+def test_the_lowest_point_of_an_understood_scale_is_not_a_yes(site, database):
+    finish(
+        join(site(closing=[{"name": "understood", "text": "U"}], images=1), "a"), lambda _: SCALES | {"q-understood": 1}
+    )
+    assert "understanding" not in [row.rule for row in analyze(database).exclusions if row.applied]
+
+
+def test_columns_that_are_not_analysed_are_named(jsonl):
+    result = analyze(jsonl([{"id": 1, "flow": 2, "fault": "colour", "remark": "Too red"}]))
+    assert "Not analysed: 'fault', 'remark'." in render(result)
 
 
 def test_no_id_that_a_rater_types_is_merged_with_another_or_stops_the_analysis(site, database):

@@ -8,10 +8,9 @@ import pytest
 
 from tellmore.ratings import load_design, prepare
 from tellmore.ratings.site import participants
-from tellmore.ratings.site.assignment import Slot, assign
+from tellmore.ratings.site.assignment import Slot, assign, least_rated
 from tellmore.ratings.site.database import Database
-from tellmore.ratings.site.platforms import Arrival
-from tellmore.ratings.site.tally import least_rated
+from tellmore.ratings.site.participants import Arrival
 
 
 def by_brute_force(slots, design, random):

@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 from tellmore import ratings
 from tellmore.ratings import analyze, export_ratings, read_ratings, render, write_analysis
 from tellmore.ratings.analysis import statistics
-from tellmore.ratings.analysis.columns import ROLES
+from tellmore.ratings.columns import ROLES
 from tellmore.ratings.site.app import create_site
 from tellmore.ratings.site.database import Database
 from tellmore.runtime.errors import InputError

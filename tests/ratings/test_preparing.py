@@ -121,6 +121,17 @@ def test_a_file_that_is_not_ours_or_is_newer_is_refused_and_kept(predictions, tm
             assert (done.returncode, cause in done.stderr, path.read_bytes()) == (2, True, before)
 
 
+def test_a_full_disk_names_the_database(predictions, database, cli, monkeypatch):
+    def connect_to_small_disk(path, connect=sqlite3.connect):
+        (connection := connect(path)).execute("PRAGMA max_page_count = 12")
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", connect_to_small_disk)
+    done = cli("ratings", "serve", predictions, "--database", database)
+    assert (done.returncode, f"{database}: database or disk is full" in done.stderr) == (2, True)
+    assert not database.exists()
+
+
 def test_ids_that_repeat_an_image_cost_one_warning(pictures, jsonl, database, caplog):
     rows = [{"id": n, "text": "A wall", "image": str(pictures / "resized" / "photo0.jpg")} for n in range(9)]
     prepare(jsonl(rows), database=database, human="none")

@@ -183,7 +183,7 @@ def test_concadias_trials_are_balanced_with_no_image_twice_and_one_question_orde
     for number in range(4):
         pages = finish(join(address, f"simulated-{number}"), lambda page: {"q-imagine": 0.5, "q-learn": 1, **CLOSING})
         assert [page.step for page in pages] == [*map(str, range(1, 33)), "closing", None]
-        orders += {page.find(r'type="range" id="(.*?)"') for page in pages[:32]}
+        orders += {page.find(r'type="number" id="(.*?)"') for page in pages[:32]}
         own = stored()[-32:]
         counts = Counter(row["system"] for row in own)
         assert counts.pop("attention_check") == 2

@@ -1,27 +1,10 @@
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tellmore.ratings import analyze, write_analysis
+from tests.ratings.browsing import DESKTOP, PHONE, check, press
 from tests.ratings.simulated import slider_ratings
 
 MARKUP = '<img src=x onerror="document.title=1"></textarea><script>document.title=1</script> {{ 7*7 }}'
-PHONE, DESKTOP = {"width": 320, "height": 640}, {"width": 1280, "height": 800}
-
-
-def check(page):
-    """No fault that axe-core knows, no sideways scrolling, and every picture there."""
-    results = Axe().run(page)
-    assert results.violations_count == 0, results.generate_report()
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-
-
-def press(page, *keys):
-    """The last key leaves the page."""
-    for key in keys[:-1]:
-        page.keyboard.press(key)
-    with page.expect_navigation():
-        page.keyboard.press(keys[-1])
 
 
 def test_a_whole_run_of_the_first_design_by_keyboard(browser, site, stored):
@@ -59,7 +42,7 @@ def test_a_whole_run_of_concadias_design_on_a_phone(browser, site, stored, datab
                 expect(page.get_by_role("slider").first).to_be_disabled()
                 press(page, "Enter")
             else:
-                press(page, "Tab", "End", "ArrowLeft", "Tab", "Tab", "Tab", "Enter")
+                press(page, "Tab", "End", "ArrowLeft", "Tab", "Home", "Tab", "Tab", "Enter")
         check(page)
         page.get_by_label("native language").fill("Welsh, English")
         page.get_by_label("Yes").tap()

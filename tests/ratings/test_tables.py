@@ -1,8 +1,9 @@
 import json
+from unicodedata import normalize
 
 import pytest
 
-from tellmore.ratings import Layout, analyze, read_ratings
+from tellmore.ratings import Hypothesis, Layout, analyze, read_ratings
 from tellmore.runtime.errors import InputError
 
 # Two simulated raters judge two systems' texts about one image, on two criteria.
@@ -85,6 +86,31 @@ def test_every_layout_gives_the_same_ratings(tmp_path, name):
             found.setdefault((trial.item.system, criterion), []).append(value)
     assert found == EXPECTED
     assert (len(ratings.trials), len({trial.item for trial in ratings.trials})) == (4, 2)
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_a_name_in_two_unicode_forms_is_one_name(tmp_path, form):
+    rows = [f"{rater},café.jpg,naïve,Un café,clarté,{rating}" for rater, rating in (("Zoë", 1), ("Zoë", 3), ("Al", 5))]
+    text = lines("rater,image,system,text,criterion,rating", [rows[0], *(normalize("NFD", row) for row in rows[1:])])
+    (tmp_path / "forms.csv").write_text(text, encoding="utf-8")
+    claim = Hypothesis(name="H", criterion=normalize(form, "clarté"), higher=normalize(form, "naïve"), lower="naïve")
+    layout = Layout(criteria=[normalize(form, "clarté")])
+    result = analyze(tmp_path / "forms.csv", layout, hypotheses=[claim], regression=False)
+    assert [(mean.system, mean.criterion, mean.n, mean.mean) for mean in result.means] == [("naïve", "clarté", 3, 3)]
+    assert (result.read.participants, result.read.images, result.read.items) == (2, 1, 1)
+
+
+@pytest.mark.parametrize(("header", "option"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_column_is_found_in_either_unicode_form(tmp_path, header, option):
+    (tmp_path / "a.csv").write_text(normalize(header, "item,modèle,clarté\n1,x,4\n"), encoding="utf-8")
+    layout = Layout({"system": normalize(option, "modèle")}, [normalize(option, "clarté")])
+    [trial] = read_ratings(tmp_path / "a.csv", layout).trials
+    assert (trial.item.system, trial.ratings) == ("x", {"clarté": 4})
+
+
+def test_two_columns_for_one_role_are_refused(jsonl, cli):
+    done = cli("ratings", "analyze", jsonl([{"a": "x", "b": "y", "flow": 1}]), "--column", "id=a", "--column", "id=b")
+    assert (done.returncode, "two columns for 'id'" in done.stderr) == (2, True)
 
 
 def test_unusual_columns_can_be_named(tmp_path):

@@ -16,7 +16,7 @@ with warnings.catch_warnings():
     import pytensor
 
 _CHAINS = 4
-_ATTEMPTS = ((1500, 0.9), (5000, 0.97))  # draws a chain, and the acceptance rate aimed at
+_ATTEMPTS = ((1500, 0.9), (5000, 0.97))  # draws per chain, and target acceptance rate
 _LARGEST_R_HAT, _SMALLEST_ESS = 1.01, 400
 _LEVELS_AT_A_TIME = 64
 _KEPT = ("intercept", "effect", "sigma", "spread", "correlation")
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Grouping:
-    """The level of each rating, and which of the grouping's effects the model has."""
+    """A grouping factor: the level of each rating, and whether it has random intercepts and slopes."""
 
     index: np.ndarray
     intercepts: bool
@@ -50,7 +50,7 @@ class Posterior:
 def fit(
     values: np.ndarray, condition: np.ndarray, people: Grouping, images: Grouping, levels: int, seed: int
 ) -> Posterior:
-    """`levels` is at least the size of each grouping. Chains that have not converged are run once more, for longer."""
+    """Fit the model, once more with longer chains if it has not converged. `levels` bounds each grouping's size."""
     scale = float(values.std())
     levels = -(-levels // _LEVELS_AT_A_TIME) * _LEVELS_AT_A_TIME
     model = _compiled(levels).with_data(
@@ -78,7 +78,7 @@ def fit(
 
 @cache
 def _compiled(levels: int) -> Any:
-    """Compiling takes far longer than sampling, so one model serves all data of up to this many levels.
+    """Compile one model for all data with up to this many levels, since compiling takes far longer than sampling.
 
     A level without ratings, or an effect that is not `present`, only samples its prior.
     """
@@ -102,8 +102,8 @@ def _compiled(levels: int) -> Any:
 
 def _summary(trace: Any, scale: float) -> Posterior:
     population = trace.posterior[list(_KEPT)]
-    r_hat = max(float(one.max()) for one in arviz.rhat(population).values())
-    ess = min(float(one.min()) for one in arviz.ess(population).values())
+    r_hat = max(float(values.max()) for values in arviz.rhat(population).values())
+    ess = min(float(values.min()) for values in arviz.ess(population).values())
     divergences = int(trace.sample_stats["diverging"].sum())
     effect = trace.posterior["effect"].to_numpy().ravel() * scale
     low, high = map(float, np.percentile(effect, [2.5, 97.5]))

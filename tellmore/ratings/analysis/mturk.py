@@ -1,4 +1,4 @@
-"""A Mechanical Turk batch file as a table with one row a trial."""
+"""Turn a Mechanical Turk batch file into a table with one row for each trial."""
 
 import json
 import re
@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tellmore.ratings.analysis.columns import ROLES, is_yes
+from tellmore.ratings.columns import ROLES, is_yes
 from tellmore.records.files.tables import column_key
 from tellmore.records.files.text_files import Row
 from tellmore.records.text_rows import TextRows
 
 INPUTS = "input."
-"""The column that has all of a trial's inputs, since together they are the item that was rated."""
+"""The name of an added column that joins all of a trial's inputs, which together identify the rated item."""
 
 _NO_ANSWER = "{}"  # how a batch file writes a field that was left empty
 _PLACE = re.compile(r"(.*?[^\d_])_?(\d{1,6})")
@@ -25,7 +25,7 @@ def is_batch(file: TextRows) -> bool:
 
 
 def as_trials(file: TextRows) -> TextRows:
-    """Answers lose their prefix, and inputs keep theirs. Of the other columns, only the worker and status stay."""
+    """Split a batch into trials, with the worker, the status, the inputs, and the answers without their prefix."""
     rows = [trial for row in file.rows for trial in _trials(row)]
     return replace(file, rows=rows, names={name: name for row in rows for name in row.values})
 
@@ -41,7 +41,7 @@ def _trials(row: Row) -> Iterator[Row]:
 
 
 def _by_place(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """A HIT with `Input.text_1`, `Input.text_2` and `Answer.x_1`, `Answer.x_2` holds two trials."""
+    """Split a HIT by its columns' numbers: `Input.text_1`, `Answer.x_1` and the same with 2 are two trials."""
     numbered = {name: match.groups() for name in values if (match := _PLACE.fullmatch(name))}
     shown = {place for stem, place in numbered.values() if stem in _SHOWN}
     places = sorted(shown & {place for stem, place in numbered.values() if not stem.startswith("input.")}, key=int)
@@ -55,7 +55,7 @@ def _by_place(values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def _with_chosen_points(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Radio buttons may each have a name of their own: of `flow_1`, `flow_2` and so on, one is `on`."""
+    """Add one answer for radio buttons that each have a column, as when `flow_2` is `on` and `flow_1` is empty."""
     points: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, value in values.items():
         if (match := _PLACE.fullmatch(name)) and value in ("on", ""):
@@ -67,7 +67,7 @@ def _with_chosen_points(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _answers(row: Row, cells: Mapping[str, Any]) -> dict[str, Any]:
-    """From `Answer.x` columns, or from the JSON in `Answer.taskAnswers`. Each radio button may be a column itself."""
+    """Read the `Answer.x` columns and the JSON in `Answer.taskAnswers`. A radio button may have its own column."""
     flat = {name.removeprefix("answer."): value for name, value in cells.items() if name.startswith("answer.")}
     flat = {name: "" if value == _NO_ANSWER else value for name, value in flat.items()}
     if packed := flat.pop("taskanswers", None):
@@ -84,7 +84,8 @@ def _answers(row: Row, cells: Mapping[str, Any]) -> dict[str, Any]:
         else:
             answers[name] = value
     for question, options in buttons.items():
-        answers.setdefault(question, ", ".join(re.sub(rf"^{re.escape(question)}_?(?=\d)", "", one) for one in options))
+        prefix = re.compile(rf"^{re.escape(question)}_?(?=\d)")
+        answers.setdefault(question, ", ".join(prefix.sub("", option) for option in options))
     return answers
 
 

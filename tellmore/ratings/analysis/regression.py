@@ -1,5 +1,6 @@
-"""Concadia's Bayesian mixed-effects regression, for one hypothesis at a time."""
+"""Concadia's hypotheses, and its Bayesian mixed-effects regression that tests one hypothesis at a time."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -16,17 +17,36 @@ if TYPE_CHECKING:
     from tellmore.ratings.analysis.mixed_model import Posterior
 
 _FEWEST_RATINGS = 5
+_DESCRIPTION, _CAPTION = re.compile(r"descr(iptions?)?", re.I), re.compile(r"capt(ions?)?", re.I)
+_IMAGINE, _LEARN = re.compile(r"imagin|replace|reconstruct|useful", re.I), re.compile(r"learn|beyond", re.I)
 
 
 @dataclass(frozen=True)
 class Regression:
-    """`posterior` is that of `higher` minus `lower`, in the ratings' units. It is None where `verdict` says why."""
+    """The test of a hypothesis. `posterior` is of `higher` minus `lower`; if it is None, `verdict` says why."""
 
     hypothesis: Hypothesis
     ratings: int
     verdict: str
     formula: str | None = None
     posterior: "Posterior | None" = None
+
+
+def concadia_hypotheses(systems: Sequence[str], criteria: Sequence[str]) -> list[Hypothesis]:
+    """H1 and H2 for each pair of systems that are named like `generated_description` and `generated_caption`."""
+    descriptions, captions = (
+        {word.sub("", name): name for name in systems if word.search(name)} for word in (_DESCRIPTION, _CAPTION)
+    )
+    imagine, learn = (next((name for name in criteria if word.search(name)), None) for word in (_IMAGINE, _LEARN))
+    found = []
+    for rest in sorted(descriptions.keys() & captions.keys(), key=lambda rest: (len(rest), rest)):
+        description, caption = descriptions[rest], captions[rest]
+        suffix = f", {source}" if (source := rest.strip("_- ")) else ""
+        if imagine:
+            found.append(Hypothesis(name=f"H1{suffix}", criterion=imagine, higher=description, lower=caption))
+        if learn:
+            found.append(Hypothesis(name=f"H2{suffix}", criterion=learn, higher=caption, lower=description))
+    return found
 
 
 def require_sampler() -> None:
@@ -69,7 +89,8 @@ def _regress(trials: Sequence[Trial], hypothesis: Hypothesis, levels: int, seed:
         intercepts = bool(1 < count < len(rows))
         slopes = intercepts and bool(count < cells < len(rows))
         groupings.append(Grouping(index, intercepts, slopes))
-        formula += f" + (1{' + condition' * slopes} | {name})" * intercepts
+        if intercepts:
+            formula += f" + (1 + condition | {name})" if slopes else f" + (1 | {name})"
     posterior = fit(values, condition, groupings[0], groupings[1], levels, seed)
     if not posterior.converged:
         verdict = "not converged"

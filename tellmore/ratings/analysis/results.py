@@ -1,21 +1,22 @@
-"""Exclusions, means, agreement and regressions: what `tellmore ratings analyze` computes."""
+"""Compute the exclusions, means, agreement and regressions of `tellmore ratings analyze`."""
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from heapq import nsmallest
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from tellmore import __version__
-from tellmore.ratings.analysis.exclusions import Exclusion, grouped, screen
-from tellmore.ratings.analysis.hypotheses import concadia_hypotheses
-from tellmore.ratings.analysis.lowest import RatedText, lowest_rated
-from tellmore.ratings.analysis.regression import Regression, regress, require_sampler
+from tellmore.ratings.analysis.exclusions import Exclusion, exclusion_notes, grouped, rated_items, screen
+from tellmore.ratings.analysis.regression import Regression, concadia_hypotheses, regress, require_sampler
 from tellmore.ratings.analysis.statistics import SAMPLES, bootstrap_interval, krippendorff_alpha
 from tellmore.ratings.analysis.table import Layout, Ratings, Trial, read_ratings
-from tellmore.ratings.design import Hypothesis
+from tellmore.ratings.columns import number
+from tellmore.ratings.design import Hypothesis, nfc
 from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.progress import progress
 
@@ -25,12 +26,13 @@ RESAMPLED = {
     "images": "images",
     "ratings": "single ratings",
 }
+_LOWEST_LISTED = 20
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Mean:
-    """Of `n` values, with its 95% bootstrap interval, which is None where there is nothing to resample."""
+    """The mean of `n` values with its 95% bootstrap interval, which is None if there is nothing to resample."""
 
     system: str
     criterion: str
@@ -67,8 +69,38 @@ class Counts:
 
 
 @dataclass(frozen=True)
+class RatedText:
+    """One text with the `mean` of its `n` ratings. `text` is None if the table does not hold the texts."""
+
+    criterion: str
+    id: str
+    system: str
+    text: str | None
+    n: int
+    mean: float
+
+
+@dataclass(frozen=True)
+class AnswerCounts:
+    """How often each answer was given to a choice, text or closing question, the commonest first.
+
+    `system` is None for a closing question, and `mean` is None unless all answers are numbers.
+    """
+
+    question: str
+    system: str | None
+    counts: dict[str, int]
+    unanswered: int
+    mean: float | None
+
+
+@dataclass(frozen=True)
 class Analysis:
-    """`read` counts all that the source holds, and `kept` what the exclusions leave. `columns` is how it was read."""
+    """The results of `analyze`: exclusions, means, agreement, regressions and counts of other answers.
+
+    `read` counts all that the source holds, and `kept` what the exclusions leave. `columns` maps roles to the table's
+    columns, and `unread` names those that were not used.
+    """
 
     source: str
     columns: dict[str, str]
@@ -84,9 +116,12 @@ class Analysis:
     scales: dict[str, Scale]
     notes: list[str]
     lowest_rated: list[RatedText] = field(default_factory=list)
+    answers: list[AnswerCounts] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
-        regressions = [asdict(one) | {"hypothesis": one.hypothesis.model_dump()} for one in self.regressions]
+        """The results as the plain values that `ratings analyze --json` prints."""
+        regressions = [asdict(fit) | {"hypothesis": fit.hypothesis.model_dump()} for fit in self.regressions]
         return {"format": 1, "tellmore": __version__, **asdict(self), "regressions": regressions}
 
 
@@ -100,7 +135,7 @@ def analyze(
     resample: str = "both",
     seed: int = 0,
 ) -> Analysis:
-    """Analyses a ratings database, a Mechanical Turk batch file, or a long or wide table.
+    """Analyse the ratings in a database, a long or wide table, or a Mechanical Turk batch file.
 
     Args:
         hypotheses: By default those of the database's design, or else H1 and H2 if the names are Concadia's.
@@ -111,8 +146,8 @@ def analyze(
     if resample not in RESAMPLED:
         raise InputError(f"resample takes one of {some_of(RESAMPLED)}, not {resample!r}")
     ratings = read_ratings(source, layout)
-    chosen, screened, notes = _hypotheses(ratings, hypotheses, regression), screen(ratings, exclude), []
-    kept = screened.kept
+    chosen, screened = _hypotheses(ratings, hypotheses, regression), screen(ratings, exclude)
+    kept, notes = screened.kept, list(exclusion_notes(ratings, screened))
     if resample == "both" and not any(trial.participant for trial in ratings.trials):
         resample = "images"
     if not kept:
@@ -124,25 +159,23 @@ def analyze(
             chosen = []
             notes.append(f"No hypothesis is tested: {error}")
     regressions = regress(kept, chosen, seed) if chosen and kept else []
-    notes += [f"{one.hypothesis.name} is {one.verdict}." for one in regressions if one.verdict.startswith("not ")]
+    notes += [f"{fit.hypothesis.name} is {fit.verdict}." for fit in regressions if fit.verdict.startswith("not ")]
     for note in notes:
         _log.warning("%s", note)
-    by_system, judged = (sorted(grouped(some, lambda one: one.item.system).items()) for some in (kept, screened.judged))
     rated = [
         (system, criterion, values)
         for criterion in ratings.criteria
-        for system, own in by_system
+        for system, own in _by_system(kept)
         if (values := [(trial, trial.ratings[criterion]) for trial in own if criterion in trial.ratings])
     ]
     ticked = [
         (system, "unrelated", [(trial, float(trial.unrelated)) for trial in own])
-        for system, own in judged
+        for system, own in _by_system(screened.judged)
         if "unrelated" in ratings.roles
     ]
     with progress("Drawing bootstrap samples", SAMPLES * (len(rated) + len(ticked))) as advance:
-        means, rejection_rates = (
-            [_mean(*group, resample, seed, advance) for group in some] for some in (rated, ticked)
-        )
+        means = [_mean(*group, resample, seed, advance) for group in rated]
+        rejection_rates = [_mean(*group, resample, seed, advance) for group in ticked]
     return Analysis(
         source=str(source),
         columns={} if ratings.design else ratings.roles,
@@ -157,20 +190,27 @@ def analyze(
         regressions=regressions,
         scales={criterion: _scale(ratings, criterion) for criterion in ratings.criteria},
         notes=notes,
-        lowest_rated=[one for name in ratings.criteria for one in lowest_rated(kept, name, ratings.roles.get("text"))],
+        lowest_rated=[text for name in ratings.criteria for text in _lowest(kept, name, ratings.roles.get("text"))],
+        answers=list(_other_answers(ratings, screened.judged)),
+        unread=list(ratings.unread),
     )
+
+
+def _by_system(trials: Sequence[Trial]) -> list[tuple[str, list[Trial]]]:
+    return sorted(grouped(trials, lambda trial: trial.item.system).items())
 
 
 def _hypotheses(ratings: Ratings, given: Sequence[Hypothesis], regression: bool | None) -> Sequence[Hypothesis]:
     systems = sorted({trial.item.system for trial in ratings.trials if not trial.item.is_check})
-    for one in given:
-        for names, known, kind in (
-            ([one.criterion], ratings.criteria, "criterion"),
-            ([one.higher, one.lower], systems, "system"),
+    for claim in given:
+        for kind, name, known in (
+            ("criterion", claim.criterion, ratings.criteria),
+            *(("system", system, systems) for system in (claim.higher, claim.lower)),
         ):
-            if unknown := [name for name in names if name not in known]:
-                raise InputError(f"{ratings.file.path} has no {kind} {some_of(unknown)}. It has {some_of(known, 20)}")
-    designed = [one for one in ratings.design.hypotheses if one.criterion in ratings.criteria] if ratings.design else []
+            if name not in known:
+                raise InputError(f"{ratings.file.path} has no {kind} {name!r}. It has {some_of(known, 20)}")
+    stored = ratings.design.hypotheses if ratings.design else ()
+    designed = [claim for claim in stored if claim.criterion in ratings.criteria]
     chosen = given or designed or concadia_hypotheses(systems, ratings.criteria)
     if regression and not chosen:
         raise InputError(f"{ratings.file.path}: say what to test, with --hypothesis CRITERION,HIGHER,LOWER")
@@ -191,9 +231,8 @@ def _mean(
     seed: int,
     advance: Callable[[int], None],
 ) -> Mean:
-    values, people, images = zip(
-        *sorted((value, one.participant or "", one.item.image) for one, value in rated), strict=True
-    )
+    ordered = sorted((value, trial.participant or "", trial.item.image) for trial, value in rated)
+    values, people, images = zip(*ordered, strict=True)
     fixed = [0] * len(values)
     rows = range(len(values)) if resample == "ratings" else fixed if resample == "images" else people
     columns = images if resample in ("both", "images") else fixed
@@ -202,22 +241,53 @@ def _mean(
 
 
 def _agreement(trials: Sequence[Trial], criterion: str) -> Agreement:
-    """Someone who rated an item twice counts once, with their mean: agreeing with oneself is no agreement."""
-    rated = grouped((trial for trial in trials if criterion in trial.ratings), lambda trial: trial.item)
-    units = [
-        [
-            fmean(one.ratings[criterion] for one in same)
-            for same in grouped(own, lambda one: one.participant or one).values()
-        ]
-        for own in rated.values()
-    ]
+    """Krippendorff's alpha for one criterion. Someone who rated an item twice counts once, with their mean."""
+    units = []
+    for own in rated_items(trials, criterion).values():
+        raters = grouped(own, lambda trial: trial.participant or trial).values()
+        units.append([fmean(trial.ratings[criterion] for trial in same) for same in raters])
     alphas = (krippendorff_alpha(units, level) for level in ("interval", "ordinal", "nominal"))
     return Agreement(criterion, sum(len(unit) > 1 for unit in units), *alphas)
 
 
 def _scale(ratings: Ratings, criterion: str) -> Scale:
-    """A table does not state its scale. It is taken to start at 0 or 1, unless ratings go lower."""
+    """A criterion's range. A table does not state it, so it is taken to start at 0 or 1, unless ratings go lower."""
     if ratings.design:
-        return next(Scale(one.min, one.max, one.text) for one in ratings.design.questions if one.name == criterion)
+        [asked] = [question for question in ratings.design.questions if question.name == criterion]
+        return Scale(asked.min, asked.max, asked.text)
     values = [trial.ratings[criterion] for trial in ratings.trials if criterion in trial.ratings]
     return Scale(1 if min(values) >= 1 else min(0, min(values)), math.ceil(max(values)), "")
+
+
+def _lowest(trials: Sequence[Trial], criterion: str, text_column: str | None) -> list[RatedText]:
+    """The texts with the lowest means, lowest first. Among equal means, the one with more ratings comes first."""
+    texts = []
+    for item, own in rated_items(trials, criterion).items():
+        cell = item.row.values.get(text_column) if text_column else None
+        text = None if cell is None else " ".join(map(str, cell if isinstance(cell, list) else [cell]))
+        mean = fmean(trial.ratings[criterion] for trial in own)
+        texts.append(RatedText(criterion, item.id, item.system, text, len(own), mean))
+    return nsmallest(_LOWEST_LISTED, texts, key=lambda low: (low.mean, -low.n, low.id, low.system, low.text or ""))
+
+
+def _other_answers(ratings: Ratings, judged: Sequence[Trial]) -> Iterator[AnswerCounts]:
+    """Count a trial's other answers by system, and a closing question's once for each participant, excluded or not."""
+    people = grouped(ratings.trials, lambda trial: trial.participant or trial).values()
+    for column in ratings.answer_columns:
+        kind, _, question = column.partition("_")
+        if kind == "closing":
+            yield _count_answers(question, None, [next(filter(None, _cells(own, column)), "") for own in people])
+        else:
+            yield from (_count_answers(question, system, _cells(own, column)) for system, own in _by_system(judged))
+
+
+def _cells(trials: Sequence[Trial], column: str) -> list[str]:
+    cells = (trial.row.values.get(column) for trial in trials)
+    return ["" if cell is None else nfc(str(cell)).strip() for cell in cells]
+
+
+def _count_answers(question: str, system: str | None, cells: list[str]) -> AnswerCounts:
+    given = sorted(filter(None, cells))
+    numbers = [value for answer in given if (value := number(answer)) is not None]
+    mean = fmean(numbers) if given and len(numbers) == len(given) else None
+    return AnswerCounts(question, system, dict(Counter(given).most_common()), len(cells) - len(given), mean)

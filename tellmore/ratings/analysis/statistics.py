@@ -13,8 +13,8 @@ _FEWEST_PAIRS = 3
 
 
 def codes(labels: Sequence[str | int]) -> np.ndarray:
-    """0, 1, 2... in the labels' sorted order, so that the order of rows changes nothing."""
-    # An array of strings would give each row the room of the longest, and a label may be a whole text.
+    """Number the labels 0, 1, 2... in sorted order, so that the order of the rows does not matter."""
+    # np.unique would pad every label to the longest, and a label may be a whole text.
     places = {label: place for place, label in enumerate(sorted(set(labels)))}
     return np.array([places[label] for label in labels])
 
@@ -28,8 +28,8 @@ def bootstrap_interval(
 ) -> tuple[float, float] | None:
     """The 95% percentile interval of the mean, with the labels in `rows` and in `columns` resampled independently.
 
-    One label throughout leaves a side as it is. If both sides are so, there is no interval.
-    `advance` counts to `SAMPLES`.
+    A side with a single label is not resampled, and the result is None if that holds for both.
+    `advance` is called with the number of samples drawn.
     """
     place = codes(rows), codes(columns)
     sums = sparse.csr_array((np.asarray(values, float), place))
@@ -48,9 +48,9 @@ def bootstrap_interval(
 
 
 def krippendorff_alpha(units: Sequence[Sequence[float]], level: str = "interval") -> float | None:
-    """Agreement within units, each a list of its raters' values. `level` is nominal, ordinal or interval.
+    """Krippendorff's alpha, the agreement between raters, at the `level` nominal, ordinal or interval.
 
-    None where no unit has two values, or where all values are the same.
+    Each unit lists the values that raters gave one item. Returns None where no unit has two values, or all are equal.
     """
     pairable = [unit for unit in units if len(unit) > 1]
     values = np.array([value for unit in pairable for value in unit], float)
@@ -74,7 +74,7 @@ def _squared_differences(values: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Coefficients:
-    """Each with its two-sided p-value; tau-b and tau-c share theirs. All are None where `undefined` says why."""
+    """Correlations and two-sided p-values; tau-b and tau-c share theirs. If they are None, `undefined` says why."""
 
     n: int
     pearson: float | None = None
@@ -88,7 +88,7 @@ class Coefficients:
 
 
 def coefficients(scores: np.ndarray, ratings: np.ndarray) -> Coefficients:
-    """Pairs whose score is NaN are left out."""
+    """Correlate scores with ratings, leaving out the pairs whose score is NaN."""
     scores, ratings = scores[~np.isnan(scores)], ratings[~np.isnan(scores)]
     if len(scores) < _FEWEST_PAIRS:
         return Coefficients(len(scores), undefined=f"there are fewer than {_FEWEST_PAIRS} pairs")
@@ -97,6 +97,5 @@ def coefficients(scores: np.ndarray, ratings: np.ndarray) -> Coefficients:
             return Coefficients(len(scores), undefined=cause)
     pearson, spearman = stats.pearsonr(scores, ratings), stats.spearmanr(scores, ratings)
     tau_b, tau_c = (stats.kendalltau(scores, ratings, variant=variant) for variant in "bc")
-    numbers = (*pearson, *spearman, tau_b.statistic, tau_c.statistic, tau_b.pvalue)
-    r, r_p, rho, rho_p, b, c, tau_p = map(float, numbers)
-    return Coefficients(len(scores), r, r_p, rho, rho_p, b, c, tau_p)
+    numbers = map(float, (*pearson, *spearman, tau_b.statistic, tau_c.statistic, tau_b.pvalue))
+    return Coefficients(len(scores), *numbers)  # type: ignore[arg-type]

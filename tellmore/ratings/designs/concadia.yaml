@@ -2,8 +2,7 @@
 format: 1
 title: Rate texts about pictures
 instructions: |
-  Each page shows a picture and a short text. Answer two questions about the text by moving the sliders. They start at
-  the lowest answer, and you may leave them there.
+  Each page shows a picture and a short text. Answer two questions about the text by moving the sliders.
 
   Some texts have nothing to do with their picture. For those, tick the box under the sliders instead.
 questions:

@@ -45,8 +45,17 @@ def is_sqlite(path: Path) -> bool:
         return file.read(16) == b"SQLite format 3\0"
 
 
+@contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
+    """Turn an error of SQLite, such as a full disk, into an `InputError` that names the database."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise InputError(f"{path}: {error}") from error
+
+
 class Database:
-    """One connection that threads take in turn.
+    """An open ratings database. Threads share its one connection under a lock.
 
     It keeps SQLite's rollback journal, not a write-ahead log, so that every committed answer is in the file itself.
     """
@@ -54,7 +63,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         if not is_sqlite(path):
             raise InputError(f"{path}: {'this is not a ratings database' if path.exists() else 'no such file'}")
-        self.path, self._turn = path, threading.Lock()
+        self.path, self._lock = path, threading.Lock()
         self._connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self._connection.row_factory = sqlite3.Row
         try:
@@ -75,18 +84,18 @@ class Database:
         return Design.model_validate_json(design), texts_digest
 
     def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
-        with self._turn:
+        with self._lock:
             return self._connection.execute(query, values).fetchall()
 
     @contextmanager
     def transaction(self, *, writing: bool = True) -> Iterator[sqlite3.Connection]:
-        """All of the block is on the disk when it ends, or none of it. Unless `writing`, it waits for no reader."""
-        with self._turn, self._connection:
+        """Run a block as one transaction, which is on disk when it ends. Only a writing one waits for other readers."""
+        with self._lock, self._connection:
             self._connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             yield self._connection
 
     def set_design(self, design: Design) -> None:
-        with self.transaction() as connection:
+        with naming_errors(self.path), self.transaction() as connection:
             connection.execute("UPDATE study SET design = ?", [design.model_dump_json()])
         self.design = design
 
@@ -95,9 +104,9 @@ class Database:
 
 
 def create_database(path: Path, design: Design, texts_digest: str, stimuli: Iterable[Stimulus]) -> None:
-    """For one writer at a time. No more than one image is in memory."""
+    """Write a new study's database, with one image in memory at a time. The caller must hold the file's lock."""
     remove_drafts(path)
-    with new_file(path, durable=True) as draft:
+    with naming_errors(path), new_file(path, durable=True) as draft:
         draft.touch(0o600)  # it will hold participants' ids; this also names a folder that cannot be written
         with closing(sqlite3.connect(draft)) as connection, connection:
             connection.execute("PRAGMA journal_mode = MEMORY")  # a draft is never recovered, so it needs no such file
@@ -119,5 +128,5 @@ def _item_rows(texts: list[Prediction], design: Design) -> Iterator[tuple[object
 
 def _image_row(stimulus: Stimulus) -> tuple[object, ...]:
     candidate, objects = stimulus.candidate, stimulus.candidate.texts[0].objects
-    listed = None if objects is None else json.dumps([one.to_json() for one in objects])
+    listed = None if objects is None else json.dumps([found.to_json() for found in objects])
     return candidate.id, str(candidate.image.resolve()), stimulus.digest, listed, stimulus.jpeg

@@ -1,4 +1,4 @@
-"""A database's answers as rows: what `tellmore ratings export` writes, and what the analyses read."""
+"""Turn a database's answers into rows, for `tellmore ratings export` and for the analyses."""
 
 import csv
 import io
@@ -6,25 +6,37 @@ import json
 import logging
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from tellmore.ratings.analysis.columns import is_reserved
+from tellmore.ratings.columns import is_reserved
 from tellmore.ratings.design import Design
-from tellmore.ratings.site.database import Database
+from tellmore.ratings.site.database import Database, naming_errors
 from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.storage import only_writer, remove_drafts, user_path, write_text
 
 FORMAT = 1
 _log = logging.getLogger(__name__)
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-_FIRST = ("participant", "trial", "id", "system", "text", "attention_check")
-_LAST = ("seconds", "answered_at", "question_order", "platform", "finished", "completion_code", "image", "references")
+FIRST_COLUMNS = ("participant", "trial", "id", "system", "text", "attention_check")
+LAST_COLUMNS = (
+    "seconds",
+    "answered_at",
+    "question_order",
+    "platform",
+    "finished",
+    "completion_code",
+    "image",
+    "references",
+)
 # A spreadsheet that expects another separator also starts a cell after a semicolon, a tab or a line break.
-_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"\u00a0\ufeff]*+[=+\-@＝＋－＠])|^(?=[\t\r\n])")
+# Apostrophes that already stand before a formula get one more, so that the escape can be undone exactly.
+_CELL_START, _FORMULA = r"(?:^|(?<=[;\t\r\n]))", r"(?='*+[ \"\u00a0\ufeff]*+[=+\-@＝＋－＠])"
+_TO_ESCAPE = re.compile(rf"{_CELL_START}{_FORMULA}|^(?='*+[\t\r\n])")
+_ESCAPE = re.compile(rf"{_CELL_START}'{_FORMULA}|^'(?='*+[\t\r\n])")
 _ANSWERED = """
 SELECT participants.id AS rater, platform, code, question_order, closing, position, answered_at, seconds, unrelated,
     answers, trials.image, path, objects, system, text, refs,
@@ -36,18 +48,16 @@ WHERE answered_at IS NOT NULL ORDER BY participant, position
 
 
 def check_names(design: Design) -> None:
-    """A rating gets a column of its own name, which must still read as a rating."""
+    """Refuse a rating question whose name would be read as another kind of column in the export."""
     names = [question.name for question in design.questions if question.is_rating]
-    if taken := [name for name in names if name in (*_FIRST, *_LAST) or is_reserved(name)]:
+    if taken := [name for name in names if name in (*FIRST_COLUMNS, *LAST_COLUMNS) or is_reserved(name)]:
         raise InputError(f"{some_of(taken)} means something else in a table of ratings. Rename that question")
 
 
 def answered_trials(database: Database) -> list[dict[str, Any]]:
     """One row for each answered trial, with its participant's closing answers."""
-    try:
+    with naming_errors(database.path):
         return [_row(trial, database.design) for trial in database.rows(_ANSWERED)]
-    except sqlite3.Error as error:
-        raise InputError(f"{database.path}: {error}") from error
 
 
 def _row(trial: sqlite3.Row, design: Design) -> dict[str, Any]:
@@ -62,9 +72,9 @@ def _row(trial: sqlite3.Row, design: Design) -> dict[str, Any]:
         "text": json.loads(trial["text"]),
         "attention_check": trial["system"] is None,
         **({"unrelated": bool(trial["unrelated"])} if design.unrelated else {}),
-        "ratings": {one.name: answers.get(one.name) for one in design.questions if one.is_rating},
-        **{f"answer_{one.name}": answers.get(one.name) for one in design.questions if not one.is_rating},
-        **{f"closing_{one.name}": closed.get(one.name) for one in design.closing},
+        "ratings": {asked.name: answers.get(asked.name) for asked in design.questions if asked.is_rating},
+        **{f"answer_{asked.name}": answers.get(asked.name) for asked in design.questions if not asked.is_rating},
+        **{f"closing_{asked.name}": closed.get(asked.name) for asked in design.closing},
         "seconds": round(trial["seconds"], 1),
         "answered_at": datetime.fromtimestamp(trial["answered_at"], UTC).isoformat(timespec="seconds"),
         "question_order": " ".join(json.loads(trial["question_order"])),
@@ -80,7 +90,7 @@ def _row(trial: sqlite3.Row, design: Design) -> dict[str, Any]:
 def export_ratings(
     database: str | Path, out: str | Path | None = None, format: str | None = None, force: bool = False
 ) -> str:
-    """Every answer as CSV or JSON Lines, with nobody excluded. It is safe while the site runs.
+    """Export every answer of a ratings database as CSV or JSON Lines. Nobody is excluded, and the site may be running.
 
     Returns the text, and writes it to `out`, whose suffix gives the format. Only `force` replaces a file.
     """
@@ -93,9 +103,8 @@ def export_ratings(
     text = _csv(rows, design) if format == "csv" else "".join(json.dumps(row) + "\n" for row in rows)
     if path:
         if path.is_dir() or (path.exists() and path.samefile(database)):
-            raise InputError(
-                f"{path} is {'a folder' if path.is_dir() else 'the database itself'}. Choose another --out"
-            )
+            kind = "a folder" if path.is_dir() else "the database itself"
+            raise InputError(f"{path} is {kind}. Choose another --out")
         with only_writer(path):
             if path.exists() and not force:
                 raise InputError(f"{path} exists. Choose another --out, or replace it with --force")
@@ -106,25 +115,31 @@ def export_ratings(
 
 
 def answers_from(answers: int, people: int) -> str:
-    return f"{answers:,} answer{'s' * (answers != 1)} from {people:,} participant{'s' * (people != 1)}"
+    return f"{answers:,} answer{'' if answers == 1 else 's'} from {people:,} participant{'' if people == 1 else 's'}"
 
 
 def _csv(rows: Sequence[dict[str, Any]], design: Design) -> str:
-    asked = [one.name if one.is_rating else f"answer_{one.name}" for one in design.questions]
-    box = ["unrelated"] if design.unrelated else []
-    header = [*_FIRST, *box, *asked, *(f"closing_{one.name}" for one in design.closing), *_LAST]
+    asked = [question.name if question.is_rating else f"answer_{question.name}" for question in design.questions]
+    closing_columns = [f"closing_{question.name}" for question in design.closing]
+    header = [*FIRST_COLUMNS, *(["unrelated"] if design.unrelated else []), *asked, *closing_columns, *LAST_COLUMNS]
     writer = csv.writer(stream := io.StringIO())
     writer.writerow(header)
-    writer.writerows(_cells(row | row["ratings"], header) for row in rows)
+    for row in rows:
+        references = json.dumps([_joined(text) for text in row["references"]], ensure_ascii=False)
+        cells = row | row["ratings"] | {"text": _joined(row["text"]), "references": references}
+        writer.writerow(escape_formula(cells[name]) for name in header)
     return stream.getvalue()
-
-
-def _cells(row: dict[str, Any], header: Sequence[str]) -> Iterator[object]:
-    references = [_joined(text) for text in row["references"]]
-    row = row | {"text": _joined(row["text"]), "references": json.dumps(references, ensure_ascii=False)}
-    for value in (row[name] for name in header):
-        yield _FORMULA.sub("'", value) if isinstance(value, str) else value
 
 
 def _joined(text: str | list[str]) -> str:
     return text if isinstance(text, str) else " ".join(text)
+
+
+def escape_formula(cell: object) -> object:
+    """Put an apostrophe wherever a spreadsheet could start a formula in a text."""
+    return _TO_ESCAPE.sub("'", cell) if isinstance(cell, str) else cell
+
+
+def unescape_formula(cell: object) -> object:
+    """Remove exactly the apostrophes that `escape_formula` adds."""
+    return _ESCAPE.sub("", cell) if isinstance(cell, str) else cell

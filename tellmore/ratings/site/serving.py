@@ -1,5 +1,6 @@
-"""From predictions to a running site: what `tellmore ratings serve` does."""
+"""Prepare a study's database and serve it, for `tellmore ratings serve`."""
 
+import json
 import logging
 import socket
 from collections.abc import Callable, Iterator, Sequence
@@ -8,11 +9,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tellmore.ratings.design import MAY_CHANGE, Design, load_design
-from tellmore.ratings.site.database import Database, create_database, is_sqlite
+from tellmore.ratings.design import MAY_CHANGE, Design, load_design, nfc
+from tellmore.ratings.site.database import Database, create_database, is_sqlite, naming_errors
 from tellmore.ratings.site.export import answers_from, check_names
-from tellmore.ratings.site.material import read_material
+from tellmore.ratings.site.participants import with_id
 from tellmore.ratings.site.selection import Candidate, candidates, sample
+from tellmore.ratings.site.texts import read_system_texts
 from tellmore.records.data import DataLike
 from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.storage import digest, file_digest, user_path
@@ -30,13 +32,13 @@ def prepare(
     data_dir: str | Path | None = None,
     **changes: object,
 ) -> Path:
-    """Makes the database of a rating study, or checks that the one that exists holds this very study.
+    """Create the database of a rating study, or check that an existing one holds the same study. Returns its path.
 
     Once someone has taken part, other texts or another design are refused; only the keys in `MAY_CHANGE` are updated.
 
     Args:
         source: A study's folder or a predictions file. Or a ratings database, which needs no other file.
-        design: `paragraphs` (the default), `concadia` or a YAML file. `changes` take the place of its keys.
+        design: `paragraphs` (the default), `concadia` or a YAML file. Keyword arguments override its keys.
         database: By default `ratings.sqlite`.
         data: The examples with the images and references, where neither the rows nor the study name them.
     """
@@ -44,45 +46,47 @@ def prepare(
     if is_sqlite(source):
         if database or data or data_dir:
             raise InputError(f"{source} is a whole study, so it takes no --database, --data or --data-dir")
-        with _alone(source), closing(Database(source)) as stored:
-            _go_on(stored, load_design(design or stored.design, **changes), [])
+        with _exclusive(source), closing(Database(source)) as stored:
+            _continue_study(stored, load_design(design or stored.design, **changes), None)
         return source
     path, chosen = user_path(database or DEFAULT_DATABASE), load_design(design or "paragraphs", **changes)
     check_names(chosen)
-    found = candidates(read_material(source, data, data_dir), chosen)
-    _check_hypotheses(chosen, [row.system for row in found[0].texts])
+    found = candidates(read_system_texts(source, data, data_dir), chosen)
+    systems = [row.system for row in found[0].texts]
+    if unknown := {name for claim in chosen.hypotheses for name in (claim.higher, claim.lower)} - {*systems}:
+        raise InputError(f"the hypotheses name {some_of(sorted(unknown))}, but the systems are {some_of(systems, 20)}")
     texts = digest([[row.id, row.system, row.text.string] for candidate in found for row in candidate.texts])
-    with _alone(path):
+    with _exclusive(path):
         if path.is_dir() or (path.exists() and path.stat().st_size):
             with closing(Database(path)) as stored:
-                differences = ["other texts"] if texts != stored.texts_digest else _other_images(stored, found)
                 if stored.rows("SELECT 1 FROM participants LIMIT 1"):
-                    _go_on(stored, chosen, differences)
+                    _continue_study(stored, chosen, _difference(stored, found, texts))
                     return path
         create_database(path, chosen, texts, sample(found, chosen))
     return path
 
 
-def _check_hypotheses(design: Design, systems: Sequence[str]) -> None:
-    if unknown := {name for one in design.hypotheses for name in (one.higher, one.lower)} - {*systems}:
-        raise InputError(f"the hypotheses name {some_of(sorted(unknown))}, but the systems are {some_of(systems, 20)}")
+def _difference(stored: Database, found: Sequence[Candidate], texts_digest: str) -> str | None:
+    """Say whether the stored study has other texts or other images than `found`."""
+    if texts_digest != stored.texts_digest:
+        # A digest of names with decomposed accents cannot match, so such a study is compared text by text.
+        items = stored.rows("SELECT image, system, text FROM items WHERE system IS NOT NULL")
+        given = {(row.id, row.system): row.text.to_json() for candidate in found for row in candidate.texts}
+        is_composed = all(name == nfc(name) for item in items for name in item[:2])
+        if is_composed or any(given.get((nfc(key), nfc(system))) != json.loads(text) for key, system, text in items):
+            return "other texts"
+    paths, images = {candidate.id: candidate.image for candidate in found}, stored.rows("SELECT id, digest FROM images")
+    return "other images" if any(file_digest(paths[nfc(key)]) != content for key, content in images) else None
 
 
-def _other_images(stored: Database, found: Sequence[Candidate]) -> list[str]:
-    paths = {candidate.id: candidate.image for candidate in found}
-    same = all(
-        file_digest(paths[identity]) == content for identity, content in stored.rows("SELECT id, digest FROM images")
-    )
-    return [] if same else ["other images"]
-
-
-def _go_on(stored: Database, design: Design, differences: list[str]) -> None:
+def _continue_study(stored: Database, design: Design, difference: str | None) -> None:
+    """Store the design's new values, or refuse if the study differs in anything that may not change."""
     changed = [key for key in Design.model_fields if getattr(design, key) != getattr(stored.design, key)]
     if fixed := [key for key in changed if key not in MAY_CHANGE]:
-        differences = [f"other values for {some_of(fixed)}"]
-    if differences:
+        difference = f"other values for {some_of(fixed)}"
+    if difference:
         raise InputError(
-            f"{stored.path} holds a study with {differences[0]}, and is left as it is. To continue that study, run "
+            f"{stored.path} holds a study with {difference}, and is left as it is. To continue that study, run "
             f"`tellmore ratings serve {stored.path}`. For a new one, choose another --database"
         )
     if changed:
@@ -91,8 +95,8 @@ def _go_on(stored: Database, design: Design, differences: list[str]) -> None:
 
 
 @contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    """Unlike `storage.only_writer`'s, this lock lies beside the file, so it also stops another user's server."""
+def _exclusive(path: Path) -> Iterator[None]:
+    """Lock a database. The lock lies beside it, unlike `only_writer`'s, so it also stops another user's server."""
     real = path.resolve()
     try:
         lock = FileLock(real.with_name(f".{real.name}.lock"), blocking=False).acquire()
@@ -105,18 +109,18 @@ def _alone(path: Path) -> Iterator[None]:
 def serve(
     database: str | Path, host: str = "127.0.0.1", port: int = 8000, ready: Callable[[str], None] = print
 ) -> None:
-    """Serves a database that `prepare` made, until it is interrupted. `ready` gets the address once it can be opened.
+    """Serve the rating site of a database that `prepare` made, until interrupted.
 
         serve(prepare("tellmore-study", "paragraphs", images=20))
 
-    Port 0 takes any free port.
+    `ready` is called with the site's address once it can be opened. Port 0 takes any free port.
     """
     import uvicorn
 
     from tellmore.ratings.site.app import create_site
 
     path = user_path(database)
-    with closing(Database(path)) as stored, _alone(path), _listen(host, port) as listener:
+    with closing(Database(path)) as stored, naming_errors(path), _exclusive(path), _listen(host, port) as listener:
         _log.info("%s", _status(stored))
         # No access log: addresses hold participants' ids and keys.
         config = uvicorn.Config(
@@ -126,6 +130,14 @@ def serve(
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
         _log.info("Stopped. %s holds %s. The same command continues the study", path, _so_far(stored))
+
+
+def participant_link(database: str | Path, participant: str, site: str = "http://127.0.0.1:8000/") -> str:
+    """Return a participant's personal link, which continues their run in any browser. `site` is the site's address."""
+    with closing(Database(user_path(database))) as stored:
+        if (known := with_id(stored, participant.strip())) is None:
+            raise InputError(f"{database}: no participant has the id {participant!r}")
+    return f"{site.partition('?')[0].rstrip('/')}/rate/{known.token}"
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,4 +1,4 @@
-"""Which column of a ratings table plays which part, and what its cells mean."""
+"""Find the role of each column in a table of ratings, and read its cells."""
 
 import logging
 import math
@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from tellmore.ratings.design import nfc
 from tellmore.records.files.tables import column_key
 from tellmore.records.files.text_files import Row
 from tellmore.records.text_rows import TextRows
@@ -15,7 +16,7 @@ _PEOPLE = "participant worker anon_worker rater annotator judge coder subject re
 ROLES = {
     role: names.split()
     for role, names in {
-        "participant": " ".join(f"{one}_id {one}id {one}" for one in _PEOPLE.split()) + " prolific_pid pid",
+        "participant": " ".join(f"{who}_id {who}id {who}" for who in _PEOPLE.split()) + " prolific_pid pid",
         "id": "item_id item id seg_id stimulus text_id caption_id sample_id example_id unit",
         "image": "image_id img_id imgid image img picture image_url img_url image_path img_file file_name filename",
         "system": "system sys condition decoder model method system_name model_name",
@@ -54,7 +55,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class RatingColumn:
-    """`criterion` is None where each row names its own, and `rater` where the column is not one rater's."""
+    """A column of ratings. `criterion` is None if each row names its own, and `rater` unless it is one rater's."""
 
     column: str
     criterion: str | None
@@ -73,14 +74,13 @@ def is_reserved(name: str) -> bool:
 
 
 def find_roles(file: TextRows, chosen: Mapping[str, str], criteria: Sequence[str]) -> dict[str, str]:
-    """The column of each role that the table has. A chosen name of `none` leaves a role out."""
+    """Map each role to its column. `chosen` overrides the usual headers, and the name `none` leaves a role out."""
     if unknown := [role for role in chosen if role not in ROLES]:
-        raise InputError(f"no column plays the part {some_of(unknown)}. Choose from {', '.join(ROLES)}")
+        raise InputError(f"there is no column role {some_of(unknown)}. Choose from {', '.join(ROLES)}")
     roles = {role: _named(file, name) for role, name in chosen.items() if name != "none"}
     for role in (role for role in ROLES if role not in chosen):
-        usual = (file.names.get(prefix + name) for name in ROLES[role] for prefix in ("", "input."))
-        free = (one for one in usual if one and one not in roles.values() and (role == "rating" or one not in criteria))
-        if column := next((one for one in free if _suits(role, file.rows, one)), None):
+        free = (name for name in _unused(file, role, roles) if role == "rating" or name not in criteria)
+        if column := next((name for name in free if _suits(role, file.rows, name)), None):
             roles[role] = column
     if not {"attention_check", "passed"} & chosen.keys() and "passed" not in roles and _tells_who_passed(file, roles):
         roles["passed"] = roles.pop("attention_check")
@@ -89,8 +89,14 @@ def find_roles(file: TextRows, chosen: Mapping[str, str], criteria: Sequence[str
     return roles
 
 
+def _unused(file: TextRows, role: str, roles: Mapping[str, str]) -> list[str]:
+    """The columns that have one of the role's usual headers, and no role yet."""
+    usual = (file.names.get(prefix + name) for name in ROLES[role] for prefix in ("", "input."))
+    return list(dict.fromkeys(name for name in usual if name and name not in roles.values()))
+
+
 def _tells_who_passed(file: TextRows, roles: Mapping[str, str]) -> bool:
-    """A column `attention_check` may mark the checks or say who passed them. Checks are never most of the trials."""
+    """Whether `attention_check` says who passed, and does not mark the checks, which are never most of the trials."""
     if "attention_check" not in roles:
         return False
     cells = [row.values.get(roles["attention_check"]) for row in file.rows if not _is_named_a_check(row, roles)]
@@ -110,8 +116,7 @@ def _is_named_a_check(row: Row, roles: Mapping[str, str]) -> bool:
 
 def _warn_of_other_systems(file: TextRows, roles: Mapping[str, str]) -> None:
     column = roles["system"]
-    usual = (file.names.get(prefix + name) for name in ROLES["system"] for prefix in ("", "input."))
-    for other in dict.fromkeys(one for one in usual if one and one not in roles.values()):
+    for other in _unused(file, "system", roles):
         pairs = {(str(row.values.get(column)), str(row.values.get(other))) for row in file.rows}
         if len(pairs) > len(dict(pairs)):
             _log.warning(
@@ -122,50 +127,50 @@ def _warn_of_other_systems(file: TextRows, roles: Mapping[str, str]) -> None:
 
 
 def _suits(role: str, rows: Sequence[Row], column: str) -> bool:
-    """A column `language` with marks from 1 to 5 is a criterion, and a column `answer` with words is no rating."""
+    """Whether a column's cells fit a role: `language` with marks from 1 to 5 does not, nor `answer` with words."""
     if role == "rating":
         return column_key(column) == "ratings" or _is_numeric(rows, column)
     if role not in ("text", "languages", "understood") or not _is_numeric(rows, column):
         return True
     codes = {None, 0, 1, 404}  # Concadia's authors write 404 for "I was confused"
-    return role != "text" and {_number(row.values.get(column)) for row in rows} <= codes
+    return role != "text" and {number(row.values.get(column)) for row in rows} <= codes
 
 
 def _named(file: TextRows, name: str) -> str:
-    """Mechanical Turk's `Answer.x` is read as `x`, and its `Input.x` may be named `x`."""
-    key = column_key(name)
-    alias = file.names.get(key.removeprefix("answer.")) or file.names.get(f"input.{key}")
-    return file.names.get(name) or alias or str(file.column(name))
+    """The column that the user named. Mechanical Turk's `Answer.x` and `Input.x` may both be named `x`."""
+    names, key = {nfc(header): column for header, column in file.names.items()}, column_key(nfc(name))
+    found = names.get(nfc(name)) or names.get(key.removeprefix("answer.")) or names.get(f"input.{key}")
+    return found or str(file.column(name))
 
 
 def rating_columns(
     file: TextRows, roles: Mapping[str, str], criteria: Sequence[str], raters: Sequence[str]
 ) -> list[RatingColumn]:
-    """In a wide table, these are the columns in which most cells are numbers, but for ids, times and the like."""
+    """Find the columns of ratings. In a wide table they hold mostly numbers, and are not ids, times or the like."""
     if raters:
         return [RatingColumn(_named(file, name), None if "criterion" in roles else "rating", name) for name in raters]
     if "rating" in roles and ("criterion" in roles or column_key(roles["rating"]) == "ratings"):
         return [RatingColumn(roles["rating"], None if "criterion" in roles else "rating")]
     taken = {column for role, column in roles.items() if role != "rating"}
-    numeric = [one for one in dict.fromkeys(file.names.values()) if one not in taken and _is_numeric(file.rows, one)]
-    columns = [one for one in numeric if not _is_metadata(one)]
+    numeric = [name for name in file.keys if name not in taken and _is_numeric(file.rows, name)]
+    columns = [name for name in numeric if not _is_metadata(name)]
     if len(columns) < len(numeric) and not criteria:
-        others = some_of(one for one in numeric if one not in columns)
+        others = some_of(name for name in numeric if name not in columns)
         _log.info("%s: not read as ratings, unless --criteria names them: %s", file.path, others)
     if "criterion" in roles and len(columns) == 1:
         return [RatingColumn(columns[0], None)]
     found = _by_rater(columns, roles)
     for name in criteria:
-        if name not in {one.criterion for one in found} and not any(one.criterion is None for one in found):
+        if not {name, None} & {known.criterion for known in found}:
             column = _named(file, name)
-            found = [*(one for one in found if one.column != column), RatingColumn(column, name)]
+            found = [*(known for known in found if known.column != column), RatingColumn(column, name)]
     if not found:
         raise file.lacks("found no column of ratings. Name those with --criteria")
     return found
 
 
 def _by_rater(columns: Sequence[str], roles: Mapping[str, str]) -> list[RatingColumn]:
-    """Without a participant column, `rater_1` and `rater_1_fluency` are one rater's, and `fluency_1` is anyone's."""
+    """Read raters from headers, if no column names them: `rater_1_fluency` names one, and `fluency_1` is anonymous."""
     if "participant" in roles:
         return [RatingColumn(column, column) for column in columns]
     numbered = {column: match for column in columns if (match := _NUMBERED.fullmatch(column_key(column)))}
@@ -185,7 +190,7 @@ def _by_rater(columns: Sequence[str], roles: Mapping[str, str]) -> list[RatingCo
 
 def _is_numeric(rows: Sequence[Row], column: str) -> bool:
     cells = [value for row in rows if not is_missing(value := row.values.get(column))]
-    numbers = sum(_number(value) is not None for value in cells)
+    numbers = sum(number(value) is not None for value in cells)
     return numbers > 0 and 2 * numbers >= len(cells)
 
 
@@ -195,7 +200,8 @@ def is_missing(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
-def _number(value: object) -> float | None:
+def number(value: object) -> float | None:
+    """Read a cell such as `4`, `4,5` or `5 - Excellent`. Returns None for anything else."""
     text = str(value).strip().lower().replace("\u2212", "-")
     if (label := _LABEL.search(text)) and label.start() <= len("-10"):
         text = text[: label.start()]
@@ -207,9 +213,9 @@ def _number(value: object) -> float | None:
 def rating_value(row: Row, column: str, value: object) -> float | None:
     if is_missing(value):
         return None
-    if (number := _number(value)) is None:
+    if (rating := number(value)) is None:
         raise row.error(f"{column!r} must be a number, not {str(value)[:60]!r}")
-    return number
+    return rating
 
 
 def is_yes(value: object) -> bool:
@@ -217,7 +223,7 @@ def is_yes(value: object) -> bool:
 
 
 def flag(row: Row, column: str | None) -> bool | None:
-    """None for a cell that is empty, or a column that the table lacks."""
+    """Read a yes-or-no cell. Returns None if it is empty, or if the table lacks the column."""
     value = row.values.get(column) if column else None
     if is_missing(value):
         return None

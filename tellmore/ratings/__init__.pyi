@@ -1,0 +1,17 @@
+from .analysis.correlation import Correlations as Correlations
+from .analysis.correlation import correlate as correlate
+from .analysis.metric_values import MetricOptions as MetricOptions
+from .analysis.output import render as render
+from .analysis.output import write_analysis as write_analysis
+from .analysis.results import Analysis as Analysis
+from .analysis.results import analyze as analyze
+from .analysis.statistics import krippendorff_alpha as krippendorff_alpha
+from .analysis.table import Layout as Layout
+from .analysis.table import read_ratings as read_ratings
+from .design import Design as Design
+from .design import Hypothesis as Hypothesis
+from .design import load_design as load_design
+from .site.export import export_ratings as export_ratings
+from .site.serving import participant_link as participant_link
+from .site.serving import prepare as prepare
+from .site.serving import serve as serve
