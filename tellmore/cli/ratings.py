@@ -43,8 +43,9 @@ def _layout(columns: list[str] | None, criteria: str, raters: str) -> "Layout":
         role, equals, name = pair.partition("=")
         if not equals:
             raise InputError(f"--column takes ROLE=NAME, as in participant=worker, not {pair!r}")
-        if chosen.setdefault(role, name) != name:
-            raise InputError(f"--column names two columns for {role!r}: {chosen[role]!r} and {name!r}")
+        if role in chosen:
+            raise InputError(f"--column is given twice for {role!r}: {chosen[role]!r} and {name!r}")
+        chosen[role] = name
     return Layout(chosen, names(criteria), names(raters))
 
 

@@ -39,11 +39,11 @@ _Words = Annotated[str, Field(min_length=1)]
 _Name = Annotated[_Words, AfterValidator(nfc)]
 
 
-class _Part(BaseModel):
+class _Checked(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
 
 
-class Question(_Part):
+class Question(_Checked):
     """A question for raters. A scale offers the whole numbers from `min` to `max`, and a slider a hundred steps."""
 
     name: str = Field(pattern=r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")
@@ -81,7 +81,7 @@ class Question(_Part):
         return self
 
 
-class Hypothesis(_Part):
+class Hypothesis(_Checked):
     """The claim that the system `higher` is rated above the system `lower` on `criterion`."""
 
     name: _Words
@@ -98,7 +98,7 @@ class Hypothesis(_Part):
         return cls(name=name, criterion=parts[0], higher=parts[1], lower=parts[2])
 
 
-class Design(_Part):
+class Design(_Checked):
     """The settings of a rating study: its questions, texts and number of raters. docs/ratings.md explains each key."""
 
     format: int = Field(1, ge=1, le=1)

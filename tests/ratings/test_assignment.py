@@ -8,7 +8,7 @@ import pytest
 
 from tellmore.ratings import load_design, prepare
 from tellmore.ratings.site import participants
-from tellmore.ratings.site.assignment import Slot, assign, least_rated
+from tellmore.ratings.site.assignment import ItemLoad, assign, least_rated
 from tellmore.ratings.site.database import Database
 from tellmore.ratings.site.participants import Arrival
 
@@ -34,7 +34,7 @@ def test_the_queues_choose_what_a_search_of_all_items_would(balanced, repeat_ima
     for seed in range(100):
         random = Random(seed)
         pairs = product("abcdefghij"[: random.randint(1, 10)], "xyz")
-        slots = [Slot(item, *pair, random.randint(0, 3)) for item, pair in enumerate(pairs)]
+        slots = [ItemLoad(item, *pair, random.randint(0, 3)) for item, pair in enumerate(pairs)]
         chosen = sorted(item for item, _ in assign(slots, [], design, Random(seed)))
         assert chosen == sorted(by_brute_force(slots, design, Random(seed)))
 

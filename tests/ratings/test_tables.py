@@ -110,7 +110,7 @@ def test_a_column_is_found_in_either_unicode_form(tmp_path, header, option):
 
 def test_two_columns_for_one_role_are_refused(jsonl, cli):
     done = cli("ratings", "analyze", jsonl([{"a": "x", "b": "y", "flow": 1}]), "--column", "id=a", "--column", "id=b")
-    assert (done.returncode, "two columns for 'id'" in done.stderr) == (2, True)
+    assert (done.returncode, "twice for 'id': 'a' and 'b'" in done.stderr) == (2, True)
 
 
 def test_unusual_columns_can_be_named(tmp_path):

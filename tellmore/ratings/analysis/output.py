@@ -7,13 +7,13 @@ from pathlib import Path
 from tellmore.ratings.analysis.correlation import Correlation, Correlations
 from tellmore.ratings.analysis.exclusions import RULES, Exclusion
 from tellmore.ratings.analysis.regression import Regression
-from tellmore.ratings.analysis.results import RESAMPLED, Analysis, AnswerCounts, Counts, Mean
+from tellmore.ratings.analysis.results import RESAMPLED, Analysis, AnswerCounts, Mean, TrialCounts
 from tellmore.ratings.analysis.statistics import SAMPLES
 from tellmore.report.tables import Cell, Table
 from tellmore.runtime.errors import some_of
 from tellmore.runtime.storage import only_writer, remove_drafts, user_path, write_bytes, write_json, write_text
 from tellmore.runtime.terminal import aligned, visible
-from tellmore.scoring.tables import metric_title
+from tellmore.scoring.catalogue import metric_title
 
 _ANSWERS_PRINTED, _LONGEST_ANSWER = 12, 70
 
@@ -70,7 +70,7 @@ def _overview(analysis: Analysis) -> str:
     return f"{text} Not analysed: {some_of(analysis.unread, 20)}." if analysis.unread else text
 
 
-def _counted(counts: Counts) -> str:
+def _counted(counts: TrialCounts) -> str:
     people = f", by {counts.participants:,} participants" if counts.participants else ""
     return f"{counts.trials:,} trials of {counts.items:,} texts about {counts.images:,} images{people}"
 

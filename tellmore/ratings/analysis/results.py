@@ -43,7 +43,7 @@ class Mean:
 
 
 @dataclass(frozen=True)
-class Agreement:
+class RaterAgreement:
     """Krippendorff's alpha at three levels, over the `items` that have two ratings or more."""
 
     criterion: str
@@ -61,7 +61,7 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Counts:
+class TrialCounts:
     participants: int
     images: int
     items: int
@@ -106,12 +106,12 @@ class Analysis:
     columns: dict[str, str]
     resample: str
     seed: int
-    read: Counts
-    kept: Counts
+    read: TrialCounts
+    kept: TrialCounts
     exclusions: list[Exclusion]
     means: list[Mean]
     rejection_rates: list[Mean]
-    agreement: list[Agreement]
+    agreement: list[RaterAgreement]
     regressions: list[Regression]
     scales: dict[str, Scale]
     notes: list[str]
@@ -217,10 +217,10 @@ def _hypotheses(ratings: Ratings, given: Sequence[Hypothesis], regression: bool 
     return () if regression is False else chosen
 
 
-def _counts(trials: Sequence[Trial]) -> Counts:
+def _counts(trials: Sequence[Trial]) -> TrialCounts:
     items = {trial.item for trial in trials if not trial.item.is_check}
     people = {trial.participant for trial in trials} - {None}
-    return Counts(len(people), len({item.image for item in items}), len(items), len(trials))
+    return TrialCounts(len(people), len({item.image for item in items}), len(items), len(trials))
 
 
 def _mean(
@@ -240,14 +240,14 @@ def _mean(
     return Mean(system, criterion, len(values), fmean(values), low, high)
 
 
-def _agreement(trials: Sequence[Trial], criterion: str) -> Agreement:
+def _agreement(trials: Sequence[Trial], criterion: str) -> RaterAgreement:
     """Krippendorff's alpha for one criterion. Someone who rated an item twice counts once, with their mean."""
     units = []
     for own in rated_items(trials, criterion).values():
         raters = grouped(own, lambda trial: trial.participant or trial).values()
         units.append([fmean(trial.ratings[criterion] for trial in same) for same in raters])
     alphas = (krippendorff_alpha(units, level) for level in ("interval", "ordinal", "nominal"))
-    return Agreement(criterion, sum(len(unit) > 1 for unit in units), *alphas)
+    return RaterAgreement(criterion, sum(len(unit) > 1 for unit in units), *alphas)
 
 
 def _scale(ratings: Ratings, criterion: str) -> Scale:

@@ -40,7 +40,7 @@ WHERE item IN (SELECT item FROM tally WHERE system = name ORDER BY answers, tie 
 """
 
 
-class Slot(NamedTuple):
+class ItemLoad(NamedTuple):
     """An item, with its `load`: the number of participants who have rated it or are assigned to it."""
 
     item: int
@@ -49,7 +49,7 @@ class Slot(NamedTuple):
     load: int
 
 
-def assign(slots: Sequence[Slot], checks: Sequence[int], design: Design, random: Random) -> list[tuple[int, str]]:
+def assign(slots: Sequence[ItemLoad], checks: Sequence[int], design: Design, random: Random) -> list[tuple[int, str]]:
     """Choose the item and the image of each trial, in random order. There are none once all items are fully rated.
 
     The items with the fewest ratings go first. Among those, new images and the systems least seen so far are
@@ -57,13 +57,13 @@ def assign(slots: Sequence[Slot], checks: Sequence[int], design: Design, random:
     """
     left = [slot for slot in slots if design.ratings_per_item is None or slot.load < design.ratings_per_item]
     random.shuffle(left)
-    queues: dict[str, dict[Slot, int]] = defaultdict(dict)  # by system, the least rated first, with tie-breakers
+    queues: dict[str, dict[ItemLoad, int]] = defaultdict(dict)  # by system, the least rated first, with tie-breakers
     for tie_breaker, slot in sorted(enumerate(left), key=lambda entry: entry[1].load):
         queues[slot.system][slot] = tie_breaker
     images: Counter[str] = Counter()
     systems: Counter[str] = Counter()
 
-    def rank(slot: Slot) -> tuple[int, ...]:
+    def rank(slot: ItemLoad) -> tuple[int, ...]:
         seen = systems[slot.system]
         return design.balanced * seen, slot.load, images[slot.image], seen, queues[slot.system][slot]
 
@@ -87,7 +87,7 @@ def assign(slots: Sequence[Slot], checks: Sequence[int], design: Design, random:
     return trials
 
 
-def _front(queue: Iterable[Slot], shown: Counter[str], design: Design) -> Iterator[Slot]:
+def _front(queue: Iterable[ItemLoad], shown: Counter[str], design: Design) -> Iterator[ItemLoad]:
     """A queue's items up to the first with an unseen image. No later item can rank higher than that one."""
     for slot in queue:
         if design.repeat_images or not shown[slot.image]:
@@ -96,7 +96,7 @@ def _front(queue: Iterable[Slot], shown: Counter[str], design: Design) -> Iterat
             break
 
 
-def least_rated(connection: sqlite3.Connection, design: Design) -> list[Slot]:
+def least_rated(connection: sqlite3.Connection, design: Design) -> list[ItemLoad]:
     """The least loaded items of each system, as many as `assign` could need for one participant.
 
     Ties are broken by a hash that changes with each rating, so that the same texts do not always go together.
@@ -105,7 +105,7 @@ def least_rated(connection: sqlite3.Connection, design: Design) -> list[Slot]:
     _count(connection, design.seed)
     held = dict(connection.execute(_HELD, [time.time() - 60 * design.hold_minutes]))
     first = connection.execute(_FIRST_OF_EACH, [design.trials + len(held)])
-    return [Slot(item, image, system, answers + held.get(item, 0)) for item, image, system, answers in first]
+    return [ItemLoad(item, image, system, answers + held.get(item, 0)) for item, image, system, answers in first]
 
 
 def attention_checks(connection: sqlite3.Connection, design: Design) -> list[int]:

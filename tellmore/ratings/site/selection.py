@@ -25,7 +25,7 @@ _Systems = dict[str, dict[str, Prediction]]
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ImageTexts:
     """An image with one text for each system."""
 
     id: str
@@ -37,12 +37,12 @@ class Candidate:
 class Stimulus:
     """A sampled candidate, with the JPEG that raters see and the digest of the original file."""
 
-    candidate: Candidate
+    candidate: ImageTexts
     jpeg: bytes
     digest: str
 
 
-def candidates(available: SystemTexts, design: Design) -> list[Candidate]:
+def candidates(available: SystemTexts, design: Design) -> list[ImageTexts]:
     """The images that have a text of every system, shuffled by the design's seed whatever the order of the file."""
     systems = _with_human_texts(_chosen_systems(available, design), available, design)
     ids = sorted(set().union(*systems.values()), key=lambda identity: digest([design.seed, identity]))
@@ -52,7 +52,7 @@ def candidates(available: SystemTexts, design: Design) -> list[Candidate]:
     if len(complete) < len(ids):
         _log.warning("left out, since a system has no text for them: the ids %s", some_of(sorted({*ids} - {*complete})))
     texts = [tuple(replace(systems[name][key], system=name) for name in sorted(systems)) for key in complete]
-    found = [Candidate(rows[0].id, rows[0].image, rows) for rows in texts if rows[0].image and rows[0].image.is_file()]
+    found = [ImageTexts(rows[0].id, rows[0].image, rows) for rows in texts if rows[0].image and rows[0].image.is_file()]
     if not found:
         raise InputError(
             f"{texts[0][0].origin}: found no image for this row or any other. Give the rows an 'image', or name the "
@@ -128,7 +128,7 @@ def _with_originals(systems: _Systems, rows: dict[str, Prediction], folder: Path
     return result
 
 
-def sample(found: Sequence[Candidate], design: Design) -> Iterator[Stimulus]:
+def sample(found: Sequence[ImageTexts], design: Design) -> Iterator[Stimulus]:
     """Yield the first candidates whose image opens, skipping any whose image was already taken."""
     seen: set[str] = set()
     repeats = []

@@ -13,7 +13,7 @@ from tellmore.ratings.design import MAY_CHANGE, Design, load_design, nfc
 from tellmore.ratings.site.database import Database, create_database, is_sqlite, naming_errors
 from tellmore.ratings.site.export import answers_from, check_names
 from tellmore.ratings.site.participants import with_id
-from tellmore.ratings.site.selection import Candidate, candidates, sample
+from tellmore.ratings.site.selection import ImageTexts, candidates, sample
 from tellmore.ratings.site.texts import read_system_texts
 from tellmore.records.data import DataLike
 from tellmore.runtime.errors import InputError, some_of
@@ -66,7 +66,7 @@ def prepare(
     return path
 
 
-def _difference(stored: Database, found: Sequence[Candidate], texts_digest: str) -> str | None:
+def _difference(stored: Database, found: Sequence[ImageTexts], texts_digest: str) -> str | None:
     """Say whether the stored study has other texts or other images than `found`."""
     if texts_digest != stored.texts_digest:
         # A digest of names with decomposed accents cannot match, so such a study is compared text by text.
