@@ -16,7 +16,7 @@ from tellmore.runtime.storage import user_path
 
 RECORDS_FILE, IMAGE_FOLDER, IMAGE_ARCHIVE = "wiki_split.json", "resized", "resized.zip"
 SOURCE = (
-    f"Get {RECORDS_FILE} and {IMAGE_ARCHIVE} by the links in dataset/README.md of "
+    f"Get {RECORDS_FILE} and {IMAGE_ARCHIVE} by the links in Concadia_dataset/README.md of "
     "https://github.com/elisakreiss/concadia, and put them in one folder"
 )
 
