@@ -1,3 +1,4 @@
+import gzip
 import json
 from collections import Counter
 
@@ -29,6 +30,16 @@ def test_a_row_is_read_whole_and_written_back(jsonl, tmp_path):
 def test_other_encodings_and_line_ends_give_the_same_example(jsonl, tmp_path, encoding):
     (tmp_path / "other.jsonl").write_bytes(f"\r\n{json.dumps(ROW, ensure_ascii=False)}\r\n\r\n".encode(encoding))
     assert read_examples(tmp_path / "other.jsonl") == read_examples(jsonl([ROW]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
+@pytest.mark.parametrize("rows_before", [0, 1000])
+@pytest.mark.parametrize("text", ["—", "€5 ÉCOLE", "„Fuß“"])
+def test_one_accented_cell_is_read_right_wherever_it_stands(tmp_path, encoding, pack, rows_before, text):
+    content = "id,text\n" + "".join(f"{number},a dog\n" for number in range(rows_before)) + f"last,{text}\n"
+    (tmp_path / "a.csv").write_bytes(pack(content.encode(encoding)))
+    assert read_examples(tmp_path / "a.csv")[-1].references == (Text(text),)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,18 @@
-"""Text files as people really save them: the encoding is recognised, and every row knows where it came from."""
+"""Reading text and JSON files, in any supported encoding and gzipped or not, as rows that know their line."""
 
-import codecs
+import gzip
+import io
 import json
 import logging
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
+
+from charset_normalizer import CharsetMatch, from_bytes
 
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.storage import new_file
@@ -16,21 +21,14 @@ _log = logging.getLogger(__name__)
 LONGEST_ROW = 64_000_000
 LARGEST_DOCUMENT = 2_000_000_000
 DEEPEST_NESTING = 100
-_CHUNK = 1 << 20
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
+_BLOCK = 1 << 12
 _NOT_TEXT = (
     (re.compile(rb"\x80[\x02-\x05]"), "a pickle, and pickled code is never run. Save it as JSON Lines or Parquet"),
     (re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"), "a workbook or a zip archive. Save it as CSV, or unpack it"),
-    (re.compile(rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"), "compressed. Unpack it first"),
+    (re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"), "compressed, and not with gzip. Unpack it first"),
 )
-_UTF8_BY_CHANCE = re.compile(rb"[\xc4-\xdf\xe3-\xef][\x85\x91-\x94\x96\x97\xa0\xab\xbb]+")  # Windows-1252's `Fuß“`
 _LIST_OF_ROWS = re.compile(r"\s*\[\s*(?:[{\]]|$)")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 
 
 @dataclass(frozen=True)
@@ -44,55 +42,56 @@ class Row:
         return InputError(f"{self.origin}: {cause}")
 
 
-def open_text(path: Path, newline: str | None = None, *, warn: bool = True) -> TextIO:
-    """Opens UTF-8, UTF-16, UTF-32 or, with a warning, Windows-1252 text."""
+def text_encoding(content: bytes, origin: object) -> str:
+    """The codec that decodes `content`: UTF-8, UTF-16, UTF-32 or Windows-1252. Anything else is an `InputError`."""
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
+    best = max(matches, key=_likelihood, default=None)
+    if best is None:
+        raise InputError(f"{origin}: this is not a text file, or not in UTF-8, UTF-16, UTF-32 or Windows-1252")
+    if (place := str(best).find("\0", 0, _BLOCK)) >= 0:
+        line = str(best).count("\n", 0, place) + 1
+        raise InputError(f"{origin}: this is not a text file, as it has a NUL character in line {line}")
+    return "utf_8_sig" if best.encoding == "utf_8" else best.encoding
+
+
+def _likelihood(match: CharsetMatch) -> tuple[bool, float]:
+    """A byte-order mark, then most ASCII and fewest NULs. The library's own ranking misreads short tables."""
+    text = str(match)
+    return match.bom, (len(text.encode("ascii", "ignore")) - 4 * text.count("\0")) / max(len(text), 1)
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, decompressing it if it is gzipped. A failure to read it becomes an `InputError`."""
     try:
-        encoding = _encoding(path)
-        if warn and encoding == "cp1252":
-            _log.warning("%s is not UTF-8, so it is read as Windows-1252", path)
-        return path.open(encoding=encoding, newline=newline)
+        with path.open("rb") as file:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file  # type: ignore[misc]
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file") from error
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        head = file.read(4096)
-    if kind := next((kind for start, kind in _NOT_TEXT if start.match(head)), None):
-        raise InputError(f"{path}: this is not a text file: it is {kind}")
-    declared = next((name for mark, name in _MARKS if head.startswith(mark)), None)
-    if declared is None and b"\0" in head:
-        even, odd = head[::2].count(0), head[1::2].count(0)
-        if min(even, odd) * 10 > max(even, odd) or max(even, odd) * 4 < len(head):
-            number = head.count(b"\n", 0, head.index(0)) + 1
-            raise InputError(f"{path}: this is not a text file, as it has a NUL character in line {number}")
-        declared = "utf-16-be" if even > odd else "utf-16-le"
-    line, seen_non_ascii = _first_fault(path, declared or "utf-8")
-    if line is None:
-        return declared or "utf-8"
-    # A file that is partly valid UTF-8 is damaged, and reading it as Windows-1252 would garble the valid part.
-    if declared or seen_non_ascii or _first_fault(path, "cp1252")[0] is not None:
-        raise InputError(f"{path}, line {line}: not valid {(declared or 'utf-8').upper()}. Save the file as UTF-8")
-    return "cp1252"
+@contextmanager
+def open_text(path: Path, newline: str | None = None, *, warn: bool = True) -> Iterator[TextIO]:
+    """Open a text file in the encoding that `text_encoding` finds. Windows-1252 gets a warning."""
+    with open_bytes(path) as file:
+        head = file.read(_BLOCK)
+        if kind := next((kind for start, kind in _NOT_TEXT if start.match(head)), None):
+            raise InputError(f"{path}: this is not a text file: it is {kind}")
+        # Blocks of plain ASCII say nothing about the encoding, and leaving them out keeps a large file out of memory.
+        blocks = (block for block in iter(lambda: file.read(_BLOCK), b"") if not block.isascii())
+        encoding = text_encoding(head + b"".join(blocks), path)
+        if warn and encoding == "cp1252":
+            _log.warning("%s is not UTF-8, so it is read as Windows-1252", path)
+        file.seek(0)
+        with io.TextIOWrapper(file, encoding, newline=newline) as text:
+            yield text
 
 
-def _first_fault(path: Path, encoding: str) -> tuple[int | None, bool]:
-    """The first line that cannot be decoded, and whether other text outside ASCII can."""
-    decoder = codecs.getincrementaldecoder(encoding)()
-    line, non_ascii = 1, False
-    with path.open("rb") as file:
-        while True:
-            chunk = file.read(_CHUNK)
-            try:
-                text = decoder.decode(chunk, final=not chunk)
-            except UnicodeDecodeError as error:
-                readable = _UTF8_BY_CHANCE.sub(b"", chunk).decode(encoding, "ignore")
-                return line + error.object[: error.start].count(b"\n"), non_ascii or not readable.isascii()
-            if not chunk:
-                return None, non_ascii
-            line, non_ascii = line + text.count("\n"), non_ascii or not text.isascii()
+def plain_name(path: Path) -> Path:
+    """The path without a final `.gz`."""
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
 def lines_of(file: TextIO, path: Path) -> Iterator[str]:
@@ -123,7 +122,7 @@ def read_json_rows(path: Path) -> Iterator[Row]:
 
     COCO's `segmentation` and the `tokens` beside a `raw` text are dropped on the way, as they fill gigabytes.
     """
-    whole = path.suffix.lower() == ".json"  # may be one long line
+    whole = plain_name(path).suffix.lower() == ".json"  # may be one long line
     if whole:
         _check_document(path)
     with open_text(path) as file:
@@ -149,7 +148,9 @@ def _starts_document(line: str, whole: bool) -> bool:
 
 
 def _check_document(path: Path) -> None:
-    if path.is_file() and (size := path.stat().st_size) > LARGEST_DOCUMENT:
+    with open_bytes(path) as file:
+        size = file.seek(0, io.SEEK_END)
+    if size > LARGEST_DOCUMENT:
         raise InputError(f"{path}: it has {size:,} bytes; the limit for JSON is {LARGEST_DOCUMENT:,}. Use JSON Lines")
 
 

@@ -1,12 +1,9 @@
 """Word vectors in the files of word2vec (text or binary), GloVe and fastText (`.vec`), gzipped or not."""
 
 import codecs
-import gzip
 import re
-import zlib
 from array import array
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -14,6 +11,7 @@ from typing import IO
 import numpy as np
 from xxhash import xxh3_64_intdigest as word_hash
 
+from tellmore.records.files.text_files import open_bytes
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.storage import file_digest, user_path
 
@@ -28,7 +26,7 @@ class WordVectorFile:
 
     def __init__(self, path: str | Path) -> None:
         self.path = user_path(path)
-        with self._open() as file:
+        with open_bytes(self.path) as file:
             sample = file.read(_SAMPLE)
         if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in sample[:2]:
             raise InputError(f"{self.path}: word vectors must be in UTF-8, or in word2vec's binary format")
@@ -52,7 +50,7 @@ class WordVectorFile:
         offsets = self._offsets(words)
         offsets = np.where(offsets >= 0, offsets, self._offsets([word.lower() for word in words]))
         vectors = np.zeros((len(words), self._size), np.float32)
-        with self._open() as file, np.errstate(over="ignore"):  # what overflows is not finite, and is refused
+        with open_bytes(self.path) as file, np.errstate(over="ignore"):  # what overflows is not finite, and is refused
             for place in np.argsort(offsets)[np.sum(offsets < 0) :]:  # forwards only: gzip cannot jump back
                 file.seek(int(offsets[place]))
                 try:
@@ -76,7 +74,7 @@ class WordVectorFile:
     def _index(self) -> tuple[np.ndarray, np.ndarray]:
         """Sorted hashes of the words, and where each vector starts. Of a repeated word, the first counts."""
         hashes, offsets = array("Q"), array("q")
-        with self._open() as file:
+        with open_bytes(self.path) as file:
             file.seek(self._start)
             for word, offset in self._binary_entries(file) if self._binary else self._text_entries(file):
                 hashes.append(word_hash(word))
@@ -111,16 +109,6 @@ class WordVectorFile:
                 yield pending[start:space].lstrip(b"\n"), offset + space + 1
                 start = space + 1 + 4 * self._size
             offset, pending = offset + start, pending[start:]
-
-    @contextmanager
-    def _open(self) -> Iterator[IO[bytes]]:
-        try:
-            with self.path.open("rb") as file:
-                yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file  # type: ignore[misc]
-        except FileNotFoundError as error:
-            raise InputError(f"{self.path}: no such file") from error
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{self.path}: cannot be read: {error}") from error
 
 
 def _is_text(sample: bytes, size: int) -> bool:

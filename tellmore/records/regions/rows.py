@@ -152,7 +152,8 @@ def _layout(path: Path) -> RegionFile | None:
 def _index(path: Path, _state: object) -> tuple[RegionRow, ...]:
     layout = _layout(path)
     if layout is None:
-        open_text(path).close()  # has better words for a pickle or an archive
+        with open_text(path):  # raises a clearer error for a pickle or an archive
+            pass
         raise InputError(
             f"{path}, line 1: not a row of regions. Expected tab-separated cells: 6 (bottom-up), 10 (LXMERT), or an "
             "image's key followed by JSON or by a count and base64 (VinVL)"
