@@ -3,7 +3,7 @@
     python benchmarks/training_speed.py [paragraphs] [captions] [--device cuda] [--batch-size 64] [--quick]
 
 The plain step is the same model's padded `forward()`, with PyTorch's dropout and `torch.optim.Adam`'s defaults. Ours
-is the `Learner` of `tellmore train`. Both make their batches from the same synthetic regions and texts, whose lengths
+is the step of `tellmore train`. Both make their batches from the same synthetic regions and texts, whose lengths
 follow those of Tell-me-more's paragraphs and Flickr8k's captions. `--quick` only shows that it runs, on a small model.
 """
 
@@ -25,10 +25,11 @@ import modeling_relation_transformer as ours
 from modeling_relation_transformer import dropout, modeling_relation_transformer
 from modeling_relation_transformer.kernels import has_bf16
 from tellmore.records import Example, Text
+from tellmore.runtime.devices import on_device
 from tellmore.training.families.base import Step
 from tellmore.training.families.relation_transformer import RegionBatches
-from tellmore.training.learner import Learner
-from tellmore.training.objective import CrossEntropy
+from tellmore.training.objectives import CrossEntropy
+from tellmore.training.optimization import Optimization
 from tellmore.training.recipe import load_recipe
 
 WORDS, REGIONS, RATE = 3000, 36, 1e-5
@@ -47,7 +48,7 @@ def make_batches(kind: str, recipe: Any, count: int) -> RegionBatches:
         boxes = np.sort(random.random((REGIONS, 2, 2)), axis=1).reshape(REGIONS, 4)
         regions.append(SimpleNamespace(features=random.random((REGIONS, 2048)).astype(np.float16), boxes=boxes))
     processor = ours.RelationTransformerProcessor(ours.train_word_tokenizer(words), "external")
-    return RegionBatches(pictures, regions, processor, recipe)
+    return RegionBatches(recipe, pictures, regions, processor)
 
 
 def make_model(recipe: Any, device: torch.device) -> Any:
@@ -76,12 +77,13 @@ def plain_steps(model: Any, optimizer: Any, batches: RegionBatches, steps: Seque
 def our_steps(recipe: Any, batches: RegionBatches, steps: Sequence[Step], device: torch.device, precision: str) -> Any:
     def run() -> float:
         AcceleratorState._shared_state["_mixed_precision"] = precision  # all accelerators of a process share it
-        last = [learner.learn(step, RATE) for step in steps][-1]
+        last = [optimization.step(step, RATE) for step in steps][-1]
         return last.total / last.count
 
     AcceleratorState._reset_state(reset_partial_state=True)
     accelerator = Accelerator(mixed_precision=precision, cpu=device.type == "cpu")
-    learner = Learner(recipe, accelerator, make_model(recipe, device), CrossEntropy(batches, device))
+    with on_device(str(device)):
+        optimization = Optimization(recipe, accelerator, make_model(recipe, device), CrossEntropy(batches))
     return run
 
 
@@ -100,8 +102,8 @@ def compare(kind: str, recipe: Any, clock: Clock) -> None:
     seconds, losses = clock.race(works, rounds)
 
     labels = [batches.labels(step.images) for step in steps]
-    tokens, places = sum(map(batches.predicted, labels)), sum(one.numel() for one in labels)
-    print(f"{kind}: {recipe.batch_size} images, {tokens / count:.0f} tokens and {1 - tokens / places:.0%} padding")
+    tokens, positions = sum(map(batches.loss_tokens, labels)), sum(map(torch.numel, labels))
+    print(f"{kind}: {recipe.batch_size} images, {tokens / count:.0f} tokens and {1 - tokens / positions:.0%} padding")
     for name, time in seconds.items():
         print(f"  {name}: {time / count:.3f} s a step, {seconds['plain fp32'] / time:.2f}x, loss {losses[name]:.2f}")
 

@@ -16,7 +16,7 @@ def train(
         typer.Option(metavar="NAME|FILE", help="A shipped recipe, such as relation-transformer-small, or a YAML file."),
     ],
     data: options.Data,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets best/, last/, training.json and curves.png.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for best/, last/, training.json and curves.png.")],
     overrides: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe, as in epochs=5.")
     ] = None,
@@ -24,7 +24,7 @@ def train(
     resume: Annotated[bool, typer.Option("--resume", help="Fail unless there is a checkpoint to continue.")] = False,
     device: options.Device = None,
     tracker: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="One of Accelerate's, such as tensorboard. Repeatable.")
+        list[str] | None, typer.Option(metavar="NAME", help="An experiment tracker, such as tensorboard. Repeatable.")
     ] = None,
     push_to_hub: Annotated[str | None, typer.Option(metavar="REPO", help="Upload best/ when training ends.")] = None,
     private: Annotated[bool, typer.Option("--private", help="Upload only to a private repository.")] = False,

@@ -1,12 +1,11 @@
-"""What a run trains and validates on."""
+"""The training and validation data of a run."""
 
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
-from modeling_relation_transformer import RegionSettings
 from tellmore.features import Picture, require_inputs
 from tellmore.features.tags import given_tags
 from tellmore.records import Example, Text, in_split
@@ -18,7 +17,7 @@ from tellmore.runtime.storage import digest
 _log = logging.getLogger(__name__)
 _HELD_OUT = 0.1
 _CHUNK = 256
-_CLOSED = re.compile(r"""[.!?…]["'”’)\]]*$""")
+_FINAL_STOP = re.compile(r"""[.!?…]["'”’)\]]*$""")
 
 
 @dataclass(frozen=True)
@@ -27,13 +26,13 @@ class Splits:
     validation: list[Picture]
 
     def digest(self, with_contexts: bool) -> str:
-        """Changes with any image, text or given box."""
+        """A digest of every image, text and given box, by which a resumed run recognises its data."""
         parts = [[_content(picture) for picture in part] for part in (self.train, self.validation)]
         contexts = [picture.example.context for picture in (*self.train, *self.validation)]
         return digest([parts, contexts] if with_contexts else parts)
 
     def tags_digest(self) -> str:
-        """Changes with the names of an image's given objects, and with their order."""
+        """A digest of the names of each image's given objects, in their order."""
         return digest(given_tags([picture.example for picture in (*self.train, *self.validation)]))
 
     @property
@@ -42,19 +41,14 @@ class Splits:
 
     @property
     def has_contexts(self) -> bool:
-        """A model that has never seen a context must not be handed one later."""
+        """Whether any training example has a context. A model that never saw one must not be given one later."""
         return any((picture.example.context or "").strip() for picture in self.train)
 
     @property
     def extractor(self) -> str | None:
-        """What made the regions, if they are precomputed."""
+        """The name of the extractor that made the regions, if they are precomputed."""
         row = self.train[0].example.regions
         return row.file.extractor if row else None
-
-    def region_settings(self, asked: RegionSettings) -> RegionSettings:
-        """A model that has only ever seen grid cells must not be handed objects' boxes later."""
-        only_cells = asked.detector is None and all(picture.example.objects is None for picture in self.train)
-        return replace(asked, given_boxes=False) if only_cells else asked
 
 
 def _content(picture: Picture) -> object:
@@ -64,7 +58,7 @@ def _content(picture: Picture) -> object:
 
 
 def choose_splits(examples: Sequence[Example], source: object, validation_images: int | None) -> Splits:
-    """The train and validation splits. Without the latter, a tenth of the former is held out, chosen by id."""
+    """Picks the train and validation splits. Without a validation split, a tenth of train is held out by id."""
     if has_splits(examples) and (unassigned := sum(example.split is None for example in examples)):
         _log.warning("%d rows have no split, and are not used", unassigned)
     if unusual := [example for example in examples if example.split not in (*SPLITS, "extra", None)]:
@@ -91,15 +85,15 @@ def choose_splits(examples: Sequence[Example], source: object, validation_images
 
 
 def in_chunks(texts: Iterable[str]) -> Iterator[list[str]]:
-    """For a tokenizer, whose output for a text takes many times the text's memory."""
+    """Yields the texts in small lists, since a tokenizer's output takes many times the memory of its input."""
     remaining = iter(texts)
     while chunk := list(islice(remaining, _CHUNK)):
         yield chunk
 
 
 def training_text(text: Text) -> str:
-    """Sentences that came apart get a final stop if they lack one, so that the model learns where they end."""
+    """A reference as one string. Sentences given as a list get a final stop, so that the model learns their ends."""
     if text.given_spans is None:
         return text.string
     sentences = (sentence.strip() for sentence in text.sentences)
-    return " ".join(sentence if _CLOSED.search(sentence) else sentence + "." for sentence in sentences if sentence)
+    return " ".join(sentence if _FINAL_STOP.search(sentence) else sentence + "." for sentence in sentences if sentence)

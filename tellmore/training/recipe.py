@@ -1,4 +1,4 @@
-"""Recipes: everything that shapes a training run, as YAML."""
+"""Reads and checks recipes: the YAML files that hold every setting of a training run."""
 
 from collections.abc import Sequence
 from importlib.resources import files
@@ -13,18 +13,11 @@ from tellmore.records.files.yaml_text import parse_yaml
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.storage import user_path
 from tellmore.training.checkpoint import Checkpoint
+from tellmore.training.families import FAMILIES
 from tellmore.training.families.base import Recipe, SelfCriticalSettings
-from tellmore.training.families.context_lstm import LSTMRecipe
-from tellmore.training.families.oscar import OscarRecipe
-from tellmore.training.families.relation_transformer import RelationRecipe
 
 _SHIPPED = files("tellmore.training") / "recipes"
 _DEFAULT_FAMILY = "relation_transformer"
-_FAMILIES: dict[str, type[Recipe]] = {
-    "relation_transformer": RelationRecipe,
-    "context_lstm": LSTMRecipe,
-    "oscar": OscarRecipe,
-}
 
 
 def recipe_names(shipped: Traversable = _SHIPPED) -> list[str]:
@@ -32,20 +25,18 @@ def recipe_names(shipped: Traversable = _SHIPPED) -> list[str]:
 
 
 def load_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> Recipe:
-    """A shipped recipe or a YAML file, with overrides such as `epochs=5` and `model.hidden_size=256`."""
+    """Loads a shipped recipe or a YAML file, with overrides such as `epochs=5` and `model.hidden_size=256`."""
     values = recipe_values(recipe, overrides, _SHIPPED)
     if values.get("mixed_precision") is False:  # YAML reads a bare `no` as false
         values["mixed_precision"] = "no"
-    if isinstance(regions := values.get("regions"), dict) and str(regions.get("detector", "")).lower() == "none":
-        regions["detector"] = None
     if isinstance(start := values.get("start_from"), str) and start:
         _match_family(values, Checkpoint.named(start), recipe)
     return recipe_of(values, recipe)
 
 
 def _match_family(values: dict[str, Any], start: Checkpoint, recipe: str | Path) -> None:
-    """A recipe that says nothing of a model is for the checkpoint's."""
-    if (family := start.family()) not in _FAMILIES:
+    """Checks that the recipe is for the checkpoint's family. One with no `model` section takes that family."""
+    if (family := start.family()) not in FAMILIES:
         raise InputError(f"{start.name}: a {family} model is not one of tellmore's, so training cannot start from it")
     if isinstance(model := values.setdefault("model", {}), dict):
         unstated = _DEFAULT_FAMILY if "model" in _read(str(recipe), _SHIPPED) else family
@@ -54,7 +45,7 @@ def _match_family(values: dict[str, Any], start: Checkpoint, recipe: str | Path)
 
 
 def recipe_values(recipe: str | Path, overrides: Sequence[str], shipped: Traversable) -> dict[str, Any]:
-    """The unchecked keys of a file, or of one of the recipes in `shipped`."""
+    """Reads a file, or one of the recipes in `shipped`, and applies the overrides in order. Nothing is validated."""
     if isinstance(overrides, str):
         raise InputError(f"overrides must be a list, not the string {overrides!r}")
     values = _read(str(recipe), shipped)
@@ -75,15 +66,15 @@ def recipe_values(recipe: str | Path, overrides: Sequence[str], shipped: Travers
 
 
 def recipe_of(values: dict[str, Any], source: object) -> Recipe:
-    """`model.type` chooses the family, and with it the keys and their defaults."""
+    """Validates a recipe's values. `model.type` chooses the family, and with it the keys and their defaults."""
     model = values.get("model")
     kind = model.get("type", _DEFAULT_FAMILY) if isinstance(model, dict) else _DEFAULT_FAMILY
-    if not isinstance(kind, str) or kind not in _FAMILIES:
-        raise InputError(f"recipe {source}: model.type must be one of {', '.join(_FAMILIES)}, not {kind!r}")
+    if not isinstance(kind, str) or kind not in FAMILIES:
+        raise InputError(f"recipe {source}: model.type must be one of {', '.join(FAMILIES)}, not {kind!r}")
     try:
-        return _FAMILIES[kind].model_validate(values)
+        return FAMILIES[kind].model_validate(values)
     except ValidationError as error:
-        faults = (_explain(fault, _FAMILIES[kind]) for fault in error.errors())
+        faults = (_explain(fault, FAMILIES[kind]) for fault in error.errors())
         raise InputError(f"recipe {source}: " + "; ".join(faults)) from error
 
 

@@ -12,20 +12,18 @@ from accelerate.utils import set_seed
 from tellmore.records import Data, DataLike, Example, read_examples, seeded_splits
 from tellmore.records.held_out import splits_as_trained, splits_record
 from tellmore.records.splits import has_splits, sizes_of
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.memory import enough_memory
 from tellmore.runtime.storage import user_path
 from tellmore.training.data import Splits, choose_splits
 from tellmore.training.families.base import Batches
-from tellmore.training.launch import launched
-from tellmore.training.learner import Learner
-from tellmore.training.loop import Loop
-from tellmore.training.objective import CrossEntropy
-from tellmore.training.position import Epoch
+from tellmore.training.launch import Tracker, Tracking, check_trackers, launched, tracking
+from tellmore.training.loop import Loop, Validation
+from tellmore.training.objectives import CrossEntropy, SelfCritical
+from tellmore.training.optimization import Optimization
 from tellmore.training.recipe import Recipe, load_recipe
 from tellmore.training.run_folder import RunFolder
-from tellmore.training.self_critical import SelfCritical
-from tellmore.training.tracking import Tracker, Tracking, check_trackers, tracking
-from tellmore.training.validation import Validation
+from tellmore.training.state import Epoch
 
 _log = logging.getLogger(__name__)
 _MANY_UNKNOWN = 0.05
@@ -34,7 +32,7 @@ _WITH_LESS_MEMORY = "A higher accumulation_steps needs less, and continues the s
 
 @dataclass(frozen=True)
 class Trained:
-    """`checkpoint` holds the model and processor of the `best` epoch."""
+    """The result of `train`. The folder `checkpoint` holds the model and processor of the `best` epoch."""
 
     checkpoint: Path
     best: Epoch
@@ -52,7 +50,7 @@ def train(
     device: str | None = None,
     trackers: Sequence[Tracker] = (),
 ) -> Trained:
-    """Trains a model, and leaves it with its processor in `out/best`.
+    """Trains a model, and saves it with its processor in `out/best`.
 
     Called again with the same recipe and data, it continues from `out/last`. `resume=True` insists on that: a folder
     without a checkpoint is then an error, not a fresh start. Data without splits gets seeded ones, which the
@@ -63,10 +61,11 @@ def train(
     """
     settings = load_recipe(recipe, overrides)
     check_trackers(trackers)
-    data, out = Data.of(data), user_path(out)
-    examples = read_examples(data, data_dir)
+    data, out = Data.of(data, data_dir), user_path(out)
+    examples = read_examples(data)
     with (
-        launched(settings.mixed_precision, device, trackers, out / "logs") as accelerator,
+        on_device(device),
+        launched(settings.mixed_precision, trackers, out / "logs") as accelerator,
         (folder := RunFolder(out, accelerator)).claimed(must_resume=resume),
         enough_memory(_WITH_LESS_MEMORY),
     ):
@@ -78,16 +77,16 @@ def train(
             "validation_images": len(splits.validation),
         }
         folder.begin(settings, splits, about, splits_record(drawn, data.split_seed) if drawn else None)
-        with tracking(accelerator, settings.record(), resumes=folder.last.exists()) as figures:
-            position = _build_loop(settings, splits, accelerator, folder, figures).run()
-    return Trained(folder.best, position.best, tuple(position.history))
+        with tracking(accelerator, settings.record(), resumes=folder.last.exists()) as logged:
+            state = _build_loop(settings, splits, accelerator, folder, logged).run()
+    return Trained(folder.best, state.best, tuple(state.history))
 
 
 def _split(
     examples: list[Example], data: Data, recipe: Recipe, folder: RunFolder
 ) -> tuple[Splits, list[Example] | None]:
-    """What to train and validate on, and the examples in their drawn splits if they came with none."""
-    if has_splits(examples) or folder.held_out_no_test():
+    """The training and validation data, and for data without splits, the examples with the splits drawn for them."""
+    if has_splits(examples) or folder.trained_without_splits():
         return choose_splits(examples, data, recipe.validation_images), None
     if recipe.start and (drawn := splits_as_trained(recipe.start.name, examples, added=None)):
         _log.info("%s has no splits, so it is split as for %s: %s", data, recipe.start_from, sizes_of(drawn))
@@ -95,36 +94,34 @@ def _split(
         drawn = seeded_splits(examples, data.split_seed)
         _log.info("%s has no splits, so it is split with the seed %d: %s", data, data.split_seed, sizes_of(drawn))
     usable = drawn
-    if not any(one.regions or (one.image and one.image.is_file()) for one in drawn if one.split == "validation"):
-        # Only a few of the images are at hand, so validation takes some of those for training.
-        usable = [replace(one, split="train") if one.split == "validation" else one for one in drawn]
+    if not any(row.regions or (row.image and row.image.is_file()) for row in drawn if row.split == "validation"):
+        # No validation image is on this disk, so some of the training images are held out instead.
+        usable = [replace(row, split="train") if row.split == "validation" else row for row in drawn]
     return choose_splits(usable, data, recipe.validation_images), drawn
 
 
-def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder: RunFolder, figures: Tracking) -> Loop:
-    start, critical, tokenizer = recipe.start, recipe.self_critical, recipe.validation_tokenizer
-    if start and recipe.overruled:
-        _log.info("%s has its own %s, so the recipe's are not used", start.name, ", ".join(recipe.overruled))
-    setup = recipe.build_from(start, splits, accelerator) if start else recipe.build(splits, accelerator)
-    model, batches, words = setup.writer.model, setup.batches, setup.batches.processor.tokenizer
+def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder: RunFolder, logged: Tracking) -> Loop:
+    if recipe.start and recipe.ignored_keys:
+        _log.info("%s has its own %s, so the recipe's are not used", recipe.start.name, ", ".join(recipe.ignored_keys))
+    backend, batches = recipe.setup(splits)
+    model, words = backend.model, batches.processor.tokenizer
     if recipe.suppress_unknown and (unknown := _unknown_token(words)) is not None:
         model.generation_config.suppress_tokens = sorted({unknown, *(model.generation_config.suppress_tokens or ())})
-    _note_texts(batches, recipe)
-    objective = (
-        SelfCritical(critical, model, batches, tokenizer) if critical else CrossEntropy(batches, accelerator.device)
-    )
-    decoder = "tb" if critical and critical.block_trigrams else "g"
-    validation = Validation(setup.writer, splits.validation, accelerator, tokenizer, decoder)
+    _warn_of_texts(batches, recipe)
+    objective = SelfCritical(recipe.self_critical, model, batches) if recipe.self_critical else CrossEntropy(batches)
+    validation = Validation(recipe, backend, splits.validation, accelerator)
     set_seed(recipe.seed, device_specific=True)  # dropout must not depend on whether a backbone had to be built
     _log.info(
-        "Training %.1f million weights on %d images with %d words (%s, processes: %d, mixed precision: %s)",
+        "Training %.1f million parameters on %d images with %d words (%s, processes: %d, mixed precision: %s)",
         *(model.num_parameters(only_trainable=True) / 1e6, len(splits.train), len(words)),
         *(accelerator.device.type, accelerator.num_processes, accelerator.mixed_precision),
     )
-    return Loop(recipe, Learner(recipe, accelerator, model, objective), model, batches, validation, folder, figures)
+    optimization = Optimization(recipe, accelerator, model, objective)
+    return Loop(recipe, optimization, model, batches, validation, folder, logged)
 
 
-def _note_texts(batches: Batches, recipe: Recipe) -> None:
+def _warn_of_texts(batches: Batches, recipe: Recipe) -> None:
+    """Logs how many training texts are truncated, and how many words a starting checkpoint does not know."""
     limit, unknown_token = batches.processor.max_text_length, _unknown_token(batches.processor.tokenizer)
     cut = unknown = words = 0
     for ids in batches.token_ids():
@@ -141,6 +138,6 @@ def _note_texts(batches: Batches, recipe: Recipe) -> None:
 
 
 def _unknown_token(tokenizer: Any) -> int | None:
-    """None for a tokenizer that can spell anything."""
+    """The id of the unknown-word token, or None for a tokenizer that can spell anything."""
     backend = tokenizer.backend_tokenizer
     return backend.token_to_id(backend.model.unk_token) if backend.model.unk_token else None

@@ -1,5 +1,7 @@
 """What a training run keeps on disk: `training.json`, `best/`, `last/` and `curves.png`."""
 
+import errno
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
@@ -9,27 +11,26 @@ from typing import Any
 from accelerate import Accelerator
 from accelerate.utils import SCALER_NAME
 from filelock import FileLock, Timeout
+from safetensors import SafetensorError
 
 from modeling_relation_transformer.training_record import weights_digest
 from tellmore.records import held_out
 from tellmore.records.files.text_files import read_json
-from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import loading
+from tellmore.runtime.errors import InputError, first_line
+from tellmore.runtime.pretrained import loading, quiet_libraries
 from tellmore.runtime.storage import folder_draft, new_folder, recover_folder, remove_drafts, write_bytes, write_json
-from tellmore.training.checkpoint import save_checkpoint, write_errors_named
 from tellmore.training.data import Splits
-from tellmore.training.position import Position, read_position, write_position
+from tellmore.training.launch import synchronized
 from tellmore.training.recipe import Recipe, recipe_of
-from tellmore.training.together import together
+from tellmore.training.state import TrainingState, curves_png, read_state, write_state
 
 FORMAT = 1
-_POSITION = "position.json"
-_INTACT = "Earlier checkpoints are intact, and the same command continues from them"
+_STATE = "position.json"
 _AFRESH = "Choose another --out, or remove the folder"
 
 
 class RunFolder:
-    """Every process calls each method, and the first one writes."""
+    """Reads and writes a run's folder. Every process calls each method, and the first one writes."""
 
     def __init__(self, path: Path, accelerator: Accelerator) -> None:
         self.path, self.accelerator, self._writes = path, accelerator, accelerator.is_main_process
@@ -42,11 +43,11 @@ class RunFolder:
 
     @contextmanager
     def claimed(self, must_resume: bool = False) -> Iterator[None]:
-        """Keeps a second run out, and mends a checkpoint whose saving was cut short."""
+        """Locks the folder against a second run, and recovers a checkpoint whose saving was interrupted."""
         lock = FileLock(self.path / ".lock", timeout=0)
         try:
             self._write(self.path, lambda: self._claim(lock, must_resume))
-            with together():
+            with synchronized():
                 if not (self._writes or Path(lock.lock_file).exists()):
                     raise InputError(f"{self.path}: --out must be one folder that all machines share")
             yield
@@ -66,19 +67,19 @@ class RunFolder:
             raise InputError(f"{self.path}: another training run is using this folder") from error
         for folder in (self.best, self.last):
             recover_folder(folder)
-        for file in (self.summary, self.curves, self.last / _POSITION):
+        for file in (self.summary, self.curves, self.last / _STATE):
             remove_drafts(file)
         if must_resume and not self.last.exists():
             raise no_checkpoint
 
-    def held_out_no_test(self) -> bool:
-        """Whether the folder has checkpoints of a run that drew no splits. It goes on without them."""
+    def trained_without_splits(self) -> bool:
+        """Whether the checkpoints come from a run that drew no splits, which must then resume without them."""
         return self.last.exists() and not (self.last / held_out.FILE).exists()
 
     def begin(
         self, recipe: Recipe, data: Splits, dataset: Mapping[str, Any], splits: Mapping[str, Any] | None = None
     ) -> None:
-        """Refuses a folder whose checkpoints come from another recipe or other data, which would be lost.
+        """Records the recipe and the data. A folder with checkpoints from another recipe or other data is refused.
 
         `dataset` describes the data for a model card, and `splits` are those that were drawn for it.
         """
@@ -86,14 +87,14 @@ class RunFolder:
         tags = {"tags": data.tags_digest()} if recipe.reads_tags else {}
         start = {"start": recipe.start.revision()} if recipe.start else {}
         self._header, self._splits = {"format": FORMAT, **described, **tags, **start}, splits
-        with together():
-            if self._writes and (cause := self._obstacle(recipe)):
+        with synchronized():
+            if self._writes and (cause := self._conflict(recipe)):
                 raise InputError(f"{self.path} holds {cause}")
         if not self.last.exists():
-            self._write(self.summary, lambda: self._summarise(Position(), self.summary))
+            self._write(self.summary, lambda: self._summarise(TrainingState(), self.summary))
 
-    def _obstacle(self, recipe: Recipe) -> str | None:
-        """What the folder holds, and what to do about it."""
+    def _conflict(self, recipe: Recipe) -> str | None:
+        """What in the folder prevents this run, with advice. None if nothing does."""
         kept = [folder.name for folder in (self.best, self.last) if folder.exists()]
         if not (kept or self.summary.exists()):
             return None
@@ -109,12 +110,12 @@ class RunFolder:
         if earlier.get("start") != self._header.get("start"):
             if recipe.start and Path(recipe.start.name).resolve().is_relative_to(self.path.resolve()):
                 return "the checkpoint to start from, which training would replace. Choose another --out"
-            return f"checkpoints that started from other weights. {_AFRESH}"
+            return f"checkpoints of a run that started from another model. {_AFRESH}"
         if earlier["history"] and len(kept) == 1:
             return f"only {kept[0]}/ of an earlier run, which cannot continue without both best/ and last/. {_AFRESH}"
         if (changed := recipe.changes_from(recipe_of(earlier["recipe"], self.summary))) == ["epochs"]:
             return (
-                f"a run whose {recipe.schedule} schedule was laid out for {earlier['recipe']['epochs']} epochs. "
+                f"a run whose {recipe.schedule} schedule was computed for {earlier['recipe']['epochs']} epochs. "
                 f"To train its model further, choose another --out and add start_from={self.path}"
             )
         if changed:
@@ -129,18 +130,18 @@ class RunFolder:
             return f"checkpoints trained on other data. {_AFRESH}"
         return None
 
-    def restore(self) -> Position:
-        """Loads the weights, the optimizer and the random state of `last/`, if there is one."""
+    def restore(self) -> TrainingState:
+        """Loads the parameters, the optimizer and the random state of `last/`, if there is one."""
         if not self.last.exists():
-            return Position()
-        with together(), loading(str(self.last), "checkpoint"):
-            position = read_position(self.last / _POSITION)
-            self._load_state()
-        self._write(self.summary, lambda: self._summarise(position, self.summary))  # the run may have died before it
-        return position
+            return TrainingState()
+        with synchronized(), loading(str(self.last), "checkpoint"):
+            state = read_state(self.last / _STATE)
+            self._load_accelerator()
+        self._write(self.summary, lambda: self._summarise(state, self.summary))  # the run may have died before it
+        return state
 
-    def _load_state(self) -> None:
-        """Under `mixed_precision=auto`, a run may go on in fp16 that began on other hardware with no scaler."""
+    def _load_accelerator(self) -> None:
+        """Skips the gradient scaler if none was saved: a run may begin in bf16, and resume in fp16 elsewhere."""
         scaler = self.accelerator.scaler
         self.accelerator.scaler = scaler if (self.last / SCALER_NAME).exists() else None
         try:
@@ -148,54 +149,69 @@ class RunFolder:
         finally:
             self.accelerator.scaler = scaler
 
-    def save_best(self, model: Any, processor: Any, position: Position) -> None:
-        """With its own copy of the summary, so that a checkpoint that is copied alone keeps its recipe and scores."""
+    def save_best(self, model: Any, processor: Any, state: TrainingState) -> None:
+        """Saves `best/` with a copy of the summary, so that it keeps its recipe and scores when it is copied alone."""
 
         def save() -> None:
             with new_folder(self.best, durable=True) as draft:
                 self._save_model(model, processor, draft)
-                self._summarise(position, draft / self.summary.name, weights=weights_digest(draft))
+                self._summarise(state, draft / self.summary.name, weights=weights_digest(draft))
 
         self._write(self.best, save)
 
-    def save_last(self, model: Any, processor: Any, position: Position) -> None:
-        """A checkpoint that loads like `best/`, with the state of every process beside it."""
+    def save_last(self, model: Any, processor: Any, state: TrainingState) -> None:
+        """Saves `last/`: the model, the processor, the optimizer and every process's random state."""
 
         def fill() -> None:
             draft = replacing.enter_context(new_folder(self.last, durable=True))
             self._save_model(model, processor, draft)
-            write_position(position, draft / _POSITION)
+            write_state(state, draft / _STATE)
 
         with ExitStack() as replacing:
             self._write(self.last, fill)
-            with together(), write_errors_named(self.last, _INTACT):
+            with synchronized(), _write_errors(self.last):
                 self.accelerator.save_state(str(folder_draft(self.last)))
             self._write(self.last, replacing.close)
 
-    def save_scores(self, position: Position) -> None:
-        """Closes an epoch whose weights are in `last/`."""
-        self._write(self.last, lambda: write_position(position, self.last / _POSITION))
-        self._write(self.summary, lambda: self._summarise(position, self.summary))
+    def save_scores(self, state: TrainingState) -> None:
+        """Records the scores of an epoch whose model is already in `last/`."""
+        self._write(self.last, lambda: write_state(state, self.last / _STATE))
+        self._write(self.summary, lambda: self._summarise(state, self.summary))
 
-    def draw_curves(self, position: Position) -> None:
-        def draw() -> None:
-            from tellmore.training.curves import curves_png  # Matplotlib is slow to import
-
-            write_bytes(self.curves, curves_png(position))
-
-        self._write(self.curves, draw)
+    def draw_curves(self, state: TrainingState) -> None:
+        self._write(self.curves, lambda: write_bytes(self.curves, curves_png(state)))
 
     def _write(self, target: Path, write: Callable[[], None]) -> None:
-        with together(), write_errors_named(target, _INTACT):
+        with synchronized(), _write_errors(target):
             if self._writes:
                 write()
 
     def _save_model(self, model: Any, processor: Any, folder: Path) -> None:
-        save_checkpoint(model, processor, folder)
+        with quiet_libraries():
+            model.save_pretrained(folder)
+            processor.save_pretrained(folder)
         if self._splits:
             write_json(folder / held_out.FILE, self._splits)
 
-    def _summarise(self, position: Position, path: Path, **more: str) -> None:
-        history = [asdict(epoch) for epoch in position.history]
-        best = position.best.epoch if history else None
+    def _summarise(self, state: TrainingState, path: Path, **more: str) -> None:
+        history = [asdict(epoch) for epoch in state.history]
+        best = state.best.epoch if history else None
         write_json(path, {**self._header, "best_epoch": best, "history": history, **more}, durable=True)
+
+
+@contextmanager
+def _write_errors(target: Path) -> Iterator[None]:
+    """Turns a failed write into an `InputError` that names `target`, and that all processes can then raise.
+
+    A full disk is a `RuntimeError` in torch, a `SafetensorError` in safetensors and a bare `Exception` in tokenizers.
+    """
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, OSError | RuntimeError | SafetensorError) and type(error) is not Exception:
+            raise
+        number = getattr(error, "errno", None)
+        message = f"{target} cannot be written ({os.strerror(number) if number else first_line(error)})"
+        if number in (None, errno.ENOSPC, errno.EDQUOT):
+            message += ". Is the disk full? Earlier checkpoints are intact, and the same command continues from them"
+        raise InputError(message) from error

@@ -25,10 +25,10 @@ def stop_before(step, monkeypatch):
 
     original = Loop._step
 
-    def interrupted(loop, images, position):
-        if position.step == step:
+    def interrupted(loop, images, state):
+        if state.step == step:
             monkeypatch.setattr(Loop, "_step", original)
             raise KeyboardInterrupt
-        original(loop, images, position)
+        original(loop, images, state)
 
     monkeypatch.setattr(Loop, "_step", interrupted)

@@ -71,7 +71,7 @@ def test_the_log_tells_what_is_kept_and_how_many_words_are_unknown(cli, begun, f
 def test_a_run_knows_its_start_by_content(begun, tune, tmp_path):
     first = tune(begun)
     assert tune(shutil.copytree(begun / "best", tmp_path / "moved")) == first
-    with pytest.raises(InputError, match="started from other weights"):
+    with pytest.raises(InputError, match="started from another model"):
         tune(shutil.copytree(first.checkpoint.parent / "last", tmp_path / "other"))
 
 

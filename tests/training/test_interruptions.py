@@ -12,8 +12,8 @@ import torch
 from safetensors import SafetensorError
 
 from tellmore import InputError
-from tellmore.training.learner import Learner
-from tellmore.training.objective import CrossEntropy
+from tellmore.training.objectives import CrossEntropy
+from tellmore.training.optimization import Optimization
 from tellmore.training.run_folder import RunFolder
 from tests.training.runs import assert_same_weights, stop_before, summary, weights
 
@@ -112,8 +112,8 @@ def test_a_full_disk_stops_the_run_and_leaves_the_last_checkpoint(fit, whole, tm
     def fail(*_, **__):
         raise error
 
-    def fill_the_disk(folder, position):
-        original(folder, position)
+    def fill_the_disk(folder, state):
+        original(folder, state)
         patch.setattr(writer, fail)
 
     original = RunFolder.save_scores
@@ -126,22 +126,22 @@ def test_a_full_disk_stops_the_run_and_leaves_the_last_checkpoint(fit, whole, tm
     assert_ends_as(whole, tmp_path)
 
 
-@pytest.mark.parametrize("spoiled", ["loss is nan", "gradient's norm is nan", "weights are not finite"])
+@pytest.mark.parametrize("spoiled", ["loss is nan", "gradient's norm is nan", "parameters are not finite"])
 def test_a_number_that_is_not_finite_never_reaches_a_checkpoint(fit, whole, tmp_path, monkeypatch, spoiled):
-    sums, learn = CrossEntropy.sums, Learner.learn
+    sums, take_step = CrossEntropy.sums, Optimization.step
 
     def bad_sums(objective, forward, images, step):
-        loss, figure = sums(objective, forward, images, step)
+        loss, metric = sums(objective, forward, images, step)
         if step.number == 2 and "gradient" in spoiled:
             loss.register_hook(lambda gradient: gradient * torch.nan)
-        return (loss + torch.nan if step.number == 2 and "loss" in spoiled else loss), figure
+        return (loss + torch.nan if step.number == 2 and "loss" in spoiled else loss), metric
 
-    def bad_learn(learner, step, rate):
-        return learn(learner, step, torch.inf if step.number == 2 and "weights" in spoiled else rate)
+    def bad_step(optimization, step, rate):
+        return take_step(optimization, step, torch.inf if step.number == 2 and "parameters" in spoiled else rate)
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match=f"the {spoiled} (at|after) step 3.* intact"):
         patch.setattr(CrossEntropy, "sums", bad_sums)
-        patch.setattr(Learner, "learn", bad_learn)
+        patch.setattr(Optimization, "step", bad_step)
         fit(tmp_path, *STATEFUL)
     fit(tmp_path, *STATEFUL, resume=True)
     assert_ends_as(whole, tmp_path)
@@ -173,7 +173,7 @@ def test_a_folder_from_before_the_later_keys_resumes(fit, tmp_path, monkeypatch)
 
 def test_a_run_stops_early_and_stays_stopped_unless_it_gets_more_patience(fit, tmp_path, monkeypatch):
     scores = iter([0.2, 0.5, 0.4, 0.5, 0.1])
-    monkeypatch.setattr("tellmore.training.run.Validation.__call__", lambda _: {"cider": next(scores), "bleu_4": 0})
+    monkeypatch.setattr("tellmore.training.loop.Validation.__call__", lambda _: {"cider": next(scores), "bleu_4": 0})
     options = ["epochs=9", "batch_size=13"]
     stopped, before = fit(tmp_path, *options, "patience=2"), weights(tmp_path)
     assert (len(stopped.history), stopped.best.epoch) == (4, 4)

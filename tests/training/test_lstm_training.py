@@ -6,8 +6,6 @@ from dataclasses import replace
 
 import pytest
 import torch
-from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
@@ -116,22 +114,18 @@ def test_an_interrupted_run_resumes_to_the_same_weights_unless_a_context_changed
 def test_the_shares_of_several_processes_add_up_to_the_whole_batchs_loss(signs, quick):
     examples = read_examples(signs / "few.jsonl")
     examples[0] = replace(examples[0], context=None, references=(Text("A"), Text("A sign")))
-    try:
-        recipe = load_recipe(RECIPE, [*quick, "model.attention_penalty=5"])
-        setup = recipe.build(choose_splits(examples, "signs", None), Accelerator(cpu=True))
-    finally:
-        AcceleratorState._reset_state(reset_partial_state=True)
+    model, batches = load_recipe(RECIPE, [*quick, "model.attention_penalty=5"]).build(choose_splits(examples, "", None))
 
     def summed(images):
-        arguments = setup.batches.arguments(images, Step(0, [0, 1, 2]))
-        return setup.writer.model.eval()(**arguments).loss * (arguments["labels"] >= 0).sum()
+        arguments = batches.arguments(images, Step(0, [0, 1, 2]))
+        return model.eval()(**arguments).loss * (arguments["labels"] >= 0).sum()
 
     torch.testing.assert_close(summed([0]) + summed([1, 2]), summed([0, 1, 2]))
 
 
 def test_grouping_by_length_gives_every_image_once_among_its_like():
     pictures = [Picture(Example("", references=(Text("a" * length),)), None, "") for length in range(22)]
-    batches = LSTMBatches(pictures, [], None, load_recipe(RECIPE, ["group_by_length=true", "batch_size=4"]))
+    batches = LSTMBatches(load_recipe(RECIPE, ["group_by_length=true", "batch_size=4"]), pictures, [], None)
     assert sorted(batches.of_epoch(0)) == [list(range(22))[start : start + 4] for start in range(0, 22, 4)]
     assert batches.of_epoch(0) != batches.of_epoch(1)
 

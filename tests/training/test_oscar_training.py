@@ -14,9 +14,8 @@ from tellmore.features import require_inputs
 from tellmore.features.tags import object_tags
 from tellmore.records import Data, read_examples
 from tellmore.training import convert, train
-from tellmore.training.families.oscar_start import WORDS
-from tellmore.training.families.spelled_vocabulary import spelled_vocabulary
-from tellmore.training.objective import CrossEntropy
+from tellmore.training.families.pretrained_bert import WORDS, spelled_vocabulary
+from tellmore.training.objectives import CrossEntropy
 
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "dog", "cat", "##s", "runs", "sleeps", "."]
 

@@ -4,7 +4,7 @@ from accelerate import Accelerator
 
 from tellmore import InputError
 from tellmore.training import train
-from tellmore.training.objective import CrossEntropy
+from tellmore.training.objectives import CrossEntropy
 from tests.training.runs import assert_same_weights, stop_before, weights
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -30,8 +30,8 @@ def overflow_at(steps, monkeypatch):
     sums = CrossEntropy.sums
 
     def overflowing(objective, forward, images, step):
-        loss, figure = sums(objective, forward, images, step)
-        return loss * (1e30 if step.number in steps else 1), figure
+        loss, metric = sums(objective, forward, images, step)
+        return loss * (1e30 if step.number in steps else 1), metric
 
     monkeypatch.setattr(CrossEntropy, "sums", overflowing)
 

@@ -1,19 +1,23 @@
 import pytest
 
 from tellmore import InputError
-from tellmore.training.loop import learning_rate
+from tellmore.training.optimization import learning_rate_schedule
 from tellmore.training.recipe import load_recipe, recipe_names
 
 
 @pytest.mark.parametrize("step", [1, 500, 10_000, 40_000])
 def test_the_papers_recipe_follows_noams_schedule(step):
     noam = 512**-0.5 * min(step**-0.5, step * 10_000**-1.5)
-    assert learning_rate(load_recipe("relation-transformer"), step, 50_000) == pytest.approx(noam, rel=1e-4)
+    assert learning_rate_schedule(load_recipe("relation-transformer"), 50_000)(step) == pytest.approx(noam, rel=1e-4)
 
 
-def test_the_cosine_schedule_is_at_half_in_the_middle_of_its_fall():
-    recipe = load_recipe("relation-transformer", ["schedule=cosine", "warmup_steps=10", "learning_rate=1"])
-    assert [learning_rate(recipe, step, 109) for step in (5, 10, 60)] == pytest.approx([0.5, 1, 0.5])
+@pytest.mark.parametrize(
+    ("schedule", "rates"),
+    [("cosine", [0.1, 1, 0.5, 0.000247]), ("linear", [0.1, 1, 0.5, 0.01]), ("constant", [0.1, 1, 1, 1])],
+)
+def test_a_schedule_warms_up_and_falls_without_a_step_at_rate_0(schedule, rates):
+    recipe = load_recipe("relation-transformer", [f"schedule={schedule}", "warmup_steps=10", "learning_rate=1"])
+    assert list(map(learning_rate_schedule(recipe, 109), (1, 10, 60, 109))) == pytest.approx(rates, abs=1e-6)
 
 
 @pytest.mark.parametrize("name", [name for name in recipe_names() if name.startswith("relation")])
@@ -60,3 +64,27 @@ def test_bad_yaml_is_named_with_its_line(tmp_path):
     (tmp_path / "mine.yaml").write_text("epochs: 3\nmodel: a: b\n")
     with pytest.raises(InputError, match=r"mine\.yaml, line 2"):
         load_recipe(tmp_path / "mine.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("epochs: 3\nseed: 1\nepochs: 4\n", "line 3: .*'epochs' is there twice"),
+        ("model:\n  dropout: 0.1\n  dropout: 0.2\n", "line 3: .*'dropout' is there twice"),
+        ('{"epochs": 3,\n "epochs": 4}', "line 2: .*'epochs' is there twice"),
+    ],
+)
+def test_a_key_that_a_file_gives_twice_is_refused(tmp_path, text, fault):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=rf"mine\.yaml, {fault}"):
+        load_recipe(tmp_path / "mine.yaml")
+
+
+@pytest.mark.parametrize("command", ["train", "grid", "features"])
+@pytest.mark.parametrize(("first", "second"), [("epochs=3", "epochs=4"), ("model.dropout=0.2", "model={}")])
+def test_a_key_that_a_command_gives_twice_is_refused(cli, tmp_path, command, first, second):
+    out = [] if command == "features" else ["--out", tmp_path / "out"]
+    done = cli(command, "--recipe", "any", "--data", tmp_path, *out, first, "seed=1", second)
+    assert done.returncode == 2
+    assert f"{second} would replace {first}" in done.stderr
+    assert not list(tmp_path.iterdir())

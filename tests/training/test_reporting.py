@@ -45,7 +45,7 @@ def test_a_tracker_that_fails_does_not_end_the_run(fit, tmp_path, monkeypatch):
 
 
 def test_a_tracker_that_is_absent_is_named_before_any_work(fit, tmp_path, monkeypatch):
-    monkeypatch.setattr("tellmore.training.tracking.get_available_trackers", list)
+    monkeypatch.setattr("tellmore.training.launch.get_available_trackers", list)
     with pytest.raises(InputError, match="pip install wandb"):
         fit(tmp_path / "run", trackers=["wandb"])
     with pytest.raises(InputError, match=r"no tracker 'board'.*tensorboard"):
@@ -54,7 +54,7 @@ def test_a_tracker_that_is_absent_is_named_before_any_work(fit, tmp_path, monkey
 
 
 def test_the_plot_has_a_line_for_the_validation_cider(fit, tmp_path, monkeypatch):
-    monkeypatch.setattr("tellmore.training.run.Validation.__call__", lambda _: {"cider": 0.5, "bleu_4": 0.2})
+    monkeypatch.setattr("tellmore.training.loop.Validation.__call__", lambda _: {"cider": 0.5, "bleu_4": 0.2})
     fit(tmp_path)
     with Image.open(tmp_path / "curves.png") as plot:
         counts = {colour: count for count, colour in plot.convert("RGB").getcolors(1 << 20)}

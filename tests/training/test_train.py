@@ -40,9 +40,7 @@ def test_weights_that_are_saved_over_the_best_do_not_inherit_its_scores(begun, t
 def test_a_worse_epoch_goes_to_last_and_leaves_best_alone(fit, tmp_path, monkeypatch):
     first = fit(tmp_path / "one", "schedule=noam", "epochs=1")
     scores = iter([0.9, 0.1])
-    monkeypatch.setattr(
-        "tellmore.training.validation.Validation.__call__", lambda _: {"cider": next(scores), "bleu_4": 0}
-    )
+    monkeypatch.setattr("tellmore.training.loop.Validation.__call__", lambda _: {"cider": next(scores), "bleu_4": 0})
     run = fit(tmp_path / "two", "schedule=noam")
     best, last = (AutoModelForImageTextToText.from_pretrained(tmp_path / "two" / name) for name in ("best", "last"))
     assert run.best.epoch == 1
@@ -116,7 +114,7 @@ def test_data_without_splits_or_boxes_trains_on_a_grid_and_skips_a_bad_image(cli
 def test_a_run_that_drew_no_splits_goes_on_without_them(fit, few, tmp_path, monkeypatch):
     examples = [replace(one, split=None) for one in read_examples(few)]
     with monkeypatch.context() as earlier:
-        earlier.setattr("tellmore.training.run_folder.RunFolder.held_out_no_test", lambda _: True)
+        earlier.setattr("tellmore.training.run_folder.RunFolder.trained_without_splits", lambda _: True)
         first = fit(tmp_path, data=examples)
     assert fit(tmp_path, data=examples, resume=True) == first
     about = json.loads((first.checkpoint / "training.json").read_text())["dataset"]
@@ -142,11 +140,11 @@ def test_a_run_that_lost_a_checkpoint_does_not_start_again(fit, tmp_path, remove
         ("training.json", "{}", "did not make"),
         ("training.json", '{"format": 1, "recipe": [], "history": 3}', "did not make"),
         ("training.json", '{"format": 2}', "format 2, and this version of tellmore reads 1"),
-        ("last/position.json", "[]", "not a run's position"),
-        ("last/position.json", '{"format": 1}', "not a run's position"),
-        ("last/position.json", POSITION.replace('"step": 4', '"step": null'), "not a run's position"),
-        ("last/position.json", POSITION.replace('"format": 1', '"format": 2'), "not a run's position"),
-        ("last/position.json", POSITION.replace("cider", "other"), "not a run's position"),
+        ("last/position.json", "[]", "not a training state"),
+        ("last/position.json", '{"format": 1}', "not a training state"),
+        ("last/position.json", POSITION.replace('"step": 4', '"step": null'), "not a training state"),
+        ("last/position.json", POSITION.replace('"format": 1', '"format": 2'), "not a training state"),
+        ("last/position.json", POSITION.replace("cider", "other"), "not a training state"),
     ],
 )
 def test_a_damaged_or_foreign_file_is_an_input_error(fit, begun, tmp_path, name, content, message):
@@ -165,7 +163,7 @@ def test_fewer_epochs_than_a_folder_has_are_refused(fit, tmp_path):
 def test_a_cosine_schedule_is_not_extended_but_started_from(fit, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert fit("~/first", "schedule=cosine").checkpoint == tmp_path / "first" / "best"
-    with pytest.raises(InputError, match=r"laid out for 2 epochs.*start_from=\S+/first$"):
+    with pytest.raises(InputError, match=r"computed for 2 epochs.*start_from=\S+/first$"):
         fit("~/first", "schedule=cosine", "epochs=3")
     assert len(fit("~/second", "schedule=cosine", "start_from=~/first").history) == 3
 
@@ -173,9 +171,9 @@ def test_a_cosine_schedule_is_not_extended_but_started_from(fit, tmp_path, monke
 def test_best_has_the_moving_average_and_last_the_weights_themselves(fit, tmp_path, monkeypatch):
     seen, step = [], Loop._step
 
-    def noted(loop, images, position):
+    def noted(loop, images, state):
         seen.append(loop.model.lm_head.weight.detach().clone())
-        step(loop, images, position)
+        step(loop, images, state)
 
     monkeypatch.setattr(Loop, "_step", noted)
     fit(tmp_path, "epochs=1", "ema_decay=0.3")

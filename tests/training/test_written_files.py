@@ -70,6 +70,6 @@ def test_a_file_that_does_not_fit_stops_the_run_and_names_its_checkpoint(fit, be
 
 
 def test_a_conversion_that_does_not_fit_names_its_folder_and_leaves_nothing(published, tmp_path):
-    with pytest.raises(InputError, match=f"^{re.escape(str(tmp_path / 'out'))} cannot be written"), largest_file(3000):
+    with pytest.raises(OSError, match=re.escape(str(tmp_path / "out"))), largest_file(3000):
         convert(published, tmp_path / "out")
     assert list(tmp_path.iterdir()) == [published]

@@ -1,4 +1,4 @@
-"""Checkpoints in the layout of the published OSCAR and VinVL: BERT's own names, and `bert.img_embedding`."""
+"""Converts the published OSCAR and VinVL, whose weights have BERT's own names, and `bert.img_embedding`."""
 
 import logging
 import re
@@ -16,8 +16,8 @@ from modeling_relation_transformer import OscarConfig, OscarForConditionalGenera
 from modeling_relation_transformer.oscar_bert import BOX_VALUES
 from tellmore.records.files.text_files import open_text, read_json
 from tellmore.runtime.errors import InputError, some_of
-from tellmore.training.conversion.weights import fill
-from tellmore.training.families.oscar_start import DECODER, WORD_BIAS, WORDS
+from tellmore.training.conversion.weights import count_layers, load_strictly, renamed
+from tellmore.training.families.pretrained_bert import DECODER, WORD_BIAS, WORDS
 
 _log = logging.getLogger(__name__)
 _PROJECTION = "bert.img_embedding.weight"
@@ -33,17 +33,13 @@ _SPECIAL = {"pad_token_id": "[PAD]", "bos_token_id": "[CLS]", "eos_token_id": "[
 _UNKNOWN = "[UNK]"
 
 
-class _Stated(BaseModel):
-    """What config.json says and the shapes do not show."""
+class _PublishedConfig(BaseModel):
+    """The fields of config.json that cannot be read from the weights' shapes."""
 
     num_attention_heads: PositiveInt | None = None
     hidden_act: str = "gelu"
     layer_norm_eps: PositiveFloat = 1e-12
     img_layer_norm_eps: PositiveFloat = 1e-12
-
-
-def is_oscar(published: Mapping[str, Tensor]) -> bool:
-    return any(name.startswith("bert.") for name in published)
 
 
 def oscar_checkpoint(
@@ -56,7 +52,7 @@ def oscar_checkpoint(
         )
     weights = _our_weights(published)
     try:
-        settings = _sizes(weights) | _stated(path.with_name("config.json"), weights)
+        settings = _sizes(weights) | _read_config(path.with_name("config.json"), weights)
         config = OscarConfig(**settings)
     except InputError:
         raise
@@ -65,22 +61,17 @@ def oscar_checkpoint(
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(f"{path}: its shapes and the config.json beside it make no OSCAR: {error}") from error
     beside = path.with_name("vocab.txt")
-    words = _words(vocabulary or (beside if beside.is_file() else None), config)
+    words = _read_words(vocabulary or (beside if beside.is_file() else None), config)
     ids = {name: words.index(token) for name, token in _SPECIAL.items()}
     model = OscarForConditionalGeneration(OscarConfig(**settings, **ids, region_extractor="VinVL"))
-    fill(model, {WORD_BIAS: torch.zeros(config.vocab_size)} | weights, path)
+    load_strictly(model, {WORD_BIAS: torch.zeros(config.vocab_size)} | weights, path)
     cased = any(word != word.lower() and not word.startswith("[") and word.isascii() for word in words)
     tokenizer = BertTokenizer(vocab={word: number for number, word in enumerate(words)}, do_lower_case=not cased)
     return model, OscarProcessor(tokenizer, "external")
 
 
 def _our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    weights = {}
-    for name, value in published.items():
-        for pattern, replacement in _RENAMED:
-            name = re.sub(pattern, replacement, name)
-        if not _UNUSED.match(name):
-            weights[name] = value
+    weights = {renamed(name, _RENAMED): value for name, value in published.items() if not _UNUSED.match(name)}
     if DECODER in weights and WORDS in weights and torch.equal(weights[DECODER], weights[WORDS]):
         del weights[DECODER]
     return weights
@@ -90,7 +81,7 @@ def _sizes(weights: Mapping[str, Tensor]) -> dict[str, Any]:
     return {
         "vocab_size": weights[WORDS].shape[0],
         "hidden_size": weights[WORDS].shape[1],
-        "num_hidden_layers": len({name.split(".")[3] for name in weights if name.startswith("bert.encoder.layer.")}),
+        "num_hidden_layers": count_layers(weights, "bert.encoder.layer."),
         "intermediate_size": len(weights["bert.encoder.layer.0.intermediate.dense.weight"]),
         "max_position_embeddings": len(weights["bert.embeddings.position_embeddings.weight"]),
         "type_vocab_size": len(weights["bert.embeddings.token_type_embeddings.weight"]),
@@ -99,30 +90,30 @@ def _sizes(weights: Mapping[str, Tensor]) -> dict[str, Any]:
     }
 
 
-def _stated(path: Path, weights: Mapping[str, Tensor]) -> dict[str, Any]:
+def _read_config(path: Path, weights: Mapping[str, Tensor]) -> dict[str, Any]:
     try:
-        stated = _Stated.model_validate(read_json(path) if path.is_file() else {})
+        config = _PublishedConfig.model_validate(read_json(path) if path.is_file() else {})
     except ValidationError as error:
         fault = error.errors()[0]
         if not fault["loc"]:
             raise InputError(f"{path}: expected an object, as in BERT's config.json") from error
         raise InputError(f"{path}: {fault['loc'][0]}: {fault['msg'].lower()}, not {fault['input']!r}") from error
-    if stated.hidden_act not in ACT2FN:
-        raise InputError(f"{path}: hidden_act: transformers has no activation named {stated.hidden_act!r}")
-    heads = stated.num_attention_heads or max(1, weights[WORDS].shape[1] // _HEAD_SIZE)
-    if stated.num_attention_heads is None:
+    if config.hidden_act not in ACT2FN:
+        raise InputError(f"{path}: hidden_act: transformers has no activation named {config.hidden_act!r}")
+    heads = config.num_attention_heads or max(1, weights[WORDS].shape[1] // _HEAD_SIZE)
+    if config.num_attention_heads is None:
         _log.warning(
             "no config.json beside the weights gives the number of attention heads, so it is taken as %d", heads
         )
     return {
         "num_attention_heads": heads,
-        "hidden_act": stated.hidden_act,
-        "layer_norm_eps": stated.layer_norm_eps,
-        "region_norm_eps": stated.img_layer_norm_eps if "bert.LayerNorm.weight" in weights else None,
+        "hidden_act": config.hidden_act,
+        "layer_norm_eps": config.layer_norm_eps,
+        "region_norm_eps": config.img_layer_norm_eps if "bert.LayerNorm.weight" in weights else None,
     }
 
 
-def _words(path: Path | None, config: OscarConfig) -> list[str]:
+def _read_words(path: Path | None, config: OscarConfig) -> list[str]:
     if path is None:
         _log.warning(
             "there is no --vocabulary, and no vocab.txt beside the weights, so words are named by their numbers"

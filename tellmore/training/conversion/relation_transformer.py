@@ -1,4 +1,4 @@
-"""Checkpoints of the published object relation transformer, as tellmore's own."""
+"""Converts the published object relation transformer."""
 
 import logging
 import re
@@ -16,7 +16,7 @@ from modeling_relation_transformer import (
 from modeling_relation_transformer.word_tokenizer import END, UNKNOWN, word_tokenizer
 from tellmore.records.files.text_files import read_json
 from tellmore.runtime.errors import InputError, some_of
-from tellmore.training.conversion.weights import fill
+from tellmore.training.conversion.weights import count_layers, load_strictly, renamed
 
 _log = logging.getLogger(__name__)
 _POSITION_TABLE = "model.tgt_embed.1.pe"  # computed here, not stored
@@ -42,16 +42,6 @@ _RENAMED = (
 def relation_checkpoint(
     published: Mapping[str, Tensor], path: Path, vocabulary: Path | None
 ) -> tuple[RelationTransformerForConditionalGeneration, RelationTransformerProcessor]:
-    model = _model(published, path)
-    size = model.config.vocab_size
-    if vocabulary is None:
-        _log.warning("no --vocabulary was given, so the words are named by their numbers")
-    words = [*map(str, range(1, size - 1)), UNKNOWN] if vocabulary is None else _read_words(vocabulary, size - 1)
-    # The published models use one token to start, end and pad. Their features come from the bottom-up detector.
-    return model, RelationTransformerProcessor(word_tokenizer([END, *words], pad=END, start=END, end=END), "external")
-
-
-def _model(published: Mapping[str, Tensor], path: Path) -> RelationTransformerForConditionalGeneration:
     weights = _our_weights(published)
     try:
         config = _config(weights, published["att_embed.0.weight"])
@@ -60,37 +50,37 @@ def _model(published: Mapping[str, Tensor], path: Path) -> RelationTransformerFo
             f"{path}: not the published relation transformer's layout, nor OSCAR's. It has {some_of(published)}"
         ) from error
     model = RelationTransformerForConditionalGeneration(config)
-    fill(model, weights, path)
-    return model
+    load_strictly(model, weights, path)
+    size = config.vocab_size
+    if vocabulary is None:
+        _log.warning("no --vocabulary was given, so the words are named by their numbers")
+    words = [*map(str, range(1, size - 1)), UNKNOWN] if vocabulary is None else _read_words(vocabulary, size - 1)
+    # The published models use one token to start, end and pad. Their features come from the bottom-up detector.
+    return model, RelationTransformerProcessor(word_tokenizer([END, *words], pad=END, start=END, end=END), "external")
 
 
 def _our_weights(published: Mapping[str, Tensor]) -> dict[str, Tensor]:
     weights: dict[str, Tensor] = {}
     heads: dict[str, dict[int, Tensor]] = {}
     for name, value in published.items():
-        if head := _GEOMETRY_HEAD.fullmatch(name):  # one linear map a head there, one for all heads here
+        if head := _GEOMETRY_HEAD.fullmatch(name):  # they have a linear layer for each head, and we have one for all
             heads.setdefault(f"{head[1]}.geometry.{head[3]}", {})[int(head[2])] = value
         elif name != _POSITION_TABLE:
             if name.endswith(".a_2"):  # their norm divides by the unbiased deviation
                 value = value * (1 - 1 / value.numel()) ** 0.5
-            for pattern, replacement in _RENAMED:
-                name = re.sub(pattern, replacement, name)
-            weights[name] = value
+            weights[renamed(name, _RENAMED)] = value
     return weights | {name: torch.cat([rows[head] for head in sorted(rows)]) for name, rows in heads.items()}
 
 
 def _config(weights: Mapping[str, Tensor], projection: Tensor) -> RelationTransformerConfig:
-    def layers(stack: str) -> int:
-        return len({name.split(".")[2] for name in weights if name.startswith(f"{stack}.layers.")})
-
     hidden_size, feature_size = projection.shape
     return RelationTransformerConfig(
         vocab_size=len(weights["lm_head.weight"]),
         feature_size=feature_size,
         hidden_size=hidden_size,
         intermediate_size=len(weights["encoder.layers.0.feed_forward.widen.weight"]),
-        encoder_layers=layers("encoder"),
-        decoder_layers=layers("decoder"),
+        encoder_layers=count_layers(weights, "encoder.layers."),
+        decoder_layers=count_layers(weights, "decoder.layers."),
         num_attention_heads=len(weights["encoder.layers.0.geometry.weight"]),
         layer_norm_eps=1e-12,  # theirs, 1e-6, is added to the deviation and not to the variance
         box_size_offset=1.0,

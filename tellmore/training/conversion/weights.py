@@ -1,7 +1,8 @@
-"""Reading another project's weights, and putting them into one of our models."""
+"""Reads another project's weights, renames them, and loads them into one of our models."""
 
 import pickle
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import torch
@@ -13,6 +14,7 @@ from tellmore.runtime.errors import InputError, some_of
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
+    """Reads a state dict from a safetensors or PyTorch file, in fp32."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
@@ -26,15 +28,25 @@ def read_weights(path: Path) -> dict[str, Tensor]:
     return {str(name).removeprefix("module."): value.float() for name, value in weights.items()}
 
 
-def fill(model: nn.Module, weights: Mapping[str, Tensor], path: Path) -> None:
-    """Every weight of the model must be there, and no other."""
+def renamed(name: str, rules: Iterable[tuple[str, str]]) -> str:
+    """Applies each regular expression's replacement in turn."""
+    for pattern, replacement in rules:
+        name = re.sub(pattern, replacement, name)
+    return name
+
+
+def count_layers(names: Iterable[str], prefix: str) -> int:
+    return len({name.removeprefix(prefix).partition(".")[0] for name in names if name.startswith(prefix)})
+
+
+def load_strictly(model: nn.Module, weights: Mapping[str, Tensor], path: Path) -> None:
+    """Loads the weights into the model. Missing, unexpected and misshapen ones are named in an `InputError`."""
     expected = {name: value.shape for name, value in model.state_dict().items()}
+    shapes = {name: value.shape for name, value in weights.items()}
     faults = {
         "lacks": [name for name in expected if name not in weights],
         "has weights with no place here:": [name for name in weights if name not in expected],
-        "has the wrong shape for": [
-            name for name in weights if expected.get(name, weights[name].shape) != weights[name].shape
-        ],
+        "has the wrong shape for": [name for name, shape in shapes.items() if expected.get(name, shape) != shape],
     }
     if causes := [f"{fault} {some_of(names)}" for fault, names in faults.items() if names]:
         raise InputError(f"{path}: the checkpoint {'; and '.join(causes)}")

@@ -1,26 +1,32 @@
-"""What the training loop needs from a family of models: a recipe that builds the model, its batches and its writer."""
+"""The interface of a model family: a recipe that builds the model, and the batches that it trains on."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from accelerate import Accelerator
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+import torch
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from torch import Tensor
 
+from modeling_relation_transformer import RegionSettings
 from modeling_relation_transformer.generation import IGNORED_LABEL
 from tellmore.backends.local import LocalBackend
-from tellmore.features import Picture, Regions
+from tellmore.backends.own_models import backend_for
+from tellmore.features import Picture, Regions, StoredRegions, extract_regions, stored_regions
+from tellmore.runtime.devices import find_device
+from tellmore.runtime.pretrained import loading
 from tellmore.training.checkpoint import Checkpoint
 from tellmore.training.data import Splits, in_chunks, training_text
 
+_log = logging.getLogger(__name__)
 Decay = Annotated[float, Field(ge=0, lt=1)]
 Schedule = Literal["noam", "cosine", "linear", "constant"]
-NOT_SHAPING = frozenset(["save_every", "accumulation_steps", "patience", "start_from"])
-"""Keys that may change while a run goes on. The weights that it started from are known by their content."""
+# A starting checkpoint is recognised by its digest, so its name may change.
+_MAY_CHANGE_ON_RESUME = frozenset(["save_every", "accumulation_steps", "patience", "start_from"])
 
 
 class Settings(BaseModel):
@@ -41,72 +47,65 @@ class SelfCriticalSettings(Settings):
 
 @dataclass(frozen=True)
 class Step:
-    """`number` counts the steps before this one, and `images` are the batch of all processes together."""
+    """An optimizer step: its number, counted from 0, and the indices of the images in the batch of all processes."""
 
     number: int
     images: Sequence[int]
 
 
 class Batches(ABC):
-    """Each image comes with all its texts. The order follows from the seed and the epoch alone."""
+    """The training set in batches. Each image comes with all its texts, in an order set by the seed and the epoch.
 
-    def __init__(self, pictures: Sequence[Picture], processor: Any, size: int, seed: int) -> None:
+    `features` holds what the family computed for each picture with frozen models.
+    """
+
+    def __init__(self, recipe: Any, pictures: Sequence[Picture], features: Sequence[Any], processor: Any) -> None:
         self.texts = [[training_text(text) for text in picture.example.references] for picture in pictures]
-        self.processor, self.size, self.seed = processor, size, seed
+        self.recipe, self.features, self.processor = recipe, features, processor
+        self.size, self.seed = recipe.batch_size, recipe.seed
 
     def __len__(self) -> int:
         return -(-len(self.texts) // self.size)
 
     def of_epoch(self, epoch: int) -> list[list[int]]:
+        """The indices of the images in each batch."""
         order = np.random.default_rng([self.seed, epoch]).permutation(len(self.texts)).tolist()
         return [order[start : start + self.size] for start in range(0, len(order), self.size)]
 
-    def texts_of(self, images: Sequence[int]) -> tuple[list[str], list[int]]:
-        """All their texts, and for each the place of its image in `images`."""
-        rows = [(text, row) for row, image in enumerate(images) for text in self.texts[image]]
-        return [text for text, _ in rows], [row for _, row in rows]
-
     def labels(self, images: Sequence[int]) -> Tensor:
-        return self.processor.labels(self.texts_of(images)[0])
+        return self.processor.labels([text for image in images for text in self.texts[image]])
 
-    def predicted(self, labels: Tensor) -> int:
-        """Over how many tokens the model's loss is a mean."""
+    def loss_tokens(self, labels: Tensor) -> int:
+        """The number of tokens that the model's loss is a mean over."""
         return int((labels != IGNORED_LABEL).sum())
 
     @abstractmethod
     def inputs(self, images: Sequence[int]) -> dict[str, Tensor]:
-        """What the model reads of the images and their contexts, as `generate()` takes it."""
+        """The model's inputs for the images and their contexts, as `generate()` takes them."""
 
-    @abstractmethod
     def arguments(self, images: Sequence[int], step: Step) -> dict[str, Any]:
-        """The model's arguments for a part of a step, with the `labels` of its texts.
+        """The arguments of the forward pass for a micro-batch, with the `labels` of its texts.
 
         Anything random must follow from the seed, the step and the image, so that a run can be resumed.
         """
+        index = torch.tensor([row for row, image in enumerate(images) for _ in self.texts[image]])
+        return {**self.inputs(images), "labels": self.labels(images), "image_index": index, "loss_only": True}
 
     def token_ids(self) -> Iterator[list[int]]:
-        """Those of each whole text, without its end token."""
+        """The token ids of each training text, without truncation or an end token."""
         for texts in in_chunks(chain.from_iterable(self.texts)):
             yield from self.processor.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
 
 
-@dataclass(frozen=True)
-class Setup:
-    """`writer` holds the model, whose parameters train unless they are frozen."""
-
-    writer: LocalBackend
-    batches: Batches
-
-
 class Recipe(Settings):
-    """docs/training.md explains each key. Each family adds its own, and has its paper's values as defaults."""
+    """The settings of a run, which docs/training.md explains. A family adds keys, and has its paper's defaults."""
 
     adjustable: ClassVar[frozenset[str]]
     """The keys of `model` that a run may change in the checkpoint that it starts from."""
     inherited: ClassVar[frozenset[str]]
-    """The keys outside `model` for which that checkpoint's values count."""
+    """The keys outside `model` whose values come from that checkpoint."""
     reads_tags: ClassVar[bool] = False
-    """Whether the labels of the examples' objects shape the run."""
+    """Whether the model reads the labels of the examples' objects."""
 
     model: Any
     start_from: str | None = Field(None, min_length=1)
@@ -132,7 +131,7 @@ class Recipe(Settings):
     save_every: int = Field(500, gt=0)
 
     @model_validator(mode="after")
-    def _check_together(self) -> "Recipe":
+    def _check_combinations(self) -> "Recipe":
         if self.schedule == "noam" and not self.warmup_steps:
             raise ValueError("the noam schedule needs warmup_steps above 0")
         if self.max_grad_norm and self.max_grad_value:
@@ -147,52 +146,112 @@ class Recipe(Settings):
 
     @property
     def adjustments(self) -> dict[str, Any]:
-        """What the recipe states of the keys that are `adjustable`."""
+        """The values that the recipe sets for `adjustable` keys."""
         return self.model.model_dump(include=self.adjustable, exclude_unset=True)
 
     @property
-    def overruled(self) -> list[str]:
-        """What the recipe states in vain if it starts from a checkpoint."""
+    def ignored_keys(self) -> list[str]:
+        """The recipe's keys that are ignored when training starts from a checkpoint."""
         of_model = self.model.model_fields_set - self.adjustable - {"type"}
         return sorted([*(f"model.{key}" for key in of_model), *self.model_fields_set & self.inherited])
 
     def record(self) -> dict[str, Any]:
-        """The keys that count."""
+        """The keys that take effect, with their values, as `training.json` stores them."""
         if not self.start_from:
             return self.model_dump(mode="json")
         model = {"type": self.model.type, **self.adjustments}
         return self.model_dump(mode="json", exclude=set(self.inherited)) | {"model": model}
 
     def changes_from(self, earlier: "Recipe") -> list[str]:
-        """The keys that keep this recipe from continuing a run of the `earlier` one."""
+        """The changed keys that prevent this recipe from resuming a run of the `earlier` one."""
         # Under these schedules no step depends on the number of epochs, so a finished run can go on.
-        free, then = NOT_SHAPING | ({"epochs"} if self.schedule in ("noam", "constant") else set()), earlier.record()
-        return [key for key, value in self.record().items() if key not in free and value != then.get(key)]
+        free = _MAY_CHANGE_ON_RESUME | ({"epochs"} if self.schedule in ("noam", "constant") else set())
+        before = earlier.record()
+        return [key for key, value in self.record().items() if key not in free and value != before.get(key)]
 
     @property
     def reads_context(self) -> bool:
-        """Whether the examples' contexts shape the run."""
-        return False
+        """Whether the model reads the examples' contexts. A family that can has the key `use_context`."""
+        if not hasattr(self, "use_context"):
+            return False
+        return self.start.processor().reads_context if self.start else self.use_context
 
-    def parameter_groups(self, model: Any) -> list[dict[str, Any]]:
-        """What the optimizer trains."""
-        return [{"params": [weight for weight in model.parameters() if weight.requires_grad]}]
+    def parameter_groups(self, parameters: list[Tensor]) -> list[dict[str, Any]]:
+        """The optimizer's groups of the trainable parameters."""
+        return [{"params": parameters}]
 
-    def check(self, pictures: Sequence[Picture], device: str | None) -> None:
-        """Fails now as a run would later, if a pretrained model cannot be had or does not suit the pictures."""
+    def check(self, pictures: Sequence[Picture]) -> None:
+        """Checks, before any training, that the pretrained models can be loaded and suit the pictures."""
         if self.start:
             self.start.model()
-        if not (pictures[0].example.regions and "regions" in type(self).model_fields):
-            self.extract(pictures, device)
+        else:
+            self.check_pretrained()
+        if not (pictures[0].example.regions and isinstance(self, RegionRecipe)):
+            self.extract(pictures)
+
+    def setup(self, splits: Splits) -> tuple[LocalBackend, Batches]:
+        """Makes or loads the model. Returns the back end that holds it, for validation, and the training batches."""
+        if self.start:
+            model, processor = self.load(self.start)
+            backend = backend_for(model.to(find_device()), processor)
+            return backend, self.batches_for(backend, splits)
+        model, batches = self.build(splits)
+        return backend_for(model.to(find_device()), batches.processor), batches
+
+    def check_pretrained(self) -> None:
+        """Loads the pretrained parts that `build` needs and `extract` does not."""
+
+    def load(self, start: Checkpoint) -> tuple[Any, Any]:
+        """Loads a checkpoint's model and processor, with the `adjustments`."""
+        model, processor = start.model(**self.adjustments), start.processor()
+        processor.max_text_length = model.config.max_text_length
+        return model, processor
 
     @abstractmethod
-    def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:
-        """Fills the cache with what frozen models make of the pictures."""
+    def extract(self, pictures: Sequence[Picture]) -> Sequence[Regions]:
+        """Fills the cache with the pictures' features from frozen models."""
 
     @abstractmethod
-    def build(self, splits: Splits, accelerator: Accelerator) -> Setup:
-        """A fresh model on the accelerator's device. It calls `set_seed(self.seed)` just before making the weights."""
+    def build(self, splits: Splits) -> tuple[Any, Batches]:
+        """A new model and its batches. It must call `set_seed(self.seed)` just before it initialises the model."""
 
     @abstractmethod
-    def build_from(self, start: Checkpoint, splits: Splits, accelerator: Accelerator) -> Setup:
-        """The checkpoint's model with the `adjustments`, and batches that its own processor makes."""
+    def batches_for(self, backend: Any, splits: Splits) -> Batches:
+        """The batches for a model that was loaded from a checkpoint, with features of the kind it was trained on."""
+
+
+class RegionRecipe(Recipe):
+    """A recipe for a model that reads regions, which are extracted from the images or come precomputed."""
+
+    regions: RegionSettings = RegionSettings()
+    min_word_count: int = Field(2, gt=0)
+
+    @field_validator("regions", mode="before")
+    @classmethod
+    def _read_none(cls, regions: Any) -> Any:
+        without_detector = isinstance(regions, dict) and str(regions.get("detector", "")).lower() == "none"
+        return regions | {"detector": None} if without_detector else regions
+
+    def extract(self, pictures: Sequence[Picture]) -> Sequence[Regions]:
+        settings = self.regions
+        if self.start:
+            with loading(self.start.name, "checkpoint"):
+                settings = self.start.processor().region_settings
+        return extract_regions(pictures, settings)
+
+    def new_regions(self, splits: Splits) -> tuple[RegionSettings | str, Sequence[Regions | StoredRegions]]:
+        """The region settings for a new model's processor, and each training image's regions."""
+        if splits.extractor:
+            _log.info("The regions are %s's, so the recipe's are not used", splits.extractor)
+            return "external", stored_regions(splits.train)
+        settings = self.regions
+        if settings.detector is None and all(picture.example.objects is None for picture in splits.train):
+            settings = replace(settings, given_boxes=False)  # a model that saw only grid cells must not get boxes later
+        return settings, extract_regions(splits.train, settings)
+
+    def regions_for(self, backend: Any, splits: Splits) -> Sequence[Regions | StoredRegions]:
+        """Each training image's regions, of the kind that the back end's model was trained on."""
+        backend.prepare(splits.train[:1])  # refuses features from another extractor
+        if backend.settings is None:
+            return stored_regions(splits.train, backend.model.config.feature_size)
+        return extract_regions(splits.train, backend.settings)

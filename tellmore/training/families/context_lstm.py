@@ -5,8 +5,6 @@ from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
-import torch
-from accelerate import Accelerator
 from accelerate.utils import set_seed
 from pydantic import Field
 from torch import Tensor
@@ -20,22 +18,14 @@ from modeling_relation_transformer import (
     train_word_tokenizer,
 )
 from modeling_relation_transformer.context_encoders import context_size
-from tellmore.backends.own_models import LSTMBackend, note_contexts, refuse_regions
+from tellmore.backends.own_models import note_contexts, refuse_regions
 from tellmore.features import Picture, Regions
-from tellmore.features.contexts import (
-    Encoded,
-    encode_pictures,
-    encoder_origins,
-    kept_origins,
-    model_inputs,
-    signed_origins,
-)
+from tellmore.features.contexts import encode_pictures, encoder_origins, kept_origins, model_inputs, signed_origins
 from tellmore.runtime.pretrained import loading
-from tellmore.training.checkpoint import Checkpoint
 from tellmore.training.data import Splits
-from tellmore.training.families.base import Batches, Decay, Recipe, Schedule, Settings, Setup, Step
+from tellmore.training.families.base import Batches, Decay, Recipe, Schedule, Settings, Step
 
-_SORTED_TOGETHER = 8  # batches
+_POOL = 8  # batches whose images are sorted together by length
 
 
 class LSTMSettings(Settings):
@@ -73,35 +63,28 @@ class LSTMRecipe(Recipe):
     adam_epsilon: float = Field(1e-8, gt=0)
     max_grad_value: float | None = Field(5.0, gt=0)
 
-    @property
-    def reads_context(self) -> bool:
-        return self.start.processor().reads_context if self.start else self.use_context
-
-    def check(self, pictures: Sequence[Picture], device: str | None) -> None:
-        if not self.start_from:
-            self._context_size()
-        super().check(pictures, device)
+    def check_pretrained(self) -> None:
+        self._context_size()
 
     def _context_size(self) -> int:
         with loading(self.encoders.context_encoder, "context encoder"):
             return context_size(self.encoders.context_encoder)
 
-    def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:
+    def extract(self, pictures: Sequence[Picture]) -> Sequence[Regions]:
         refuse_regions(pictures)
         if self.start:
             encoders = (processor := self.start.processor()).encoder_settings
             origins = kept_origins(encoders, processor.reads_context, processor.origins)
         else:
             encoders, origins = self.encoders, encoder_origins(self.encoders, self.use_context)
-        return [one.image for one in encode_pictures(pictures, encoders, origins, device)]
+        return [encoded.image for encoded in encode_pictures(pictures, encoders, origins)]
 
-    def build(self, splits: Splits, accelerator: Accelerator) -> Setup:
+    def build(self, splits: Splits) -> tuple[Any, Batches]:
         refuse_regions(splits.train)
-        encoders, device, copies = self.encoders, str(accelerator.device), self.model.copy_context
-        width = self._context_size()
+        encoders, copies, width = self.encoders, self.model.copy_context, self._context_size()
         reads_context = self.use_context and splits.has_contexts
         origins = encoder_origins(encoders, reads_context)
-        encoded = encode_pictures(splits.train, encoders, origins, device)
+        encoded = encode_pictures(splits.train, encoders, origins)
 
         train_tokenizer = train_piece_tokenizer if copies else train_word_tokenizer
         tokenizer = train_tokenizer(splits.texts, self.min_word_count, self.max_words, self.lower_case)
@@ -110,58 +93,37 @@ class LSTMRecipe(Recipe):
         )
         if reads_context:
             note_contexts(splits.train, encoded, processor)
-        sizes = {
-            "vocab_size": len(tokenizer),
-            "feature_size": encoded[0].image.features.shape[1],
-            "context_size": width,
-        }
+        sizes = {"feature_size": encoded[0].image.features.shape[1], "context_size": width}
+        config = ContextLSTMConfig(**self.model.model_dump(exclude={"type"}), vocab_size=len(tokenizer), **sizes)
         set_seed(self.seed)
-        model = ContextLSTMForConditionalGeneration(
-            ContextLSTMConfig(**self.model.model_dump(exclude={"type"}), **sizes)
-        )
-        writer = LSTMBackend(model.to(accelerator.device), processor)
-        return Setup(writer, LSTMBatches(splits.train, encoded, processor, self))
+        return ContextLSTMForConditionalGeneration(config), LSTMBatches(self, splits.train, encoded, processor)
 
-    def build_from(self, start: Checkpoint, splits: Splits, accelerator: Accelerator) -> Setup:
+    def batches_for(self, backend: Any, splits: Splits) -> Batches:
         refuse_regions(splits.train)
-        model, processor = start.model(**self.adjustments).to(accelerator.device), start.processor()
-        processor.max_text_length = model.config.max_text_length
-        writer, device = LSTMBackend(model, processor), str(accelerator.device)
-        encoded = encode_pictures(splits.train, writer.settings, writer.origins, device)
-        note_contexts(splits.train, encoded, processor)
-        return Setup(writer, LSTMBatches(splits.train, encoded, processor, self))
+        encoded = encode_pictures(splits.train, backend.settings, backend.origins)
+        note_contexts(splits.train, encoded, backend.processor)
+        return LSTMBatches(self, splits.train, encoded, backend.processor)
 
 
 class LSTMBatches(Batches):
-    def __init__(
-        self, pictures: Sequence[Picture], encoded: Sequence[Encoded], processor: Any, recipe: LSTMRecipe
-    ) -> None:
-        super().__init__(pictures, processor, recipe.batch_size, recipe.seed)
-        self.encoded, self.group_by_length = encoded, recipe.group_by_length
-
     def of_epoch(self, epoch: int) -> list[list[int]]:
-        """The recurrence runs as long as a batch's longest text, so batches of like lengths are faster."""
+        """Groups texts by length if the recipe asks. That is faster, since the LSTM runs to a batch's longest text."""
         batches = super().of_epoch(epoch)
-        if not self.group_by_length:
+        if not self.recipe.group_by_length:
             return batches
-        for start in range(0, len(batches), _SORTED_TOGETHER):
-            pool = slice(start, start + _SORTED_TOGETHER)
+        for start in range(0, len(batches), _POOL):
+            pool = slice(start, start + _POOL)
             images = sorted(chain(*batches[pool]), key=lambda image: max(map(len, self.texts[image])))
             batches[pool] = [images[first : first + self.size] for first in range(0, len(images), self.size)]
-        return [batches[place] for place in np.random.default_rng([self.seed, epoch, 1]).permutation(len(batches))]
+        return [batches[index] for index in np.random.default_rng([self.seed, epoch, 1]).permutation(len(batches))]
 
     def inputs(self, images: Sequence[int]) -> dict[str, Tensor]:
-        return model_inputs(self.processor, [self.encoded[image] for image in images])
+        return model_inputs(self.processor, [self.features[image] for image in images])
 
     def arguments(self, images: Sequence[int], step: Step) -> dict[str, Any]:
-        texts, rows = self.texts_of(images)
-        labels = self.processor.labels(texts)
+        arguments = super().arguments(images, step)
+        labels = arguments["labels"]
         whole = labels if len(images) == len(step.images) else self.labels(step.images)
-        return {
-            **self.inputs(images),
-            "labels": labels,
-            "image_index": torch.tensor(rows),
-            "loss_only": True,
-            # The loop weights each part by its tokens, but the penalty is a mean over texts.
-            "penalty_scale": (self.predicted(whole) / len(whole)) / (self.predicted(labels) / len(labels)),
-        }
+        # The loop weights each micro-batch by its tokens, but the attention penalty is a mean over texts.
+        scale = (self.loss_tokens(whole) / len(whole)) / (self.loss_tokens(labels) / len(labels))
+        return arguments | {"penalty_scale": scale}

@@ -3,30 +3,28 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import torch
-from accelerate import Accelerator
 from accelerate.utils import set_seed
 from pydantic import Field
 from torch import Tensor
 
-from modeling_relation_transformer import OscarProcessor, RegionSettings
+from modeling_relation_transformer import OscarConfig, OscarProcessor, RegionSettings
 from modeling_relation_transformer.generation import IGNORED_LABEL
-from tellmore.backends.own_models import OscarBackend, oscar_inputs, oscar_notes
-from tellmore.features import Picture, Regions, StoredRegions, extract_regions
+from tellmore.backends.own_models import oscar_inputs, oscar_notes
+from tellmore.features import Picture
 from tellmore.features.regions import backbone_record
 from tellmore.features.tags import object_tags
 from tellmore.runtime.errors import InputError
 from tellmore.training.checkpoint import Checkpoint
 from tellmore.training.data import Splits, in_chunks
-from tellmore.training.families.base import Batches, Decay, Recipe, Schedule, Settings, Setup, Step
-from tellmore.training.families.oscar_start import Start, load_start
-from tellmore.training.families.relation_transformer import checkpoint_regions, region_settings, training_regions
-from tellmore.training.families.spelled_vocabulary import spelled_vocabulary
+from tellmore.training.families.base import Batches, Decay, RegionRecipe, Schedule, Settings, Step
+from tellmore.training.families.pretrained_bert import PretrainedBert, load_bert
 
 _REGION_NORM_EPS = 1e-12
 
 
 class OscarSettings(Settings):
+    """The `model` section of a recipe, which docs/oscar.md explains."""
+
     type: Literal["oscar"] = "oscar"
     bert: str = "google-bert/bert-base-uncased"
     layers: int | None = Field(None, gt=0)
@@ -43,8 +41,9 @@ class OscarSettings(Settings):
     max_tag_length: int = Field(29, ge=0)
     max_context_length: int = Field(52, gt=0)
 
-    def config_values(self, start: Start) -> dict[str, Any]:
-        layers, positions = start.settings["num_hidden_layers"], start.settings["max_position_embeddings"]
+    def config_values(self, bert: PretrainedBert) -> dict[str, Any]:
+        """These settings as fields of `OscarConfig`. Sizes that the pretrained BERT cannot give are refused."""
+        layers, positions = bert.settings["num_hidden_layers"], bert.settings["max_position_embeddings"]
         if self.layers and self.layers > layers:
             raise InputError(f"model.layers is {self.layers}, but {self.bert} has only {layers}")
         if (needed := self.max_text_length + self.max_tag_length + self.max_context_length + 2) > positions:
@@ -57,11 +56,11 @@ class OscarSettings(Settings):
             "num_hidden_layers": self.layers or layers,
             "hidden_dropout_prob": self.dropout,
             "attention_probs_dropout_prob": self.dropout,
-            "region_norm_eps": _REGION_NORM_EPS if self.normalise_regions else start.settings.get("region_norm_eps"),
+            "region_norm_eps": _REGION_NORM_EPS if self.normalise_regions else bert.settings.get("region_norm_eps"),
         }
 
 
-class OscarRecipe(Recipe):
+class OscarRecipe(RegionRecipe):
     adjustable = frozenset(
         ["dropout", "label_smoothing", "mask_probability", "max_masked_tokens", "freeze_word_embeddings"]
     )
@@ -71,7 +70,6 @@ class OscarRecipe(Recipe):
     model: OscarSettings = OscarSettings.model_validate({})
     regions: RegionSettings = RegionSettings(max_regions=50)
     use_context: bool = True
-    min_word_count: int = Field(2, gt=0)
     drop_worst: float = Field(0.2, ge=0, lt=1)
     drop_worst_after: int = Field(20_000, ge=0)
     epochs: int = Field(20, gt=0)
@@ -84,102 +82,82 @@ class OscarRecipe(Recipe):
     adam_epsilon: float = Field(1e-8, gt=0)
     max_grad_norm: float | None = Field(1.0, gt=0)
 
-    @property
-    def reads_context(self) -> bool:
-        return self.start.processor().reads_context if self.start else self.use_context
+    def parameter_groups(self, parameters: list[Tensor]) -> list[dict[str, Any]]:
+        """Biases and norms get no weight decay."""
+        vectors = {"params": [parameter for parameter in parameters if parameter.ndim == 1], "weight_decay": 0.0}
+        return [{"params": [parameter for parameter in parameters if parameter.ndim > 1]}, vectors]
 
-    def parameter_groups(self, model: Any) -> list[dict[str, Any]]:
-        """Biases and norms do not decay."""
-        weights = [weight for weight in model.parameters() if weight.requires_grad]
-        vectors = {"params": [weight for weight in weights if weight.ndim == 1], "weight_decay": 0.0}
-        return [{"params": [weight for weight in weights if weight.ndim > 1]}, vectors]
+    def check_pretrained(self) -> None:
+        self.model.config_values(load_bert(self.model.bert))
 
-    def check(self, pictures: Sequence[Picture], device: str | None) -> None:
-        if not self.start_from:
-            self.model.config_values(load_start(self.model.bert))
-        super().check(pictures, device)
-
-    def extract(self, pictures: Sequence[Picture], device: str | None) -> Sequence[Regions]:
-        return extract_regions(pictures, region_settings(self.start, self.regions), device)
-
-    def build(self, splits: Splits, accelerator: Accelerator) -> Setup:
-        asked, start = self.model, load_start(self.model.bert)
-        values = asked.config_values(start)
-        settings, regions = training_regions(splits, self.regions, accelerator)
-        tags = object_tags(splits.train, None if isinstance(settings, str) else settings, str(accelerator.device))
+    def build(self, splits: Splits) -> tuple[Any, Batches]:
+        asked, bert = self.model, load_bert(self.model.bert)
+        values = asked.config_values(bert)
+        settings, regions = self.new_regions(splits)
+        tags = object_tags(splits.train, None if isinstance(settings, str) else settings)
         reads_context = self.use_context and splits.has_contexts
         if asked.vocabulary == "spelled":
             contexts = (picture.example.context for picture in splits.train if reads_context)
-            texts = [*splits.texts, *filter(None, contexts), *map(" ".join, tags)]
-            start = start.respelled(spelled_vocabulary(start.tokenizer, texts, self.min_word_count))
+            bert = bert.respelled([*splits.texts, *filter(None, contexts), *map(" ".join, tags)], self.min_word_count)
         processor = OscarProcessor(
-            start.tokenizer,
+            bert.tokenizer,
             settings,
             asked.max_text_length,
-            max_context_length=asked.max_context_length * reads_context,
-            max_tag_length=asked.max_tag_length * any(tags),
-            max_regions=max(self.regions.max_regions, self.regions.grid**2 * (self.regions.detector is None)),
+            max_context_length=asked.max_context_length if reads_context else 0,
+            max_tag_length=asked.max_tag_length if any(tags) else 0,
+            max_regions=max(self.regions.max_regions, self.regions.grid**2 if self.regions.detector is None else 0),
         )
         if reads_context:
             oscar_notes(splits.train, processor)
 
         set_seed(self.seed)
-        model = start.model(
+        model = bert.oscar(
             map(processor.labels, in_chunks(splits.texts)),
             feature_size=regions[0].features.shape[1],
             region_extractor=splits.extractor or backbone_record(self.regions)["revision"],
             **values,
         )
-        return self._setup(OscarBackend(model.to(accelerator.device), processor), splits.train, regions, tags)
+        return model, self._batches(model, processor, splits.train, regions, tags)
 
-    def build_from(self, start: Checkpoint, splits: Splits, accelerator: Accelerator) -> Setup:
+    def load(self, start: Checkpoint) -> tuple[Any, Any]:
         changes = {key: value for key, value in self.adjustments.items() if key != "freeze_word_embeddings"}
         if "dropout" in changes:
             changes["hidden_dropout_prob"] = changes["attention_probs_dropout_prob"] = changes.pop("dropout")
-        writer = OscarBackend(start.model(**changes).to(accelerator.device), start.processor())
-        regions = checkpoint_regions(splits, writer, accelerator)
-        oscar_notes(splits.train, writer.processor)
-        tags = object_tags(splits.train, writer.settings, str(accelerator.device))
-        return self._setup(writer, splits.train, regions, tags)
+        return start.model(**changes), start.processor()
 
-    def _setup(
-        self,
-        writer: OscarBackend,
-        pictures: Sequence[Picture],
-        regions: Sequence[Regions | StoredRegions],
-        tags: Sequence[Sequence[str]],
-    ) -> Setup:
-        writer.model.get_input_embeddings().requires_grad_(not self.model.freeze_word_embeddings)
-        contexts = [picture.example.context if writer.reads_context else None for picture in pictures]
-        return Setup(writer, _Batches(pictures, list(zip(regions, tags, contexts, strict=True)), writer, self))
+    def batches_for(self, backend: Any, splits: Splits) -> Batches:
+        regions, tags = self.regions_for(backend, splits), object_tags(splits.train, backend.settings)
+        oscar_notes(splits.train, backend.processor)
+        return self._batches(backend.model, backend.processor, splits.train, regions, tags)
+
+    def _batches(
+        self, model: Any, processor: Any, pictures: list[Picture], regions: Sequence[Any], tags: list[list[str]]
+    ) -> Batches:
+        """Makes the batches, and freezes the word embeddings if the recipe asks."""
+        model.get_input_embeddings().requires_grad_(not self.model.freeze_word_embeddings)
+        contexts = [picture.example.context if processor.reads_context else None for picture in pictures]
+        batches = _OscarBatches(self, pictures, list(zip(regions, tags, contexts, strict=True)), processor)
+        batches.config = model.config
+        return batches
 
 
-class _Batches(Batches):
-    def __init__(
-        self,
-        pictures: Sequence[Picture],
-        rows: Sequence[tuple[Regions | StoredRegions, Sequence[str], str | None]],
-        writer: OscarBackend,
-        recipe: OscarRecipe,
-    ) -> None:
-        super().__init__(pictures, writer.processor, recipe.batch_size, recipe.seed)
-        self.rows, self.recipe, self.config = rows, recipe, writer.model.config
+class _OscarBatches(Batches):
+    config: OscarConfig
 
-    def predicted(self, labels: Tensor) -> int:
+    def loss_tokens(self, labels: Tensor) -> int:
         if self.config.objective != "masked":
-            return super().predicted(labels)
+            return super().loss_tokens(labels)
         lengths = (labels != IGNORED_LABEL).sum(1)
         masked = (self.config.mask_probability * (lengths + 1)).round().clamp(1, self.config.max_masked_tokens)
         return int(masked.minimum(lengths).sum())
 
     def inputs(self, images: Sequence[int]) -> dict[str, Tensor]:
-        return oscar_inputs(self.processor, [self.rows[image] for image in images])
+        return oscar_inputs(self.processor, [self.features[image] for image in images])
 
     def arguments(self, images: Sequence[int], step: Step) -> dict[str, Any]:
-        texts, places = self.texts_of(images)
-        return {
-            **self.inputs(images),
-            "labels": self.processor.labels(texts),
-            "image_index": torch.tensor(places) if len(texts) > len(images) else None,
-            "drop_worst": self.recipe.drop_worst * (step.number >= self.recipe.drop_worst_after),
-        }
+        arguments = super().arguments(images, step)
+        del arguments["loss_only"]
+        if len(arguments["labels"]) == len(images):  # no image is shared between texts
+            del arguments["image_index"]
+        drops = step.number >= self.recipe.drop_worst_after
+        return arguments | {"drop_worst": self.recipe.drop_worst if drops else 0.0}
