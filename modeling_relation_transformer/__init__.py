@@ -5,6 +5,7 @@ It is flat and imports nothing from `tellmore`, so that it can travel with a che
 
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
+from .backbones import RegionSettings
 from .configuration_context_lstm import ContextLSTMConfig
 from .configuration_oscar import OscarConfig
 from .configuration_relation_transformer import RelationTransformerConfig
@@ -17,7 +18,6 @@ from .modeling_relation_transformer import RelationTransformerForConditionalGene
 from .processing_context_lstm import ContextLSTMProcessor
 from .processing_oscar import OscarProcessor
 from .processing_relation_transformer import RelationTransformerProcessor
-from .regions import RegionSettings
 from .word_attention import WordAttention
 from .word_tokenizer import train_piece_tokenizer, train_word_tokenizer
 

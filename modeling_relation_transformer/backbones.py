@@ -1,18 +1,82 @@
-"""Frozen vision models of timm and of transformers, each as a function from a square image to its last feature map."""
+"""Region features: their settings, and a frozen vision model of timm or transformers that is pooled over boxes."""
 
 import inspect
 import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from math import isqrt
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import timm
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from transformers import AutoImageProcessor, AutoModel
 from transformers.utils import cached_file
 
 from .completeness import load_complete
+
+Box = tuple[float, float, float, float]
+WHOLE_IMAGE: Box = (0.0, 0.0, 1.0, 1.0)
+DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+
+
+@dataclass(frozen=True)
+class RegionSettings:
+    """How regions are made. A checkpoint keeps these, because its weights suit no other features.
+
+    Args:
+        detector: Any transformers object detector, or None for a grid of cells.
+        detector_size: The shorter side of the image that the detector sees, unless it needs a fixed size.
+        min_score: Detections below this are no regions.
+        max_regions: The most detections kept, best first.
+        grid: Cells along each side, when there is no detector.
+        given_boxes: Whether boxes that come with the data take the place of detections or cells.
+        backbone: The Hub name or folder of a vision model of timm or transformers, or timm's own name for one.
+        backbone_size: The side of the square that the backbone sees, unless it needs a fixed size.
+    """
+
+    detector: str | None = DEFAULT_DETECTOR
+    detector_size: int = 448
+    min_score: float = 0.1
+    max_regions: int = 36
+    grid: int = 6
+    given_boxes: bool = True
+    backbone: str = "timm/resnet50.a1_in1k"
+    backbone_size: int = 224
+
+    def __post_init__(self) -> None:
+        for name, least in (("detector_size", 32), ("backbone_size", 32), ("max_regions", 1), ("grid", 1)):
+            if getattr(self, name) < least:
+                raise ValueError(f"{name} must be at least {least}, not {getattr(self, name)}")
+        if not 0 <= self.min_score <= 1:
+            raise ValueError(f"min_score must lie in 0..1, not {self.min_score}")
+
+    def needs_detector(self, given: Sequence[object] | None) -> bool:
+        return self.detector is not None and (given is None or not self.given_boxes)
+
+    def choose_boxes(self, given: Sequence[Box] | None, detected: Sequence[Box] = ()) -> list[Box]:
+        """An image's regions. With no box at all, the whole image is one region."""
+        if self.needs_detector(given):
+            return list(detected) or [WHOLE_IMAGE]
+        if given is not None and self.given_boxes:
+            return list(given) or [WHOLE_IMAGE]
+        side = self.grid
+        return [(x / side, y / side, (x + 1) / side, (y + 1) / side) for y in range(side) for x in range(side)]
+
+
+@contextmanager
+def exact_convolutions() -> Iterator[None]:
+    """By default CUDA convolves with 10 bits of precision, and features would depend on where they were made."""
+    convolutions = getattr(torch.backends.cudnn, "conv")  # noqa: B009 (it has no type stub)
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
 
 
 def backbone_source(name: str) -> str:
@@ -93,3 +157,43 @@ def load_feature_map(name: str, side: int) -> TimmMap | TransformersMap:
 def _as_map(tokens: Tensor, cells: int) -> Tensor:
     """The patches are the last of [B, tokens, C]; class and register tokens come before them."""
     return tokens[:, -cells * cells :].unflatten(1, (cells, cells)).permute(0, 3, 1, 2)
+
+
+class Backbone:
+    """A frozen vision model whose last feature map is averaged over boxes."""
+
+    def __init__(self, settings: RegionSettings, device: torch.device | str = "cpu") -> None:
+        self.feature_map = load_feature_map(settings.backbone, settings.backbone_size)
+        self.model = self.feature_map.model.to(device, memory_format=torch.channels_last)
+        self.device, self.side = device, self.feature_map.side
+        self.mean, self.std = np.array(self.feature_map.mean, np.float32), np.array(self.feature_map.std, np.float32)
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        """The whole image, squashed and not cropped, so that boxes in 0..1 still fit. [3, side, side]"""
+        values = np.array(image.resize((self.side, self.side), Image.Resampling.BICUBIC), dtype=np.float32)
+        return torch.from_numpy((values / 255 - self.mean) / self.std).permute(2, 0, 1)
+
+    @torch.no_grad()
+    @exact_convolutions()
+    def __call__(self, pixels: Sequence[Tensor], boxes: Sequence[Sequence[Box]]) -> list[Tensor]:
+        """[N, C] for each image. In float16, as the cache holds them, so that cached and fresh features agree."""
+        channels_last = torch.stack([one.permute(1, 2, 0).to(self.device) for one in pixels])
+        maps = self.feature_map(channels_last.permute(0, 3, 1, 2)).cpu()
+        return [pool_boxes(one, torch.tensor(some)).half() for one, some in zip(maps, boxes, strict=True)]
+
+
+def pool_boxes(feature_map: Tensor, boxes: Tensor) -> Tensor:
+    """The mean of a [C, H, W] map over each of [N, 4] boxes, each cell weighted by its area inside the box."""
+    _, height, width = feature_map.shape
+    rows, columns = _shares(boxes[:, 1], boxes[:, 3], height), _shares(boxes[:, 0], boxes[:, 2], width)
+    return (rows[:, :, None] * columns[:, None, :]).flatten(1) @ feature_map.flatten(1).T
+
+
+def _shares(start: Tensor, end: Tensor, cells: int) -> Tensor:
+    """The share of each interval that falls in each cell. An empty interval takes the cell that it lies in."""
+    least = 1e-4
+    start = start.float().clamp(0, 1 - least)
+    end = torch.maximum(end.float().clamp(max=1), start + least)
+    edges = torch.linspace(0, 1, cells + 1)
+    overlap = (torch.minimum(end[:, None], edges[1:]) - torch.maximum(start[:, None], edges[:-1])).clamp(min=0)
+    return overlap / overlap.sum(1, keepdim=True)  # [N, cells]

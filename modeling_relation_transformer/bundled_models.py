@@ -1,13 +1,13 @@
 """A processor's detector or backbone that exists only in a local folder, and so has to travel with the checkpoint."""
 
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from .configuration_base import BUNDLED_KEY
 from .training_record import looks_local
 
-BUNDLED_KEY = "bundled_files"
 _FILES = ("config.json", "preprocessor_config.json", "*.safetensors", "*.safetensors.index.json", "tokenizer*.json")
 
 
@@ -35,13 +35,3 @@ def _copy(source: Path, target: Path) -> list[str]:
         raise ValueError(f"the processor's {target.name}, {source}, {cause}, so nobody else could load it")
     target.mkdir()
     return [f"{target.name}/{Path(shutil.copyfile(path, target / path.name)).name}" for path in files]
-
-
-def unbundle(value: Any, fetch: Callable[[str], str]) -> Any:
-    """Settings in which each list of bundled files is a folder again. `fetch` gives a file's local path."""
-    if not isinstance(value, dict):
-        return value
-    if BUNDLED_KEY not in value:
-        return {key: unbundle(item, fetch) for key, item in value.items()}
-    paths = [fetch(name) for name in value[BUNDLED_KEY]]
-    return str(Path(paths[0]).parent.absolute())

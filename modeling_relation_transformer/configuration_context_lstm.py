@@ -24,6 +24,7 @@ class ContextLSTMConfig(ImageTextConfig):
     """
 
     model_type = "context_lstm"
+    num_hidden_layers = 1  # `generate()` asks every model for it
 
     vocab_size: int = 10_000
     feature_size: int = 2048

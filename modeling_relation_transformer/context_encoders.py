@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from .backbones import backbone_source
+from .backbones import RegionSettings, backbone_source
 from .completeness import load_complete, require_vocabulary
 from .inputs import as_text
-from .regions import RegionSettings
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,10 @@
-"""Images as a viewer shows them."""
+"""Opening images as a viewer shows them. `tellmore.runtime.images` loads this file alone, so it imports no sibling."""
 
 import io
 import os
 import struct
-import threading
-import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
@@ -28,7 +25,7 @@ class UnreadableImageError(ValueError):
 def open_image(path: str | os.PathLike[str]) -> Image.Image:
     try:
         # Given a name, Pillow maps an uncompressed TIFF into memory, and then scrambles one that is turned.
-        with _OWN_LIMIT, Path(path).open("rb") as file, Image.open(file) as image:
+        with Path(path).open("rb") as file, Image.open(file) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise ValueError(f"it has {image.width:,} x {image.height:,} pixels; the limit is {MOST_PIXELS:,}")
             if image.format == "EPS":
@@ -40,44 +37,14 @@ def open_image(path: str | os.PathLike[str]) -> Image.Image:
     except Image.UnidentifiedImageError as error:
         raise UnreadableImageError(path, "not an image in a known format") from error
     except Image.DecompressionBombError as error:
-        raise UnreadableImageError(path, f"it has too many pixels; the limit is {MOST_PIXELS:,}") from error
+        limit = min(MOST_PIXELS, 2 * (Image.MAX_IMAGE_PIXELS or MOST_PIXELS))
+        raise UnreadableImageError(path, f"it has too many pixels; the limit is {limit:,}") from error
     except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
         raise UnreadableImageError(path, str(getattr(error, "strerror", None) or error)) from error
 
 
-class _OwnLimit:
-    """Pillow's limit is lower than ours, and can be set only for the whole process. It refuses at twice the value.
-
-    Its warnings, about size and about damaged EXIF data, are silenced too. Both hold from when the first thread comes
-    in until the last one leaves, so that threads decode side by side.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._inside = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self._before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_PIXELS
-                warnings.filterwarnings("ignore", module=r"PIL\.")  # catch_warnings is not safe in threads
-                self._filters: Any = warnings.filters
-                self._filter = self._filters[0]
-            self._inside += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                Image.MAX_IMAGE_PIXELS = self._before
-                with suppress(ValueError):
-                    self._filters.remove(self._filter)
-
-
-_OWN_LIMIT = _OwnLimit()
-
-
 def as_viewed(image: Image.Image) -> Image.Image:
-    """Upright, 8-bit sRGB, with white behind whatever is transparent."""
+    """The image as a viewer shows it: upright, in 8-bit sRGB, with white behind whatever is transparent."""
     with suppress(ValueError, SyntaxError, TypeError, struct.error):  # a viewer passes over damaged EXIF data
         if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
             image = ImageOps.exif_transpose(image)
@@ -94,7 +61,7 @@ def as_viewed(image: Image.Image) -> Image.Image:
 
 
 def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image | None:
-    """None where the profile is sRGB's already, or is damaged, or is for another mode."""
+    """Applies a colour profile. The result is None if the profile is sRGB's, damaged, or for another mode."""
     with suppress(OSError, ValueError, ImageCms.PyCMSError):
         own = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         if "srgb" not in (own.profile.profile_description or "").lower():

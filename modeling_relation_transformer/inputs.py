@@ -1,7 +1,8 @@
-"""The forms in which processors take images, boxes and one value for each image."""
+"""The base class of the processors, and the forms in which they take images, boxes and texts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,51 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.transforms.functional import to_pil_image
+from transformers import ProcessorMixin
+from transformers.utils import cached_file
 
+from .configuration_base import BUNDLED_KEY, if_installed
+from .generation import IGNORED_LABEL
 from .images import as_viewed, open_image
 
 ImageInput = Image.Image | np.ndarray | Tensor | str | os.PathLike[str]
+_FETCH_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
+
+
+class _StandaloneProcessor:
+    def push_to_hub(self, *_: Any, **__: Any) -> Any:
+        raise RuntimeError("uploading a processor with its encoders needs tellmore: install it, and import it first")
+
+
+_Extras: Any = if_installed("sharing", "SharedProcessorMixin") or _StandaloneProcessor
+
+
+class ImageTextProcessor(_Extras, ProcessorMixin):
+    @classmethod
+    def get_processor_dict(cls, pretrained_model_name_or_path: Any, **kwargs: Any) -> tuple[dict[str, Any], Any]:
+        source, options = pretrained_model_name_or_path, {key: kwargs[key] for key in _FETCH_OPTIONS if key in kwargs}
+        settings, unused = super().get_processor_dict(source, **kwargs)
+        return _with_folders(settings, lambda name: cached_file(source, name, **options)), unused
+
+    def labels(self, texts: Sequence[str]) -> Tensor:
+        """The token ids to learn, padded with -100. A text that is cut at `max_text_length` gets no end token."""
+        end = self.tokenizer.eos_token_id if self.tokenizer.sep_token_id is None else self.tokenizer.sep_token_id
+        rows = [torch.tensor([*ids, end][: self.max_text_length]) for ids in self._token_ids(texts)]
+        return pad_sequence(rows, batch_first=True, padding_value=IGNORED_LABEL)
+
+    def _token_ids(self, texts: Sequence[str | None]) -> list[list[int]]:
+        strings = list(map(as_text, texts))  # in which a "[SEP]" or "</s>" stays text
+        return self.tokenizer(strings, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
+
+
+def _with_folders(value: Any, fetch: Callable[[str], str]) -> Any:
+    """Settings with a local folder in place of each list of bundled files. `fetch` gives a file's local path."""
+    if not isinstance(value, dict):
+        return value
+    if BUNDLED_KEY not in value:
+        return {key: _with_folders(item, fetch) for key, item in value.items()}
+    paths = [fetch(name) for name in value[BUNDLED_KEY]]
+    return str(Path(paths[0]).parent.absolute())
 
 
 def as_images(images: Any) -> list[Image.Image]:

@@ -30,6 +30,11 @@ def packer(precision: str, device: torch.device) -> Packer | None:
     return {"fp32": plain, "bf16": _plain_bf16}.get(precision)
 
 
+def lacks_packed_fp32(device: torch.device) -> bool:
+    """Whether torch was built with oneDNN, and yet its private routine for packed weights does not work."""
+    return device.type == "cpu" and torch.backends.mkldnn.is_available() and not _works(_onednn_fp32)
+
+
 def plain(weight: Tensor, bias: Tensor | None) -> Product:
     return partial(F.linear, weight=weight, bias=bias)
 

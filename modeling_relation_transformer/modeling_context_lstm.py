@@ -11,16 +11,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
-from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
+from .configuration_base import if_installed
 from .configuration_context_lstm import ContextLSTMConfig
 from .context_pointer import ContextPointer, Copyable, add_copies
-from .generation import IGNORED_LABEL, ImageTextGenerationMixin
-from .looped_linear import looped
-from .sharing import SharedModelMixin
-from .steps_context_lstm import ContextLSTMSteps
+from .generation import IGNORED_LABEL, ImageTextModel
+
+_looped = if_installed("looped_linear", "looped") or (lambda layer: layer)  # which only makes training faster
 
 
 @dataclass(frozen=True)
@@ -207,7 +206,7 @@ class AttendingLSTM(nn.Module):
         and changes no state.
         """
         layers = (self.image_attention.query, self.context_attention.query, self.gate, self.from_state)
-        image_query, context_query, gate, from_state = map(looped, layers)
+        image_query, context_query, gate, from_state = map(_looped, layers)
         hidden, cell, steps = cache.hidden, cache.cell, []
         for step, word in enumerate(self.from_word(words.transpose(0, 1)[live.T]).split(live.sum(0).tolist())):
             if len(word) < len(hidden):
@@ -233,7 +232,7 @@ class AttendingLSTM(nn.Module):
         return show.sigmoid() * cell.tanh(), cell
 
 
-class ContextLSTMForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageTextGenerationMixin):
+class ContextLSTMForConditionalGeneration(ImageTextModel):
     """Writes text with an LSTM that attends to an image and to the text around it.
 
     The frozen encoders belong to the processor, so every weight here is trained.
@@ -247,9 +246,7 @@ class ContextLSTMForConditionalGeneration(SharedModelMixin, PreTrainedModel, Ima
     config: ContextLSTMConfig
     config_class = ContextLSTMConfig
     main_input_name = "image_features"
-    input_modalities = ("image", "text")
     _no_split_modules = ["MemoryEncoder", "AttendingLSTM"]  # noqa: RUF012
-    steps_class = ContextLSTMSteps
 
     def __init__(self, config: ContextLSTMConfig) -> None:
         super().__init__(config)
@@ -267,10 +264,6 @@ class ContextLSTMForConditionalGeneration(SharedModelMixin, PreTrainedModel, Ima
             init.uniform_(module.weight, -bound, bound)
         if isinstance(module, nn.Linear) and module.bias is not None:
             init.zeros_(module.bias)
-
-    @classmethod
-    def _supports_default_dynamic_cache(cls) -> bool:
-        return False
 
     def get_input_embeddings(self) -> nn.Embedding:
         return self.encoder.embedding
@@ -332,7 +325,10 @@ class ContextLSTMForConditionalGeneration(SharedModelMixin, PreTrainedModel, Ima
             real = None if real is None else real[order]
             image_index = _images_of(len(tokens), encoder_outputs, image_index)[order]
 
-        state = cache or self._first_state(encoder_outputs, tokens, image_index)
+        # `generate()` begins with an empty cache of the library's own kind.
+        state = (
+            cache if isinstance(cache, ContextLSTMCache) else self._first_state(encoder_outputs, tokens, image_index)
+        )
         logits, states, over_image, over_context = self._decode(tokens, live, real, encoder_outputs, image_index, state)
         loss = None
         if labels is not None:

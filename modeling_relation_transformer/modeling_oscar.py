@@ -9,19 +9,19 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers import DynamicCache, EncoderDecoderCache, PreTrainedModel
+from transformers import DynamicCache, EncoderDecoderCache
 from transformers import initialization as init
 from transformers.modeling_outputs import Seq2SeqLMOutput
 from transformers.models.bert.modeling_bert import BertPredictionHeadTransform
 
 from .configuration_oscar import OscarConfig
-from .generation import IGNORED_LABEL, ImageTextGenerationMixin
+from .generation import IGNORED_LABEL, ImageTextModel
 from .oscar_bert import OscarBert, Source, SourceOutput, TextPass
-from .oscar_copying import Pointer, with_copies
-from .sharing import SharedModelMixin
-from .steps_oscar import OscarSteps
 
 _BECOMES_MASK, _STAYS = 0.8, 0.1  # of the tokens to predict; the rest become a random word
+_KEY_SIZE = 128
+_WRITING_PRIOR = 3.0  # about as likely as twenty places together
+_CUE_PRIORS = (2.0, 2.0, -2.0)
 
 
 class WordHead(nn.Module):
@@ -39,7 +39,45 @@ class WordHead(nn.Module):
         return F.linear(self.transform(states), self.word_vectors(embeddings), self.bias)
 
 
-class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageTextGenerationMixin):
+class Pointer(nn.Module):
+    """Copies from the tags and context, which a small BERT is slow to learn. It is not part of the published model.
+
+    Three cues join the learned match of a place: whether it follows the text's last token, whether it follows the last
+    two, and whether the text has its token already.
+    """
+
+    def __init__(self, config: OscarConfig) -> None:
+        super().__init__()
+        self.start = config.bos_token_id or 0
+        self.query = nn.Linear(config.hidden_size, _KEY_SIZE)
+        self.key = nn.Linear(config.hidden_size, _KEY_SIZE)
+        self.cues = nn.Linear(config.hidden_size, len(_CUE_PRIORS))
+        self.writing = nn.Linear(config.hidden_size, 1)
+
+    def forward(self, states: Tensor, written: Tensor, source: Source) -> Tensor:
+        """[R, T, 1 + C] probabilities, for the [R, T, D] states that follow the last T of the `written` tokens."""
+        texts, count = len(states) // len(source.ids), states.shape[1]
+        ids, keys, mask = (
+            part.repeat_interleave(texts, 0)
+            for part in (source.ids, self.key(source.states), source.mask[:, : source.ids.shape[1]])
+        )
+        same = written[:, :, None] == F.pad(ids, (1, 0), value=self.start)[:, None]  # [R, written, 1 + C]
+        follows = same[..., :-1]
+        follows_two = follows & F.pad(follows, (1, 0, 1, 0))[:, :-1, :-1]
+        cues = torch.stack([follows, follows_two, same[..., 1:].cumsum(1) > 0], -1)[:, -count:]
+        strengths = self.cues(states).float() + torch.tensor(_CUE_PRIORS, device=states.device)
+        scores = (self.query(states) @ keys.mT).float() * _KEY_SIZE**-0.5 + (cues * strengths[:, :, None]).sum(-1)
+        writing = self.writing(states).float() + _WRITING_PRIOR
+        return torch.cat([writing, scores.masked_fill(~mask[:, None], -torch.inf)], -1).softmax(-1)
+
+
+def with_copies(logits: Tensor, choices: Tensor, ids: Tensor) -> Tensor:
+    """Log-probabilities of the vocabulary, with each place's share added to its token."""
+    probabilities = (logits.float().softmax(-1) * choices[..., :1]).scatter_add(-1, ids, choices[..., 1:])
+    return (probabilities + 1e-30).log()
+
+
+class OscarForConditionalGeneration(ImageTextModel):
     """Writes text with one BERT that reads an image's regions, its object tags and a context.
 
     ```python
@@ -51,10 +89,8 @@ class OscarForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageText
     config: OscarConfig
     config_class = OscarConfig
     main_input_name = "region_features"
-    input_modalities = ("image", "text")
     _no_split_modules = ["OscarBert"]  # noqa: RUF012
     _supports_sdpa = True
-    steps_class = OscarSteps
 
     def __init__(self, config: OscarConfig) -> None:
         super().__init__(config)

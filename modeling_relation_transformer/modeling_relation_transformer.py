@@ -9,18 +9,17 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from transformers import DynamicCache, EncoderDecoderCache, PreTrainedModel
+from transformers import DynamicCache, EncoderDecoderCache
 from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 
 from .configuration_relation_transformer import RelationTransformerConfig
 from .dropout import Dropout, dropout, has_cheap_masks
-from .generation import IGNORED_LABEL, ImageTextGenerationMixin
-from .geometry import GEOMETRY_SIZE, checked_boxes, relative_geometry
-from .packing import UNPACKED, Packing
-from .sharing import SharedModelMixin
-from .steps_relation_transformer import RelationTransformerSteps
+from .generation import IGNORED_LABEL, ImageTextModel
+from .packing import UNPACKED, Packing, checked_boxes
 
+GEOMETRY_SIZE = 64
+_SMALLEST = 1e-3
 _HIDDEN = -1e4  # an attention bias that leaves no weight, and stays finite in float16
 
 
@@ -234,7 +233,7 @@ class TextDecoder(nn.Module):
             text_bias = future if text_bias is None else text_bias + future
         by_image = packing
         if packing.places is not None and image_index is not None:  # an image's texts then share its keys and values
-            by_image, image_index = packing.regrouped(image_index, len(regions)), None
+            by_image, image_index = _packed_by_image(packing, image_index, len(regions)), None
         if region_mask is not None and image_index is not None:
             region_mask = region_mask[image_index]
         region_bias = _padding_bias(region_mask)
@@ -250,6 +249,27 @@ class TextDecoder(nn.Module):
         return (*layer_inputs, self.norm(states)), tuple(over_text), tuple(over_regions)
 
 
+def relative_geometry(boxes: Tensor, size_offset: float = 0.0) -> Tensor:
+    """[B, N, 4] boxes to [B, query, key, 64] sines and cosines. Always fp32: the angles reach 700 radians."""
+    boxes = boxes.float()
+    centres = (boxes[..., :2] + boxes[..., 2:]) / 2
+    sizes = (boxes[..., 2:] - boxes[..., :2] + size_offset).clamp(min=_SMALLEST)  # an empty box gives no NaN
+    distances = ((centres[:, :, None] - centres[:, None]).abs() / sizes[:, :, None]).clamp(min=_SMALLEST)
+    relations = torch.cat([distances, sizes[:, :, None] / sizes[:, None]], dim=-1).log()  # x, y, w, h
+    frequencies = 1000.0 ** (-torch.arange(8, device=boxes.device) / 8)
+    angles = (100 * relations[..., None] * frequencies).flatten(-2)  # [B, N, N, 32]
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)
+
+
+def _packed_by_image(by_text: Packing, image_index: Tensor, images: int) -> Packing:
+    """The packing in which the tokens of all of an image's texts share one row."""
+    assert by_text.places is not None
+    rows = image_index[by_text.places // by_text.shape[1]]
+    columns = F.one_hot(rows, images).cumsum(0).gather(1, rows[:, None])[:, 0] - 1
+    length = int(columns.max()) + 1
+    return Packing(rows * length + columns, (images, length))
+
+
 def _padding_bias(mask: Tensor | None) -> Tensor | None:
     return None if mask is None else (mask == 0)[:, None, None] * _HIDDEN  # [B, 1, 1, keys]
 
@@ -259,7 +279,7 @@ def _sinusoids(positions: Tensor, width: int) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(-2)  # interleaved, [R, T, D]
 
 
-class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedModel, ImageTextGenerationMixin):
+class RelationTransformerForConditionalGeneration(ImageTextModel):
     """Writes text from an image's regions, whose attention to each other depends on where their boxes lie.
 
     ```python
@@ -272,10 +292,8 @@ class RelationTransformerForConditionalGeneration(SharedModelMixin, PreTrainedMo
     config: RelationTransformerConfig
     config_class = RelationTransformerConfig
     main_input_name = "region_features"
-    input_modalities = ("image", "text")
     _no_split_modules = ["EncoderLayer", "DecoderLayer"]  # noqa: RUF012
     _supports_sdpa = True
-    steps_class = RelationTransformerSteps
 
     def __init__(self, config: RelationTransformerConfig) -> None:
         super().__init__(config)

@@ -15,8 +15,7 @@ from transformers.models.bert.modeling_bert import BertLayer
 from transformers.utils import ModelOutput
 
 from .configuration_oscar import BERT_FIELDS, OscarConfig
-from .geometry import checked_boxes
-from .packing import Packing
+from .packing import Packing, checked_boxes
 
 BOX_VALUES = 6  # x1, y1, x2, y2, width and height
 _HIDDEN = -1e4  # an attention bias that leaves no weight, and stays finite in float16

@@ -1,8 +1,7 @@
-"""No work on padding: the real tokens of a batch lie in one row each, and are padded only for attention."""
+"""Padded batches: checking their shapes, and packing their real tokens so that linear layers skip the padding."""
 
 from dataclasses import dataclass
 
-import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -22,14 +21,6 @@ class Packing:
     def if_padded(cls, real: Tensor) -> "Packing":
         return cls() if real.all() else cls.of(real)
 
-    def regrouped(self, groups: Tensor, count: int) -> "Packing":
-        """The same tokens in `count` rows, where `groups` tell the new row of each present one."""
-        assert self.places is not None
-        rows = groups[self.places // self.shape[1]]
-        seats = F.one_hot(rows, count).cumsum(0).gather(1, rows[:, None])[:, 0] - 1
-        length = int(seats.max()) + 1
-        return Packing(rows * length + seats, (count, length))
-
     def pack(self, padded: Tensor) -> Tensor:
         """[rows, length, ...] to [tokens, ...]."""
         return padded if self.places is None else padded.flatten(0, 1).index_select(0, self.places)
@@ -43,3 +34,18 @@ class Packing:
 
 
 UNPACKED = Packing()
+
+
+def checked_boxes(features: Tensor, boxes: Tensor | None, mask: Tensor | None, feature_size: int) -> Tensor:
+    """The boxes, once the shapes of a batch of regions are known to fit each other and the model."""
+    if features.ndim != 3 or features.shape[1] == 0 or features.shape[2] != feature_size:
+        raise ValueError(
+            f"region_features must be [images, regions, {feature_size}] with at least one region, "
+            f"not {list(features.shape)}. Make them with the checkpoint's own processor"
+        )
+    if boxes is None or boxes.shape != (*features.shape[:2], 4):
+        found = None if boxes is None else list(boxes.shape)
+        raise ValueError(f"boxes must be {[*features.shape[:2], 4]}, one for each region, not {found}")
+    if mask is not None and mask.shape != features.shape[:2]:
+        raise ValueError(f"region_mask must be {list(features.shape[:2])}, not {list(mask.shape)}")
+    return boxes

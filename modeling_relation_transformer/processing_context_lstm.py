@@ -5,30 +5,27 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import BatchFeature, ProcessorMixin
+from transformers import BatchFeature
 
+from .backbones import Backbone
+from .configuration_base import if_installed
 from .context_encoders import ContextEncoder, EncoderSettings, ReadContext, context_size, read_context
-from .inputs import ImageInput, as_images, one_each
-from .kept_encoders import keep_encoders
-from .regions import Backbone
-from .sharing import SharedProcessorMixin
-from .word_attention import WordAttention, word_attention
-from .word_tokenizer import text_labels
+from .inputs import ImageInput, ImageTextProcessor, as_images, one_each
 
 _COPIES_A_TOKEN = 4  # the encoder may read a very long word as one unknown token
 
 # Outside the processor, which is copied whole whenever it is saved or printed.
 _backbone, _context_encoder = lru_cache(maxsize=1)(Backbone), lru_cache(maxsize=1)(ContextEncoder)
+_Base: Any = if_installed("word_attention", "LSTMProcessorExtras") or ImageTextProcessor
 
 
-class ContextLSTMProcessor(SharedProcessorMixin, ProcessorMixin):
+class ContextLSTMProcessor(_Base):
     """Runs the frozen encoders that the checkpoint was trained with. Saved, it keeps a copy of their weights.
 
     Args:
@@ -39,8 +36,6 @@ class ContextLSTMProcessor(SharedProcessorMixin, ProcessorMixin):
         copy_context: Whether to return the context in the model's own tokens too, for it to copy.
         origins: What the encoders were at training, so that their copies find the same cached features.
     """
-
-    model_settings = ()
 
     def __init__(
         self,
@@ -138,29 +133,3 @@ class ContextLSTMProcessor(SharedProcessorMixin, ProcessorMixin):
         positions = [places[min(bisect_right(ends, start), len(ends) - 1)] for start, _ in own["offset_mapping"]]
         most = _COPIES_A_TOKEN * self.encoders["max_context_length"]
         return [*own["input_ids"][:most], self.tokenizer.eos_token_id], [*positions[:most], len(context.ids) - 1]
-
-    def labels(self, texts: Sequence[str]) -> Tensor:
-        return text_labels(self.tokenizer, texts, self.max_text_length)
-
-    def word_attention(
-        self, model: Any, inputs: Any, sequences: Tensor, text: str | Sequence[str | None] | None = None
-    ) -> list[WordAttention]:
-        """For each word of each generated text, where the model looked in the image and in the context.
-
-            inputs = processor(images=[image], text=[context])
-            (found,) = processor.word_attention(model, inputs, model.generate(**inputs), text=[context])
-
-        `text` is what the processor was given for `inputs`.
-        """
-        count = len(inputs["image_features"])
-        contexts = self.read_contexts([None] * count if text is None else one_each(text, count, "text"))
-        lengths = [len(context.ids) if context else 0 for context in contexts]
-        if "context_mask" in inputs and inputs["context_mask"].sum(1).tolist() != lengths:
-            raise ValueError("text must be the contexts that these inputs were made from")
-        return word_attention(model, self.tokenizer, inputs, sequences, contexts)
-
-    def save_pretrained(self, save_directory: Any, *arguments: Any, **options: Any) -> Any:
-        """Saves the frozen encoders too, so that the folder needs nothing else."""
-        saved = super().save_pretrained(save_directory, *arguments, **options)
-        keep_encoders(Path(save_directory), "encoders", self.encoder_settings.sources(self.reads_context))
-        return saved

@@ -9,10 +9,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature
 
-from .generation import IGNORED_LABEL
-from .inputs import ImageInput, as_text, one_each
-from .region_processor import RegionProcessor
-from .regions import RegionSettings
+from .backbones import RegionSettings
+from .inputs import ImageInput, one_each
+from .regions import RegionProcessor
 
 
 class OscarProcessor(RegionProcessor):
@@ -42,7 +41,7 @@ class OscarProcessor(RegionProcessor):
         self.max_tag_length, self.max_regions = max_tag_length, max_regions
 
     @property
-    def reads_context(self) -> bool:  # type: ignore[override]
+    def reads_context(self) -> bool:
         return self.max_context_length > 0
 
     @property
@@ -91,11 +90,6 @@ class OscarProcessor(RegionProcessor):
             inputs["labels"] = self.labels(one_each(text_target, count, "text_target"))
         return BatchFeature(inputs, tensor_type=return_tensors)
 
-    def labels(self, texts: Sequence[str]) -> Tensor:
-        """[texts, tokens], padded with -100. A text that is cut gets no `[SEP]`, since it does not end there."""
-        rows = [[*ids, self.tokenizer.sep_token_id][: self.max_text_length] for ids in self._token_ids(texts)]
-        return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=IGNORED_LABEL)
-
     def cut_contexts(self, contexts: Sequence[str | None]) -> list[bool]:
         return [len(ids) > self.max_context_length for ids in self._token_ids(contexts)]
 
@@ -111,8 +105,3 @@ class OscarProcessor(RegionProcessor):
             "context_ids": pad_sequence(rows, batch_first=True, padding_value=self.tokenizer.pad_token_id),
             "context_mask": pad_sequence([torch.ones_like(row) for row in rows], batch_first=True),
         }
-
-    def _token_ids(self, texts: Sequence[str | None]) -> list[list[int]]:
-        """A "[SEP]" in someone's text stays text."""
-        strings = list(map(as_text, texts))
-        return self.tokenizer(strings, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]

@@ -9,8 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature
 
 from .inputs import ImageInput, one_each
-from .region_processor import RegionProcessor
-from .word_tokenizer import text_labels
+from .regions import RegionProcessor
 
 
 class RelationTransformerProcessor(RegionProcessor):
@@ -62,14 +61,8 @@ class RelationTransformerProcessor(RegionProcessor):
             raise ValueError("pass text, a beginning to continue, or text_target, a whole text to learn, not both")
         return BatchFeature(inputs, tensor_type=return_tensors)
 
-    def labels(self, texts: Sequence[str]) -> Tensor:
-        return text_labels(self.tokenizer, texts, self.max_text_length)
-
     def _beginnings(self, texts: Sequence[str]) -> dict[str, Tensor]:
         rows = [torch.tensor([self.tokenizer.bos_token_id, *ids]) for ids in self._token_ids(texts)]
         ids = pad_sequence(rows, batch_first=True, padding_value=self.tokenizer.pad_token_id, padding_side="left")
         mask = pad_sequence([torch.ones_like(row) for row in rows], batch_first=True, padding_side="left")
         return {"decoder_input_ids": ids} | ({} if mask.all() else {"decoder_attention_mask": mask})
-
-    def _token_ids(self, texts: Sequence[str]) -> list[list[int]]:
-        return self.tokenizer(list(texts), add_special_tokens=False)["input_ids"]

@@ -1,65 +1,18 @@
-"""From an image to regions: boxes from a detector, from the data or from a grid, and a backbone pooled over each."""
+"""Finding an image's regions: the object detector, and the base of the processors that read regions."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
-from .backbones import load_feature_map
+from .backbones import Backbone, Box, RegionSettings, exact_convolutions
 from .completeness import load_complete
-
-Box = tuple[float, float, float, float]
-WHOLE_IMAGE: Box = (0.0, 0.0, 1.0, 1.0)
-DEFAULT_DETECTOR = "facebook/detr-resnet-50"
-
-
-@dataclass(frozen=True)
-class RegionSettings:
-    """How regions are made. A checkpoint keeps these, because its weights suit no other features.
-
-    Args:
-        detector: Any transformers object detector, or None for a grid of cells.
-        detector_size: The shorter side of the image that the detector sees, unless it needs a fixed size.
-        min_score: Detections below this are no regions.
-        max_regions: The most detections kept, best first.
-        grid: Cells along each side, when there is no detector.
-        given_boxes: Whether boxes that come with the data take the place of detections or cells.
-        backbone: The Hub name or folder of a vision model of timm or transformers, or timm's own name for one.
-        backbone_size: The side of the square that the backbone sees, unless it needs a fixed size.
-    """
-
-    detector: str | None = DEFAULT_DETECTOR
-    detector_size: int = 448
-    min_score: float = 0.1
-    max_regions: int = 36
-    grid: int = 6
-    given_boxes: bool = True
-    backbone: str = "timm/resnet50.a1_in1k"
-    backbone_size: int = 224
-
-    def __post_init__(self) -> None:
-        for name, least in (("detector_size", 32), ("backbone_size", 32), ("max_regions", 1), ("grid", 1)):
-            if getattr(self, name) < least:
-                raise ValueError(f"{name} must be at least {least}, not {getattr(self, name)}")
-        if not 0 <= self.min_score <= 1:
-            raise ValueError(f"min_score must lie in 0..1, not {self.min_score}")
-
-    def needs_detector(self, given: Sequence[object] | None) -> bool:
-        return self.detector is not None and (given is None or not self.given_boxes)
-
-    def choose_boxes(self, given: Sequence[Box] | None, detected: Sequence[Box] = ()) -> list[Box]:
-        """An image's regions. With no box at all, the whole image is one region."""
-        if self.needs_detector(given):
-            return list(detected) or [WHOLE_IMAGE]
-        if given is not None and self.given_boxes:
-            return list(given) or [WHOLE_IMAGE]
-        side = self.grid
-        return [(x / side, y / side, (x + 1) / side, (y + 1) / side) for y in range(side) for x in range(side)]
+from .inputs import ImageTextProcessor, as_images, one_each, padded_regions, unit_boxes
 
 
 @dataclass(frozen=True)
@@ -67,17 +20,6 @@ class Detection:
     label: str
     score: float
     box: Box
-
-
-@contextmanager
-def exact_convolutions() -> Iterator[None]:
-    """By default CUDA convolves with 10 bits of precision, and features would depend on where they were made."""
-    convolutions = getattr(torch.backends.cudnn, "conv")  # noqa: B009 (it has no type stub)
-    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
-    try:
-        yield
-    finally:
-        convolutions.fp32_precision = before
 
 
 class Detector:
@@ -130,41 +72,57 @@ def _inside_image(box: Sequence[float]) -> Box:
     return x1, y1, x2, y2
 
 
-class Backbone:
-    """A frozen vision model whose last feature map is averaged over boxes."""
-
-    def __init__(self, settings: RegionSettings, device: torch.device | str = "cpu") -> None:
-        self.feature_map = load_feature_map(settings.backbone, settings.backbone_size)
-        self.model = self.feature_map.model.to(device, memory_format=torch.channels_last)
-        self.device, self.side = device, self.feature_map.side
-        self.mean, self.std = np.array(self.feature_map.mean, np.float32), np.array(self.feature_map.std, np.float32)
-
-    def pixels(self, image: Image.Image) -> Tensor:
-        """The whole image, squashed and not cropped, so that boxes in 0..1 still fit. [3, side, side]"""
-        values = np.array(image.resize((self.side, self.side), Image.Resampling.BICUBIC), dtype=np.float32)
-        return torch.from_numpy((values / 255 - self.mean) / self.std).permute(2, 0, 1)
-
-    @torch.no_grad()
-    @exact_convolutions()
-    def __call__(self, pixels: Sequence[Tensor], boxes: Sequence[Sequence[Box]]) -> list[Tensor]:
-        """[N, C] for each image. In float16, as the cache holds them, so that cached and fresh features agree."""
-        channels_last = torch.stack([one.permute(1, 2, 0).to(self.device) for one in pixels])
-        maps = self.feature_map(channels_last.permute(0, 3, 1, 2)).cpu()
-        return [pool_boxes(one, torch.tensor(some)).half() for one, some in zip(maps, boxes, strict=True)]
+# Outside the processor, which is copied whole whenever it is saved or printed.
+_detector, _backbone = lru_cache(maxsize=1)(Detector), lru_cache(maxsize=1)(Backbone)
 
 
-def pool_boxes(feature_map: Tensor, boxes: Tensor) -> Tensor:
-    """The mean of a [C, H, W] map over each of [N, 4] boxes, each cell weighted by its area inside the box."""
-    _, height, width = feature_map.shape
-    rows, columns = _shares(boxes[:, 1], boxes[:, 3], height), _shares(boxes[:, 0], boxes[:, 2], width)
-    return (rows[:, :, None] * columns[:, None, :]).flatten(1) @ feature_map.flatten(1).T
+class RegionProcessor(ImageTextProcessor):
+    def __init__(
+        self, tokenizer: Any, regions: RegionSettings | dict[str, Any] | str | None = None, max_text_length: int = 100
+    ) -> None:
+        super().__init__(tokenizer)
+        if isinstance(regions, str) and regions != "external":
+            raise ValueError(f"regions must be settings or 'external', not {regions!r}")
+        settings = RegionSettings(**(regions or {})) if regions is None or isinstance(regions, dict) else regions
+        self.regions = settings if isinstance(settings, str) else asdict(settings)
+        self.max_text_length = max_text_length
 
+    @property
+    def reads_images(self) -> bool:
+        return self.regions != "external"
 
-def _shares(start: Tensor, end: Tensor, cells: int) -> Tensor:
-    """The share of each interval that falls in each cell. An empty interval takes the cell that it lies in."""
-    least = 1e-4
-    start = start.float().clamp(0, 1 - least)
-    end = torch.maximum(end.float().clamp(max=1), start + least)
-    edges = torch.linspace(0, 1, cells + 1)
-    overlap = (torch.minimum(end[:, None], edges[1:]) - torch.maximum(start[:, None], edges[:-1])).clamp(min=0)
-    return overlap / overlap.sum(1, keepdim=True)  # [N, cells]
+    @property
+    def region_settings(self) -> RegionSettings:
+        if isinstance(self.regions, str):
+            raise ValueError(
+                "this checkpoint was trained on features from another extractor, and would write gibberish from "
+                "ours. Pass that extractor's region_features and boxes to the processor, not images"
+            )
+        return RegionSettings(**self.regions)
+
+    def _region_inputs(
+        self, images: Any, features: Sequence[Any] | None, boxes: Sequence[Any] | None, device: str
+    ) -> tuple[dict[str, Tensor], list[list[str]] | None]:
+        """The padded regions, and for raw images the labels of what was detected in each."""
+        if (images is None) == (features is None):
+            raise ValueError("pass either images, or region_features with their boxes")
+        labels = None
+        if images is not None:
+            features, boxes, labels = self._extract(as_images(images), boxes, device)
+        if features is None or boxes is None:
+            raise ValueError("region_features need their boxes")
+        return padded_regions(features, boxes), labels
+
+    def _extract(
+        self, images: list[Image.Image], given: Sequence[Any] | None, device: str
+    ) -> tuple[list[Tensor], list[list[Box]], list[list[str]]]:
+        settings = self.region_settings
+        given = [None] * len(images) if given is None else one_each(given, len(images), "boxes")
+        boxes, labels = [], []
+        for image, own in zip(images, given, strict=True):
+            own = None if own is None else unit_boxes(own).tolist()
+            detected = _detector(settings, device)(image) if settings.needs_detector(own) else []
+            boxes.append(settings.choose_boxes(own, [found.box for found in detected]))
+            labels.append([found.label for found in detected])
+        backbone = _backbone(settings, device)
+        return backbone([backbone.pixels(image) for image in images], boxes), boxes, labels

@@ -1,25 +1,132 @@
-"""The library's own greedy, sampling and beam loops, run over a model's `Steps` and not its `forward`.
+"""The fast path's search: the greedy, sampling and beam loops of `transformers`, run over a model's `Steps`.
 
-So every setting, logits processor and stopping criterion means what it always does, and sees every row. Finished rows
-are only left out of the model's work: they get made-up scores, which the loops ignore.
+Every setting, logits processor and stopping criterion keeps its meaning, and sees every row. Finished rows are only
+left out of the model's work: they get made-up scores, which the loops ignore. This is the one module that uses private
+methods of `generate()`.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor
-from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList, PreTrainedConfig, StoppingCriteriaList
+from torch import Tensor, nn
+from transformers import (
+    GenerationConfig,
+    GenerationMixin,
+    LogitsProcessorList,
+    PreTrainedConfig,
+    StoppingCriteriaList,
+    TopPLogitsWarper,
+)
 from transformers.modeling_outputs import Seq2SeqLMOutput
 
-from .diverse_beam import DiverseBeamLogitsProcessor
-from .shortlists import largest
+from .configuration_relation_transformer import RelationTransformerConfig
+from .generation import ImageTextModel
+from .group_search import GroupPenalty
+from .modeling_relation_transformer import RelationTransformerForConditionalGeneration
+from .packed_weights import PackedWeights
+from .shortlists import NucleusWarper, largest
 from .steps import Steps
+from .steps_context_lstm import ContextLSTMSteps
+from .steps_oscar import OscarSteps
+from .steps_relation_transformer import RelationTransformerSteps
 
+_STEPS: dict[str, type[Steps]] = {
+    "relation_transformer": RelationTransformerSteps,
+    "context_lstm": ContextLSTMSteps,
+    "oscar": OscarSteps,
+}
+_KNOWN_MODULES = ("torch.nn.modules.", "transformers.", f"{__package__}.")
 _UNLIKELY = -30.0
-_WORTH_FORGETTING = 0.25  # the share of the images that must be finished before the others are copied together
+_DROP_SHARE = 0.25  # the share of the images that must be finished before they are dropped from the batch
+
+
+def fast_copy(model: Any, packed: PackedWeights) -> Any:
+    """A copy of the model for one call of `generate()`, with packed linear layers and the fast loops."""
+    copy = packed.copy_of(model, _with_fast_loops(type(model)))
+    vars(copy).update(_packed=packed, _is_standard=_is_standard(model))
+    return copy
+
+
+def try_fast_search() -> None:
+    """Raises an error unless a tiny model gets the plain path's tokens from the fast loops, without its `forward`."""
+    for name in ("_get_logits_processor", "_check_early_stop_heuristic", "_get_top_k_continuations"):
+        getattr(GenerationMixin, name)  # without these, the tokens would be the same and only come more slowly
+    sizes = {"feature_size": 8, "hidden_size": 8, "intermediate_size": 8, "encoder_layers": 1, "decoder_layers": 1}
+    with torch.random.fork_rng([]), torch.device("cpu"), torch.autocast("cpu", enabled=False):
+        torch.default_generator.manual_seed(0)
+        config = RelationTransformerConfig(vocab_size=1024, num_attention_heads=2, max_text_length=4, **sizes)
+        model = RelationTransformerForConditionalGeneration(config).float().eval()
+        inputs = {"region_features": torch.randn(2, 3, 8), "boxes": torch.rand(2, 3, 4)}
+        fast = fast_copy(model, PackedWeights("fp32"))
+        fast.decoder.forward = None  # which only the plain path calls
+        for beams in (1, 2):
+            if not torch.equal(*(each.generate(**inputs, num_beams=beams) for each in (model, fast))):
+                raise RuntimeError("the fast loops wrote other tokens than the plain ones")
+
+
+@cache
+def _with_fast_loops(kind: type) -> type:
+    return type(kind.__name__, (kind, _FastLoops), {"__module__": kind.__module__})
+
+
+def _is_standard(model: nn.Module) -> bool:
+    """Whether the model has no dropout, hook, adapter or `forward` of a subclass, all of which `Steps` would skip."""
+    return not any(
+        module.training
+        or module._forward_hooks
+        or module._forward_pre_hooks
+        or "forward" in vars(module)
+        or not type(module).__module__.startswith(_KNOWN_MODULES)
+        for module in model.modules()
+    )
+
+
+class _FastLoops(ImageTextModel):
+    """Hands the loops of `generate()` to a `Search`, unless a call needs something that only `forward` does."""
+
+    def _for_one_call(self) -> Any:
+        return self
+
+    def _sample(self, input_ids: Tensor, **options: Any) -> Any:
+        search = self._search(input_ids, options)
+        return search.sample(**options) if search else super()._sample(input_ids, **options)
+
+    def _beam_search(self, input_ids: Tensor, **options: Any) -> Any:
+        search = self._search(input_ids, options)
+        return search.beam_search(**options) if search else super()._beam_search(input_ids, **options)
+
+    def _get_logits_processor(self, *arguments: Any, **options: Any) -> LogitsProcessorList:
+        return LogitsProcessorList(
+            NucleusWarper(given.top_p, given.filter_value, given.min_tokens_to_keep)
+            if type(given) is TopPLogitsWarper
+            else given
+            for given in super()._get_logits_processor(*arguments, **options)
+        )
+
+    def _search(self, prompts: Tensor, options: dict[str, Any]) -> "Search | None":
+        settings = options["generation_config"]
+        mask, encoded = options.get("decoder_attention_mask"), options.get("encoder_outputs")
+        fast = (
+            self._is_standard
+            and options.get("use_cache")
+            and not (settings.output_attentions or settings.output_hidden_states)
+            and not (settings.is_assistant or getattr(options.get("cache"), "_is_user_defined", False))
+            and options.get("image_index") is None
+            and (mask is None or mask.all())
+            and encoded is not None
+            and len(encoded.last_hidden_state) == len(prompts)
+            and all(value.device == self.device for value in (prompts, *options.values()) if isinstance(value, Tensor))
+        )
+        if not fast:
+            return None
+        steps = _STEPS[self.config.model_type](self, options, settings.num_beams, self._packed.product)
+        return Search(self.config, steps, prompts, settings)
 
 
 class _Watched(StoppingCriteriaList):
+    """Stopping criteria that also mark the rows that they end."""
+
     def __init__(self, criteria: StoppingCriteriaList, finished: Tensor) -> None:
         super().__init__(criteria)
         self.finished = finished
@@ -31,7 +138,7 @@ class _Watched(StoppingCriteriaList):
 
 
 class Search(GenerationMixin):
-    """Stands in for the model in one loop. All the state of a search lies here, so threads can share a model."""
+    """Stands in for the model in one loop. It holds all the state of a search, so threads can share a model."""
 
     def __init__(self, config: PreTrainedConfig, steps: Steps, prompts: Tensor, settings: GenerationConfig) -> None:
         self.config, self.steps, self.prompts, self.settings = config, steps, prompts, settings
@@ -42,16 +149,17 @@ class Search(GenerationMixin):
         self.skips = prompts.device.type == "cpu" and not returns_scores
         self.shortlists = False
 
-    def sample(self, processors: LogitsProcessorList, criteria: StoppingCriteriaList, **options: Any) -> Any:
-        if any(hasattr(one, "eos_token_id") for one in criteria):  # otherwise a finished row is not padded, but goes on
-            criteria = _Watched(criteria, self.finished)
-        return self._sample(self.prompts, processors, criteria, self.settings, **options | {"cache": None})
+    def sample(self, stopping_criteria: StoppingCriteriaList, **options: Any) -> Any:
+        # Without an end token, a finished row is not padded, but goes on.
+        if any(hasattr(criterion, "eos_token_id") for criterion in stopping_criteria):
+            stopping_criteria = _Watched(stopping_criteria, self.finished)
+        return self._sample(self.prompts, stopping_criteria=stopping_criteria, **options | {"cache": None})
 
-    def beam_search(self, processors: LogitsProcessorList, criteria: StoppingCriteriaList, **options: Any) -> Any:
-        # Diverse beam search foresees the choices, down to how the library breaks ties.
-        diverse = any(isinstance(one, DiverseBeamLogitsProcessor) for one in processors)
+    def beam_search(self, **options: Any) -> Any:
+        # Diverse beam search predicts the choices, down to how the library breaks ties.
+        diverse = any(isinstance(processor, GroupPenalty) for processor in options["logits_processor"])
         self.shortlists = self.prompts.device.type == "cpu" and not (diverse or self.settings.do_sample)
-        return self._beam_search(self.prompts, processors, criteria, self.settings, **options | {"cache": None})
+        return self._beam_search(self.prompts, **options | {"cache": None})
 
     @torch.inference_mode()  # the loops copy the logits, so processors get ordinary tensors
     def __call__(self, texts: Tensor, return_dict: bool = True) -> Seq2SeqLMOutput:
@@ -60,16 +168,16 @@ class Search(GenerationMixin):
         logits = torch.full((len(texts), self.config.vocab_size), _UNLIKELY, device=texts.device)
         logits[:, 0] = 0  # a sharp peak, which top-p finds at once
         if not self.finished.all():
-            self._forget_finished_images()
+            self._drop_finished_images()
             live = (~self.finished[self.rows]).nonzero()[:, 0]
             found = self.steps.logits(texts[self.rows], live if len(live) < len(self.rows) else None)
             logits.index_copy_(0, self.rows[live], found.to(logits.dtype))
         return Seq2SeqLMOutput(logits=logits[:, None])
 
-    def _forget_finished_images(self) -> None:
-        done = self.finished[self.rows].view(-1, self.steps.seats).all(1)
-        if done.sum() >= _WORTH_FORGETTING * len(done):
-            rows = (~done).repeat_interleave(self.steps.seats).nonzero()[:, 0]
+    def _drop_finished_images(self) -> None:
+        done = self.finished[self.rows].view(-1, self.steps.rows_per_image).all(1)
+        if done.sum() >= _DROP_SHARE * len(done):
+            rows = (~done).repeat_interleave(self.steps.rows_per_image).nonzero()[:, 0]
             self.steps.keep((~done).nonzero()[:, 0], rows)
             self.rows = self.rows[rows]
 

@@ -16,9 +16,9 @@ from typing import Any, ClassVar
 
 from huggingface_hub import CommitInfo
 from transformers.dynamic_module_utils import get_relative_import_files
-from transformers.utils import CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME, cached_file
+from transformers.utils import CONFIG_NAME, GENERATION_CONFIG_NAME, PROCESSOR_NAME
 
-from .bundled_models import bundle, unbundle
+from .bundled_models import bundle
 from .cards import Card
 from .model_card import model_card, processor_card
 from .training_record import RECORD_FILE, SPLITS_FILE, find_training_record, weights_digest
@@ -26,7 +26,6 @@ from .uploading import Staged, upload
 
 _WEIGHT_FILES = ("model.safetensors", "model.safetensors.index.json", "model-?????-of-?????.safetensors")
 _PUSH_OPTIONS = ("commit_message", "commit_description", "create_pr", "private", "revision", "tags", "token")
-_FETCH_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 
 
 class _Shared:
@@ -115,12 +114,6 @@ class SharedProcessorMixin(_Shared):
         _write(folder / PROCESSOR_NAME, settings | {"auto_map": {"AutoProcessor": _copy_code(type(self), folder)}})
         shown = {key: value for key, value in settings.items() if key not in ("auto_map", "processor_class")}
         return Staged(folder, processor_card(shown, len(self.tokenizer), self.reads_images, self.reads_context))
-
-    @classmethod
-    def get_processor_dict(cls, pretrained_model_name_or_path: Any, **kwargs: Any) -> tuple[dict[str, Any], Any]:
-        source, options = pretrained_model_name_or_path, {key: kwargs[key] for key in _FETCH_OPTIONS if key in kwargs}
-        settings, unused = super().get_processor_dict(source, **kwargs)  # type: ignore[misc]
-        return unbundle(settings, lambda name: cached_file(source, name, **options)), unused
 
 
 def _copy_code(kind: type, folder: Path) -> str:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from tokenizers import models
 from torch import Tensor
 
 from .context_encoders import ReadContext
+from .inputs import ImageTextProcessor, one_each
+from .kept_encoders import keep_encoders
 
 _SPACE = "Ġ"  # how a byte-level vocabulary spells a space
 
@@ -28,6 +31,35 @@ class WordAttention:
     image: np.ndarray
     context_words: list[str]
     context: np.ndarray
+
+
+class LSTMProcessorExtras(ImageTextProcessor):
+    """What the context LSTM's processor has only in the installed package."""
+
+    model_settings = ()
+
+    def word_attention(
+        self, model: Any, inputs: Any, sequences: Tensor, text: str | Sequence[str | None] | None = None
+    ) -> list[WordAttention]:
+        """For each word of each generated text, where the model looked in the image and in the context.
+
+            inputs = processor(images=[image], text=[context])
+            (found,) = processor.word_attention(model, inputs, model.generate(**inputs), text=[context])
+
+        `text` is what the processor was given for `inputs`.
+        """
+        count = len(inputs["image_features"])
+        contexts = self.read_contexts([None] * count if text is None else one_each(text, count, "text"))
+        lengths = [len(context.ids) if context else 0 for context in contexts]
+        if "context_mask" in inputs and inputs["context_mask"].sum(1).tolist() != lengths:
+            raise ValueError("text must be the contexts that these inputs were made from")
+        return word_attention(model, self.tokenizer, inputs, sequences, contexts)
+
+    def save_pretrained(self, save_directory: Any, *arguments: Any, **options: Any) -> Any:
+        """Saves the frozen encoders too, so that the folder needs nothing else."""
+        saved = super().save_pretrained(save_directory, *arguments, **options)
+        keep_encoders(Path(save_directory), "encoders", self.encoder_settings.sources(self.reads_context))
+        return saved
 
 
 @torch.no_grad()

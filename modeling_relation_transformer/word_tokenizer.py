@@ -3,12 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import torch
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
-from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerFast
-
-from .generation import IGNORED_LABEL
 
 PAD, START, END = "<pad>", "<s>", "</s>"
 UNKNOWN = "UNK"  # an ordinary word, so that decoding shows it and no text looks better than it is
@@ -60,11 +56,3 @@ def train_piece_tokenizer(
     return PreTrainedTokenizerFast(
         tokenizer_object=backend, pad_token=PAD, bos_token=START, eos_token=END, split_special_tokens=True
     )
-
-
-def text_labels(tokenizer: PreTrainedTokenizerFast, texts: Sequence[str], limit: int) -> torch.Tensor:
-    """[texts, tokens], padded with -100. A text that is cut gets no end token, since it does not end there."""
-    rows = [
-        [*ids, tokenizer.eos_token_id][:limit] for ids in tokenizer(list(texts), add_special_tokens=False).input_ids
-    ]
-    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=IGNORED_LABEL)

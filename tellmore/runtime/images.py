@@ -1,41 +1,71 @@
-"""Opening and passing on images.
+"""Opening and passing on images, without torch.
 
-The models' package opens images, so that this code travels with a checkpoint. Importing that package registers the
-models, which takes torch and several seconds. Its one file about images needs neither, and is loaded here alone.
-The package cannot put off registering until `transformers` is imported: its own files import that library, and would
-then be asked for their classes while they are half made.
+The code that opens an image lies in the models' package, because checkpoints carry it. Importing that package takes
+torch and several seconds, so this module runs that one file as a private module of its own.
 """
 
 import io
-import sys
+import os
+import threading
+import warnings
+from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
-from wrapt import register_post_import_hook
 
-
-def _load_alone(package: str, name: str) -> None:
-    """As `import package.name` would, but the package itself is left until something else asks for it."""
-    if package in sys.modules or not (parent := find_spec(package)):
-        return
-    spec = PathFinder.find_spec(f"{package}.{name}", parent.submodule_search_locations)
-    if spec and spec.loader:
-        module = module_from_spec(spec)
-        spec.loader.exec_module(module)
-        sys.modules[spec.name] = module
-        register_post_import_hook(lambda loaded: setattr(loaded, name, module), package)
-
-
-_load_alone("modeling_relation_transformer", "images")
-
-from modeling_relation_transformer.images import MOST_PIXELS, UnreadableImageError, as_viewed, open_image  # noqa: E402
+if TYPE_CHECKING:
+    from modeling_relation_transformer import images as _images
+else:
+    _spec = PathFinder.find_spec("images", find_spec("modeling_relation_transformer").submodule_search_locations)
+    _spec.loader.exec_module(_images := module_from_spec(_spec))
 
 __all__ = ["MOST_PIXELS", "UnreadableImageError", "as_viewed", "open_image", "plain_jpeg"]
 
+MOST_PIXELS, as_viewed = _images.MOST_PIXELS, _images.as_viewed
+UnreadableImageError = _images.UnreadableImageError
+
+
+class _PixelLimit:
+    """Raises Pillow's limit on pixels to ours, and silences its warnings about size and damaged EXIF data.
+
+    Both are settings of the whole process. They hold from when the first thread comes in until the last one leaves, so
+    that threads decode side by side.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_PIXELS
+                warnings.filterwarnings("ignore", module=r"PIL\.")  # catch_warnings is not safe in threads
+                self._filters: Any = warnings.filters
+                self._filter = self._filters[0]
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                Image.MAX_IMAGE_PIXELS = self._before
+                with suppress(ValueError):
+                    self._filters.remove(self._filter)
+
+
+_PIXEL_LIMIT = _PixelLimit()
+
+
+def open_image(path: str | os.PathLike[str]) -> Image.Image:
+    """Reads an image file of up to `MOST_PIXELS` as a viewer shows it, or raises `UnreadableImageError`."""
+    with _PIXEL_LIMIT:
+        return _images.open_image(path)
+
 
 def plain_jpeg(image: Image.Image, longest_side: int, quality: int) -> bytes:
-    """The pixels alone, since metadata can hold a caption or a place. A larger `image` is shrunk in place."""
+    """Encodes a JPEG with no metadata, which can hold a caption or a place. It shrinks `image` in place."""
     image.thumbnail((longest_side, longest_side))
     image.info.clear()
     image.save(stream := io.BytesIO(), "JPEG", quality=quality)
