@@ -19,7 +19,7 @@ import torch
 from PIL import Image
 from timing import Clock, add_hardware_options
 from torch import Tensor
-from transformers import BartConfig, BartForConditionalGeneration, GenerationMixin
+from transformers import BartConfig, BartForConditionalGeneration
 from transformers.utils import logging
 
 import modeling_relation_transformer as ours
@@ -35,17 +35,10 @@ WORDS, REGIONS, STEPS, STUDY_IMAGES, CHAT_IMAGES, CHAT_TOKENS = 3000, 36, 60, 16
 RUNS = plan_runs(PAPER_DECODERS, [0])
 
 
-class Stock(ours.RelationTransformerForConditionalGeneration):
-    """The same model in the library's own loops, with its own cache and top-p."""
-
-    _sample, _beam_search = GenerationMixin._sample, GenerationMixin._beam_search
-    _get_logits_processor = GenerationMixin._get_logits_processor
-
-
-def sharing(model: Any, kind: type = ours.RelationTransformerForConditionalGeneration) -> Any:
+def sharing(model: Any) -> Any:
     """Another model object over the same weights."""
     with torch.device("meta"):
-        other = kind(model.config)
+        other = type(model)(model.config)
     other.load_state_dict(model.state_dict(), assign=True)
     return other.eval()
 
@@ -118,7 +111,7 @@ def peers(model: Any, clock: Clock, quick: bool) -> None:
                 cells = [images, search, name, f"{seconds[name]:.3f}", peer, f"{seconds[peer]:.3f}"]
                 print("|", " | ".join(map(str, cells)), f"| {seconds[peer] / seconds[name]:.2f} |", flush=True)
             if images == 16:
-                plain = sharing(model, Stock).generate(**work["fp32"].keywords)
+                plain = sharing(model).generate(**work["fp32"].keywords)
                 same = int((plain == texts["fp32"]).all(1).sum())
                 print(f"| {images} | {search} | fp32 has the plain path's tokens in {same} of {images} texts | | | | |")
 
@@ -128,7 +121,7 @@ def study(model: Any, clock: Clock, quick: bool) -> None:
     inputs = regions(STUDY_IMAGES, clock.device)
     requests = [Request(Picture(Example(str(row)), Path(), "")) for row in range(STUDY_IMAGES)]
     tokenizer = ours.train_word_tokenizer([" ".join(f"w{number}" for number in range(WORDS))])
-    fast, stock = sharing(model).for_inference("fp32"), sharing(model, Stock)
+    fast, stock = sharing(model).for_inference("fp32"), sharing(model)
     fast.generation_config.suppress_tokens = stock.generation_config.suppress_tokens = [model.config.eos_token_id]
     writer = RegionBackend(fast, SimpleNamespace(tokenizer=tokenizer, regions="external"))
 

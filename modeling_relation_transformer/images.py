@@ -3,8 +3,11 @@
 import io
 import os
 import struct
+import threading
+import warnings
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps
@@ -22,10 +25,42 @@ class UnreadableImageError(ValueError):
         self.cause = cause
 
 
+class _PixelLimit:
+    """Raises Pillow's limit on pixels to ours, and silences its warnings about size and damaged EXIF data.
+
+    Both are settings of the whole process. They hold from when the first thread comes in until the last one leaves, so
+    that threads decode side by side.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_PIXELS
+                warnings.filterwarnings("ignore", module=r"PIL\.")  # catch_warnings is not safe in threads
+                self._filters: Any = warnings.filters
+                self._filter = self._filters[0]
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                Image.MAX_IMAGE_PIXELS = self._before
+                with suppress(ValueError):
+                    self._filters.remove(self._filter)
+
+
+_PIXEL_LIMIT = _PixelLimit()
+
+
 def open_image(path: str | os.PathLike[str]) -> Image.Image:
+    """Reads an image file of up to `MOST_PIXELS` as a viewer shows it, or raises `UnreadableImageError`."""
     try:
         # Given a name, Pillow maps an uncompressed TIFF into memory, and then scrambles one that is turned.
-        with Path(path).open("rb") as file, Image.open(file) as image:
+        with _PIXEL_LIMIT, Path(path).open("rb") as file, Image.open(file) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise ValueError(f"it has {image.width:,} x {image.height:,} pixels; the limit is {MOST_PIXELS:,}")
             if image.format == "EPS":
@@ -37,8 +72,7 @@ def open_image(path: str | os.PathLike[str]) -> Image.Image:
     except Image.UnidentifiedImageError as error:
         raise UnreadableImageError(path, "not an image in a known format") from error
     except Image.DecompressionBombError as error:
-        limit = min(MOST_PIXELS, 2 * (Image.MAX_IMAGE_PIXELS or MOST_PIXELS))
-        raise UnreadableImageError(path, f"it has too many pixels; the limit is {limit:,}") from error
+        raise UnreadableImageError(path, f"it has too many pixels; the limit is {MOST_PIXELS:,}") from error
     except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
         raise UnreadableImageError(path, str(getattr(error, "strerror", None) or error)) from error
 

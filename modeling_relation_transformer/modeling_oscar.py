@@ -115,13 +115,15 @@ class OscarForConditionalGeneration(ImageTextModel):
         self.bert.embeddings.word_embeddings = embedding
 
     def resize_token_embeddings(self, *arguments: Any, **options: Any) -> nn.Embedding:
-        """The library resizes only a head that is one linear layer. New words get the mean of the others' biases."""
+        """Resizes the vocabulary. In the output layer, new words start from the mean of the others."""
         embeddings = super().resize_token_embeddings(*arguments, **options)
         head: Any = self.cls["predictions"]
         words, bias = len(embeddings.weight), head.bias.data
         head.bias.data = F.pad(bias, (0, words - len(bias)), value=bias.mean().item())
         if head.decoder is not None:
-            head.decoder = self._get_resized_lm_head(head.decoder, words)
+            old = head.decoder.weight.data
+            head.decoder.weight.data = torch.cat([old, old.mean(0).expand(words, -1)])[:words].clone()
+            head.decoder.out_features = words
         return embeddings
 
     def forward(

@@ -14,13 +14,34 @@ from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 
 from .configuration_relation_transformer import RelationTransformerConfig
-from .dropout import Dropout, dropout, has_cheap_masks
 from .generation import IGNORED_LABEL, ImageTextModel
 from .packing import UNPACKED, Packing, checked_boxes
 
 GEOMETRY_SIZE = 64
 _SMALLEST = 1e-3
 _HIDDEN = -1e4  # an attention bias that leaves no weight, and stays finite in float16
+_LEVELS = 1 << 16  # of the random numbers that decide dropout
+
+
+def _has_cheap_masks(values: Tensor) -> bool:
+    """Whether `dropout` beats torch's. Accelerators and compiled code draw and apply a mask in one kernel."""
+    return values.is_cpu and not torch.compiler.is_compiling()
+
+
+def dropout(values: Tensor, rate: float) -> Tensor:
+    """Dropout that draws one 64-bit number for four values. The rate is rounded to a multiple of 1 / 65,536."""
+    dropped, count = round(rate * _LEVELS), values.numel()
+    if not (0 < dropped < _LEVELS and _has_cheap_masks(values)):
+        return F.dropout(values, rate)
+    numbers = torch.empty(-(-count // 4), dtype=torch.int64, device=values.device).random_(-(2**63), None)
+    draws = numbers.view(torch.int16)[:count].view(values.shape)
+    kept = torch.ge(draws, dropped - _LEVELS // 2, out=values.new_empty(values.shape))
+    return values * kept.mul_(_LEVELS / (_LEVELS - dropped))
+
+
+class Dropout(nn.Dropout):
+    def forward(self, values: Tensor) -> Tensor:
+        return dropout(values, self.p) if self.training else values
 
 
 class Attention(nn.Module):
@@ -50,7 +71,7 @@ class Attention(nn.Module):
         rate = self.dropout if self.training else 0.0
         # With a single key, the queries' gradient is exactly 0. A fused kernel gives noise, which Adam inflates.
         single_key = keys.shape[2] == 1 and queries.requires_grad
-        if need_weights or single_key or (rate and has_cheap_masks(states)):
+        if need_weights or single_key or (rate and _has_cheap_masks(states)):
             scores = queries @ keys.transpose(-1, -2) * queries.shape[-1] ** -0.5
             weights = (scores if bias is None else scores + bias).softmax(-1)
             mixed = dropout(weights, rate) @ values

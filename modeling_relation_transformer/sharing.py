@@ -117,13 +117,16 @@ class SharedProcessorMixin(_Shared):
 
 
 def _copy_code(kind: type, folder: Path) -> str:
-    """Copies a class's file and the siblings that it imports, and returns its entry for `auto_map`."""
+    """Copies the code of a model and its processor, and returns the entry of `auto_map` for one of their classes."""
     ours = next(base for base in kind.__mro__ if base.__module__.rpartition(".")[0] == __package__)
     if ours is not kind:
         warnings.warn(f"the code of {kind.__name__} is not uploaded, so it will load as {ours.__name__}", stacklevel=4)
     source = Path(inspect.getfile(ours))
-    for path in {source, *map(Path, get_relative_import_files(source))}:
-        shutil.copyfile(path, folder / path.name)
+    # Both, since they share modules: half of an older upload's code might not fit the other half of this one's.
+    for part in ("modeling", "processing"):
+        file = source.with_name(f"{part}_{source.name.partition('_')[2]}")
+        for path in map(Path, [file, *get_relative_import_files(file)]):
+            shutil.copyfile(path, folder / path.name)
     return f"{source.stem}.{ours.__name__}"
 
 

@@ -4,8 +4,9 @@ import sys
 WITHOUT_THEN_WITH_THE_MODELS = """
 import sys, tellmore.alt_text.review, tellmore.corpus.building, tellmore.ratings, tellmore.report.ratings
 assert "torch" not in sys.modules
+assert not [name for name in sys.modules if name.startswith("modeling_relation_transformer")]
 import modeling_relation_transformer.images
-assert modeling_relation_transformer.images.UnreadableImageError is tellmore.runtime.images.UnreadableImageError
+assert modeling_relation_transformer.images.open_image.__code__ == tellmore.runtime.images.open_image.__code__
 """
 
 

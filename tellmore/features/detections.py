@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from transformers import AutoConfig
 
-from modeling_relation_transformer.regions import Detector, RegionSettings
+from modeling_relation_transformer.backbones import RegionSettings
+from modeling_relation_transformer.regions import Detector
 from tellmore.features import zero_shot
 from tellmore.features.cache import Cache
 from tellmore.features.filling import fill

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from modeling_relation_transformer.backbones import backbone_source
-from modeling_relation_transformer.regions import Backbone, RegionSettings
+from modeling_relation_transformer.backbones import Backbone, RegionSettings, backbone_source
 from tellmore.features.cache import Cache
 from tellmore.features.detections import detect_objects
 from tellmore.features.filling import fill

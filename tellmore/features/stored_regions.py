@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modeling_relation_transformer.regions import WHOLE_IMAGE
+from modeling_relation_transformer.backbones import WHOLE_IMAGE
 from tellmore.features.images import Picture
 from tellmore.records.regions.boxes import BoxScaler
 from tellmore.records.regions.content import read_content

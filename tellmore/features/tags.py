@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from modeling_relation_transformer.regions import RegionSettings
+from modeling_relation_transformer.backbones import RegionSettings
 from tellmore.features.detections import detect_objects
 from tellmore.features.images import Picture
 from tellmore.records import Example, ImageObject

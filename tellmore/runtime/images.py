@@ -5,13 +5,9 @@ torch and several seconds, so this module runs that one file as a private module
 """
 
 import io
-import os
-import threading
-import warnings
-from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
@@ -23,45 +19,8 @@ else:
 
 __all__ = ["MOST_PIXELS", "UnreadableImageError", "as_viewed", "open_image", "plain_jpeg"]
 
-MOST_PIXELS, as_viewed = _images.MOST_PIXELS, _images.as_viewed
-UnreadableImageError = _images.UnreadableImageError
-
-
-class _PixelLimit:
-    """Raises Pillow's limit on pixels to ours, and silences its warnings about size and damaged EXIF data.
-
-    Both are settings of the whole process. They hold from when the first thread comes in until the last one leaves, so
-    that threads decode side by side.
-    """
-
-    def __init__(self) -> None:
-        self._lock, self._inside = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self._before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MOST_PIXELS
-                warnings.filterwarnings("ignore", module=r"PIL\.")  # catch_warnings is not safe in threads
-                self._filters: Any = warnings.filters
-                self._filter = self._filters[0]
-            self._inside += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                Image.MAX_IMAGE_PIXELS = self._before
-                with suppress(ValueError):
-                    self._filters.remove(self._filter)
-
-
-_PIXEL_LIMIT = _PixelLimit()
-
-
-def open_image(path: str | os.PathLike[str]) -> Image.Image:
-    """Reads an image file of up to `MOST_PIXELS` as a viewer shows it, or raises `UnreadableImageError`."""
-    with _PIXEL_LIMIT:
-        return _images.open_image(path)
+MOST_PIXELS, UnreadableImageError = _images.MOST_PIXELS, _images.UnreadableImageError
+as_viewed, open_image = _images.as_viewed, _images.open_image
 
 
 def plain_jpeg(image: Image.Image, longest_side: int, quality: int) -> bytes:

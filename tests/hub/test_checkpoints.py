@@ -1,3 +1,5 @@
+import ast
+import inspect
 import json
 import os
 import re
@@ -9,7 +11,16 @@ import torch
 from huggingface_hub import ModelCard
 from huggingface_hub.errors import HfHubHTTPError
 from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor, BertConfig, pipeline
+from transformers import (
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    BertConfig,
+    GenerationConfig,
+    GenerationMixin,
+    PreTrainedModel,
+    ProcessorMixin,
+    pipeline,
+)
 from transformers.dynamic_module_utils import get_class_from_dynamic_module
 
 import modeling_relation_transformer as ours
@@ -65,12 +76,42 @@ def test_a_pushed_checkpoint_runs_where_tellmore_is_not_installed(hub, run, with
     code = (
         f"{plain}\n{piped.replace('pipeline(', 'piped = pipeline(').replace('text=', 'max_new_tokens=8, text=')}\n"
         f"varied = processor.batch_decode(model.generate(**inputs, **{DIVERSE}), skip_special_tokens=True)\n"
-        "model.push_to_hub('you/copy'), processor.push_to_hub('you/copy')\n"
+        "import pytest\n"
+        "with pytest.warns(UserWarning, match='needs tellmore'): assert model.for_inference() is model\n"
+        "with pytest.raises(RuntimeError, match='needs tellmore'): processor.push_to_hub('you/copy')\n"
         "print(json.dumps([[piped[0]['generated_text']], varied]))"
     )
     assert without_tellmore(code) == [write(model, processor), write(model, processor, **DIVERSE)]
+    for part in load("you/rooms"):
+        part.push_to_hub("you/copy")
     assert hub.files("you/copy").keys() == hub.files("you/rooms").keys()
     assert card(hub, "you/copy").data.eval_results[0].metric_value == 0.73
+
+
+def private_names(code):
+    """The names with one leading underscore that this code defines as a function, imports or reads as an attribute."""
+    fields = {ast.FunctionDef: "name", ast.Attribute: "attr", ast.alias: "name"}
+    names = {getattr(node, fields[type(node)]) for node in ast.walk(ast.parse(code)) if type(node) in fields}
+    return {name for name in names if re.match("_[^_]", name)}
+
+
+@pytest.mark.parametrize("name", ["relation_transformer", "context_lstm", "oscar"])
+def test_a_checkpoint_carries_little_code_with_no_uploader_and_nothing_private(
+    name, run, make_lstm, make_oscar, tmp_path
+):
+    makers = {"relation_transformer": lambda: load(run / "best"), "context_lstm": make_lstm, "oscar": make_oscar}
+    for part in makers[name]():
+        part.save_pretrained(tmp_path / "saved")
+    publish(tmp_path / "saved", "you/model", dry_run=tmp_path / "dry")
+    files = {path.name: path.read_text(encoding="utf-8") for path in (tmp_path / "dry").rglob("*.py")}
+    assert {f"modeling_{name}.py", f"processing_{name}.py"} <= files.keys()
+    code = "".join(files.values())
+    assert len(code.splitlines()) <= 1600
+    assert not re.search(r"huggingface_hub|HfApi|torch\.ops|import tellmore|from tellmore", code)
+    assert not files.keys() & {"sharing.py", "uploading.py", "fast_path.py", "search.py", "kernels.py", "steps.py"}
+    of_the_library = {*dir(GenerationMixin), *dir(PreTrainedModel), *dir(ProcessorMixin), *vars(GenerationConfig())}
+    used = private_names(code) | private_names(inspect.getsource(ours.diverse_beam))
+    assert used & of_the_library == {"_init_weights"}  # which the library documents, and every model must have
 
 
 def test_pushing_in_either_order_and_a_dry_run_give_the_files_of_the_command(hub, run, tmp_path):
@@ -254,7 +295,7 @@ def test_a_context_lstm_travels_with_its_code_and_its_encoders(hub, make_lstm, t
     publish(tmp_path / "lstm", "you/signs")
     assert "| `backbone/` | timm/resnet18 |\n| `context_encoder/` | A local folder" in card(hub, "you/signs").text
     files = hub.files("you/signs")
-    assert {"backbone/model.safetensors", "context_encoder/tokenizer.json", "looped_linear.py"} <= files.keys()
+    assert {"backbone/model.safetensors", "context_encoder/tokenizer.json"} <= files.keys()
     assert not any(str(tmp_path.parent).encode() in content for content in files.values())
     names = (
         "modeling_context_lstm.ContextLSTMForConditionalGeneration",

@@ -1,19 +1,25 @@
 """The fast path against the library's own loops over `forward`, on models wide enough for their layers to be packed."""
 
 import copy
+import inspect
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 import torch
-from transformers import AutoModelForImageTextToText, LogitsProcessor, StoppingCriteria
+from transformers import AutoModelForImageTextToText, GenerationMixin, LogitsProcessor, StoppingCriteria
+from transformers.generation.utils import GENERATION_MODES_MAPPING
 
 import modeling_relation_transformer as ours
-from modeling_relation_transformer import kernels, packed_weights
+from modeling_relation_transformer import kernels, packed_weights, search
+from modeling_relation_transformer.steps_relation_transformer import RelationTransformerSteps
 from tellmore.backends import Request
 from tellmore.backends.own_models import RegionBackend
 from tellmore.decoding import plan_runs
+
+pytestmark = pytest.mark.filterwarnings("error:the fast path", "error:this torch has no oneDNN")
 
 IMAGES, WORDS, END = 6, 40, 2
 KINDS = ("relation transformer", "LSTM", "LSTM with copying", "OSCAR", "OSCAR with copying")
@@ -60,13 +66,6 @@ def build(kind, words=WORDS):
     return model.eval(), inputs
 
 
-def plain(model):
-    """A hook is one of the things that only `forward` can honour."""
-    model = copy.deepcopy(model)
-    model.register_forward_hook(lambda *_: None)
-    return model
-
-
 def texts(model, inputs, **settings):
     torch.manual_seed(1)
     return model.generate(**inputs, **settings).tolist()
@@ -77,23 +76,89 @@ def first_logits(model, inputs):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_fp32_gives_the_tokens_of_the_plain_path(kind, monkeypatch):
+def test_the_fast_path_is_taken_and_in_fp32_gives_the_tokens_of_the_plain_path(kind, monkeypatch):
     model, inputs = build(kind)
-    expected = {name: texts(plain(model), inputs, **settings) for name, settings in SEARCHES.items()}
+    expected = {name: texts(model, inputs, **settings) for name, settings in SEARCHES.items()}
     assert len({text.index(END) for text in expected["samples"] if END in text}) > 2
-    assert texts(model, inputs, **SEARCHES["samples"]) == expected.pop("samples")
     model.for_inference("fp32")
     assert texts(model, inputs, **SEARCHES["padded prefix"]) == expected.pop("padded prefix")
-    monkeypatch.setattr(type(model), "__call__", None)
+    monkeypatch.setattr(type(model), "__call__", None)  # so a search that falls back to `forward` fails
     for name, found in expected.items():
         assert texts(model, inputs, **SEARCHES[name]) == found, name
+
+
+def rename_in_the_library(monkeypatch, name):
+    """Gives a private method of `GenerationMixin` another name, as a later release of transformers might."""
+    monkeypatch.setattr(GenerationMixin, f"{name}_moved", vars(GenerationMixin)[name], raising=False)
+    monkeypatch.delattr(GenerationMixin, name)
+    for member in vars(GenerationMixin).values():
+        if inspect.isfunction(function := inspect.unwrap(member)):
+            names = tuple(f"{name}_moved" if used == name else used for used in function.__code__.co_names)
+            monkeypatch.setattr(function, "__code__", function.__code__.replace(co_names=names))
+    for mode, method in GENERATION_MODES_MAPPING.items():
+        monkeypatch.setitem(GENERATION_MODES_MAPPING, mode, f"{name}_moved" if method == name else method)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "_sample",
+        "_beam_search",
+        "_prefill",
+        "_get_logits_processor",
+        "_get_top_k_continuations",
+        "_check_early_stop_heuristic",
+        "_valid_auto_compile_criteria",
+    ],
+)
+def test_a_library_that_has_moved_costs_a_warning_and_changes_no_text(name, monkeypatch):
+    models = [build(kind) for kind in KINDS[::2]]
+    searches = [SEARCHES[search] for search in ("samples", "beam", "diverse", "groups of 2")]
+    expected = [texts(model, inputs, **settings) for model, inputs in models for settings in searches]
+    rename_in_the_library(monkeypatch, name)
+    for model, _ in models:
+        with pytest.warns(UserWarning, match="the fast path does not work.*plain path, in fp32"):
+            assert model.for_inference("int8").inference_precision == "fp32"
+    assert [texts(model, inputs, **settings) for model, inputs in models for settings in searches] == expected
+
+
+def test_a_fast_path_that_cannot_be_imported_costs_a_warning(monkeypatch):
+    model, inputs = build(KINDS[0])
+    expected = texts(model, inputs)
+    monkeypatch.setitem(sys.modules, search.__name__, None)
+    with pytest.warns(UserWarning, match="the fast path does not work"):
+        assert texts(model.for_inference(), inputs) == expected
+
+
+def test_only_for_inference_takes_the_fast_path_and_it_draws_no_random_number(monkeypatch):
+    model, inputs = build(KINDS[0])
+    state = torch.get_rng_state()
+    fast = copy.deepcopy(model).for_inference("fp32")
+    assert torch.equal(torch.get_rng_state(), state)
+    monkeypatch.setattr(search, "Search", None)
+    assert len(texts(model, inputs)) == IMAGES
+    with pytest.raises(TypeError, match="not callable"):
+        texts(fast, inputs)
+
+
+def test_the_fast_path_sorts_only_the_best_words(monkeypatch):
+    model, inputs = build(KINDS[0], words=2111)
+    model.for_inference("fp32")
+    calls, largest, nucleus = set(), search.largest, search.NucleusWarper.__call__
+    monkeypatch.setattr(search, "largest", lambda *given: calls.add("beam") or largest(*given))
+    monkeypatch.setattr(search.NucleusWarper, "__call__", lambda *given: calls.add("samples") or nucleus(*given))
+    for name in ("beam", "samples"):
+        texts(model, inputs, **SEARCHES[name])
+    assert calls == {"beam", "samples"}
 
 
 def test_long_texts_and_a_large_vocabulary_change_nothing():
     model, inputs = build(KINDS[0], words=2111)
     model.generation_config.exponential_decay_length_penalty = None
     settings = {"num_beams": 2, "max_new_tokens": 35, "return_dict_in_generate": True, "output_scores": True}
-    expected, found = (one.generate(**inputs, **settings) for one in (plain(model), model.for_inference("fp32")))
+    expected, found = (
+        one.generate(**inputs, **settings) for one in (copy.deepcopy(model), model.for_inference("fp32"))
+    )
     assert found.sequences.shape[1] == 36
     for name in ("sequences", "sequences_scores", "beam_indices", "scores"):
         torch.testing.assert_close(found[name], expected[name], atol=1e-4, rtol=1e-4)
@@ -102,8 +167,10 @@ def test_long_texts_and_a_large_vocabulary_change_nothing():
 @pytest.mark.parametrize("beams", [1, 2])
 def test_finished_rows_leave_the_model_but_not_the_processors(beams, monkeypatch):
     model, inputs = build(KINDS[0])
-    computed, seen, logits = [], [], model.steps_class.logits
-    monkeypatch.setattr(model.steps_class, "logits", lambda *a: computed.append(len(found := logits(*a))) or found)
+    computed, seen, logits = [], [], RelationTransformerSteps.logits
+    monkeypatch.setattr(
+        RelationTransformerSteps, "logits", lambda *a: computed.append(len(found := logits(*a))) or found
+    )
 
     class EndsInTurn(LogitsProcessor):
         def __call__(self, input_ids, scores):
@@ -111,7 +178,7 @@ def test_finished_rows_leave_the_model_but_not_the_processors(beams, monkeypatch
             ends = torch.arange(IMAGES).repeat_interleave(beams) + 2 <= input_ids.shape[1]
             return scores.index_copy(1, torch.tensor([END]), torch.where(ends, 99.0, -99.0)[:, None])
 
-    model.generate(**inputs, num_beams=beams, logits_processor=[EndsInTurn()])
+    model.for_inference("fp32").generate(**inputs, num_beams=beams, logits_processor=[EndsInTurn()])
     assert computed == [beams * images for images in (6, 6, 5, 4, 3, 2, 1)]
     assert seen == [beams * IMAGES] * 7
 
@@ -123,7 +190,7 @@ def test_a_stopping_criterion_of_ones_own_ends_rows():
 
     model, inputs = build("LSTM")
     settings = {"stopping_criteria": [AtThreeEvenTokens()]}
-    expected = texts(plain(model), inputs, **settings)
+    expected = texts(model, inputs, **settings)
     assert texts(model.for_inference("fp32"), inputs, **settings) == expected != texts(model, inputs)
 
 
@@ -227,10 +294,17 @@ def test_a_torch_without_the_routines_falls_back_and_says_so(monkeypatch):
     assert (model.inference_precision, texts(model, inputs)) == ("fp32", expected)
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch was built without oneDNN")
+def test_a_torch_that_cannot_pack_fp32_says_that_it_is_slower(monkeypatch):
+    monkeypatch.setattr(kernels, "_onednn_fp32", lambda *_: torch.ops.mkldnn.no_such_routine)
+    with pytest.warns(UserWarning, match="no oneDNN routine"):
+        build(KINDS[0])[0].for_inference("fp32")
+
+
 def test_a_model_that_is_moved_or_cast_gets_what_it_can():
     model, inputs = build(KINDS[0])
     assert copy.deepcopy(model).for_inference("int8").to("meta").inference_precision == "fp32"
-    expected = texts(plain(model).double(), inputs)
+    expected = texts(copy.deepcopy(model).double(), inputs)
     texts(model.for_inference("int8"), inputs)
     assert (model.double().inference_precision, texts(model, inputs)) == ("fp64", expected)
 
@@ -250,7 +324,7 @@ def test_an_unknown_precision_is_refused():
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_gpu_gives_the_tokens_of_its_plain_path(kind):
     model, inputs = build(kind)
-    reference, model = plain(model).cuda(), model.for_inference("int8").cuda()
+    reference, model = copy.deepcopy(model).cuda(), model.for_inference("int8").cuda()
     for name, settings in SEARCHES.items():
         given = {key: one.cuda() if torch.is_tensor(one) else one for key, one in (inputs | settings).items()}
         assert texts(model, given) == texts(reference, given), name

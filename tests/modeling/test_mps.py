@@ -1,5 +1,7 @@
 """The models under the rules of Apple's MPS back end, which a stand-in applies on the CPU."""
 
+import copy
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -49,6 +51,8 @@ def test_every_model_trains_and_generates(kind):
     model, inputs = build(kind)
     searches = [SEARCHES[name] | {"max_new_tokens": 3} for name in ("samples", "beam", "groups of 2")]
     expected = [texts(model, inputs, **settings) for settings in searches]
+    fast = copy.deepcopy(model).for_inference("fp32")
     with LikeMps():
         assert [texts(model, inputs, **settings) for settings in searches] == expected
+        assert [texts(fast, inputs, **settings) for settings in searches] == expected
         model.train()(**inputs, labels=torch.full((IMAGES, 3), 7)).loss.backward()

@@ -8,7 +8,8 @@ from timm.models._hub import save_for_hf
 from torchvision.ops import box_iou
 from transformers import YolosConfig, YolosForObjectDetection, YolosImageProcessor
 
-from modeling_relation_transformer.regions import WHOLE_IMAGE, Backbone, Detector, RegionSettings, pool_boxes
+from modeling_relation_transformer.backbones import WHOLE_IMAGE, Backbone, RegionSettings, pool_boxes
+from modeling_relation_transformer.regions import Detector
 
 GIVEN, FOUND = [(0.1, 0.1, 0.2, 0.2)], [(0.5, 0.5, 0.9, 0.9)]
 CELLS = [(0, 0, 0.5, 0.5), (0.5, 0, 1, 0.5), (0, 0.5, 0.5, 1), (0.5, 0.5, 1, 1)]
