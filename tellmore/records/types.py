@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tellmore.records.sentences import sentence_spans
+from tellmore.records.markup import Passage, read_answer
 
 if TYPE_CHECKING:
     from tellmore.records.regions.rows import RegionRow
@@ -38,7 +38,26 @@ class Text:
     @cached_property
     def spans(self) -> tuple[tuple[int, int], ...]:
         """Where each sentence starts and ends in `string`."""
-        return sentence_spans(self.string) if self.given_spans is None else self.given_spans
+        if self.given_spans is not None:
+            return self.given_spans
+        return tuple(self.with_emphasis(*sentence.span()) for sentence in self.prose)
+
+    @property
+    def prose(self) -> list[Passage]:
+        """Each sentence without its markup. Headings, labels and reasoning are no sentences."""
+        if self.given_spans is None:
+            return read_answer(self.string).sentences()
+        return [
+            _joined(read_answer(self.string[start:end]).sentences(), start) for start, end in self.given_spans
+        ]
+
+    def with_emphasis(self, start: int, end: int) -> tuple[int, int]:
+        """Widens a span that holds one mark of a pair, as `a **red` does, to hold the other too."""
+        for mark in "*_`":
+            if mark in self.string[start:end]:
+                start = len(self.string[:start].rstrip(mark))
+                end = len(self.string) - len(self.string[end:].lstrip(mark))
+        return start, end
 
     @property
     def sentences(self) -> list[str]:
@@ -46,6 +65,12 @@ class Text:
 
     def to_json(self) -> str | list[str]:
         return self.string if self.given_spans is None else self.sentences
+
+
+def _joined(passages: Sequence[Passage], start: int) -> Passage:
+    """One passage of several that were read from the part of a text that begins at `start`."""
+    offsets = [start + offset for one in passages for offset in (*one.offsets, one.offsets[-1])]
+    return Passage(" ".join(one.string for one in passages), offsets[:-1])
 
 
 @dataclass(frozen=True)

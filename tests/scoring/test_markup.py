@@ -81,9 +81,9 @@ def test_text_that_only_resembles_markup_is_unchanged(text):
     assert (found.text, found.kinds) == (Text(text), ())
 
 
-def test_items_and_rows_become_sentences():
+def test_items_and_cells_become_sentences():
     text = "### Things\n- a *red* kite\n  - its tail\n- **a bench**\n\n| Thing | Colour |\n|-|-|\n| boat | blue |"
-    assert without_markup(text).text.sentences == ["a red kite", "its tail", "a bench", "boat, blue"]
+    assert without_markup(text).text.sentences == ["a red kite", "its tail", "a bench", "boat", "blue"]
     assert without_markup(Text.of(["<think>Hm", "So</think>A kite", "A bench"])).text.sentences == ["A kite", "A bench"]
     assert without_markup("# A kite").text.string == "A kite"
 

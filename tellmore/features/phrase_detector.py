@@ -1,0 +1,115 @@
+"""An open-vocabulary detector that encodes each image once, and can then be asked for any phrase."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torchvision.ops import box_convert
+from transformers import AutoConfig, AutoModelForZeroShotObjectDetection, AutoProcessor
+
+from modeling_relation_transformer.completeness import load_complete
+from tellmore.features.cache import Cache
+from tellmore.features.filling import fill
+from tellmore.features.images import Picture
+from tellmore.runtime.devices import find_device
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.images import open_image
+from tellmore.runtime.pretrained import loading, revision
+from tellmore.runtime.storage import digest, name_to_load
+
+DEFAULT_PHRASE_DETECTOR = "google/owlvit-base-patch32"
+_FAMILIES = ("owlvit", "owlv2")
+_PHRASES_A_BATCH = 64
+_PHRASES_IN_MEMORY = 20_000
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """One box for each patch of an image, and what it takes to score the box against a phrase."""
+
+    boxes: np.ndarray  # [patches, 4], as x1, y1, x2, y2 in 0..1
+    shift: np.ndarray  # [patches]
+    scale: np.ndarray  # [patches]
+    embeddings: np.ndarray  # [patches, D], of length 1
+
+    def scores(self, phrase: np.ndarray) -> np.ndarray:
+        """[patches]: the detector's probability that each box shows the phrase with this embedding."""
+        return 1 / (1 + np.exp(-(self.embeddings @ phrase + self.shift) * self.scale))
+
+
+class PhraseDetector:
+    """OWL-ViT or OWLv2. Their image and text towers are independent, so the output of each is cached on its own."""
+
+    def __init__(self, name: str = DEFAULT_PHRASE_DETECTOR) -> None:
+        self.name, self._device = name_to_load(name), find_device()
+        with loading(self.name, "object detector"):
+            self._family = AutoConfig.from_pretrained(self.name, trust_remote_code=False).model_type
+        if self._family not in _FAMILIES:
+            raise InputError(
+                f"{name} cannot be asked for any phrase. Choose an OWL-ViT or OWLv2, such as {DEFAULT_PHRASE_DETECTOR}"
+            )
+        self.revision = revision(self.name)
+        self._images = Cache("box-proposals", {"revision": self.revision})
+        self._phrases = Cache("phrase-embeddings", {"revision": self.revision})
+        self.embedding = lru_cache(_PHRASES_IN_MEMORY)(self._embedding)
+
+    def encode(self, pictures: Sequence[Picture]) -> None:
+        """Puts the proposals of the pictures into the cache. Processes under a launcher share them out."""
+        paths = {picture.digest: picture.path for picture in pictures}
+
+        def store(keys: Sequence[str], images: list[Any]) -> None:
+            for key, image in zip(keys, images, strict=True):
+                self._images.write_array(key, self._encode(image))
+
+        read = lambda key: open_image(paths[key])  # noqa: E731
+        fill("Finding boxes", self._images.folder, list(paths), size=1, has=self._images.has_array, read=read, store=store)
+
+    def proposals(self, picture: Picture) -> Proposals:
+        if not self._images.has_array(picture.digest):
+            self._images.write_array(picture.digest, self._encode(open_image(picture.path)))
+        table = self._images.require_array(picture.digest).astype(np.float32)
+        return Proposals(table[:, :4], table[:, 4], table[:, 5], table[:, 6:])
+
+    @torch.inference_mode()
+    def embed(self, phrases: Iterable[str]) -> None:
+        """Puts the phrases' embeddings into the cache, in batches, which is cheaper than one at a time."""
+        lacking = sorted((text for text in set(phrases) if not self._phrases.has_array(digest(text))), key=len)
+        for first in range(0, len(lacking), _PHRASES_A_BATCH):
+            batch, towers = lacking[first : first + _PHRASES_A_BATCH], getattr(self._model, self._family)
+            longest = self._model.config.text_config.max_position_embeddings
+            tokens = self._processor.tokenizer(
+                batch, padding=True, truncation=True, max_length=longest, split_special_tokens=True, return_tensors="pt"
+            )
+            vectors = towers.text_projection(towers.text_model(**tokens.to(self._device)).pooler_output)
+            for text, vector in zip(batch, torch.nn.functional.normalize(vectors).cpu().numpy(), strict=True):
+                self._phrases.write_array(digest(text), vector)
+
+    def _embedding(self, phrase: str) -> np.ndarray:
+        self.embed([phrase])
+        return np.array(self._phrases.require_array(digest(phrase)))
+
+    @cached_property
+    def _processor(self) -> Any:
+        with loading(self.name, "object detector"):
+            return AutoProcessor.from_pretrained(self.name)
+
+    @cached_property
+    def _model(self) -> Any:
+        with loading(self.name, "object detector"):
+            return load_complete(AutoModelForZeroShotObjectDetection, self.name).to(self._device).eval()
+
+    @torch.inference_mode()
+    def _encode(self, image: Any) -> np.ndarray:
+        """[patches, 4 + 2 + D]: the fields of `Proposals` side by side."""
+        pixels = self._processor.image_processor(images=image, return_tensors="pt")["pixel_values"]
+        grid = self._model.image_embedder(pixels.to(self._device))[0]  # [1, H, W, D]
+        patches, head = grid.flatten(1, 2), self._model.class_head
+        boxes = box_convert(self._model.box_predictor(patches, grid)[0], "cxcywh", "xyxy")
+        if self._family == "owlv2":  # it pads the image to a square
+            boxes *= max(image.size) / boxes.new_tensor(image.size * 2)
+        shift, scale = head.logit_shift(patches[0]), head.elu(head.logit_scale(patches[0])) + 1
+        embeddings = torch.nn.functional.normalize(head.dense0(patches[0]))
+        return torch.cat([boxes.clamp(0, 1), shift, scale, embeddings], 1).half().cpu().numpy()
