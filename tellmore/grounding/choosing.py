@@ -13,8 +13,9 @@ from tellmore.grounding.matching import ALIKE
 from tellmore.lexicon import Kind, colours_in, words_of
 from tellmore.records import Box, ImageObject
 
-# What each thing is worth in the assignment. Prominence lies in 0..1, so each of these overrules it.
+# The gains of the assignment. Prominence lies in 0..1, so each of these overrules it.
 _ANY_BOX, _FURTHER_BOX, _A_STEP_OF_FIT, _PLACE, _COLOUR, _RELATION, _WORD = 400, 200, 20, 8, 3, 1.5, 1
+_ANOTHER_THING = 100  # "another person" never takes a box that an earlier mention needs
 _FIRST_CLAIM = 2  # where boxes run short, it is the later mention that goes without
 _COLOUR_OF_CLOTHES = 0.3  # a person's box has many colours
 _LEAST_SHARE = 0.2  # "people" leaves out those in the background, whose box is below this share of the largest
@@ -76,8 +77,8 @@ class _Chooser:
         if not slots:
             return chosen
         columns = sorted(free)
-        worth = {entity: self._worth(entity, rank, columns) for rank, entity in enumerate(entities)}
-        table = np.array([worth[entity] + (_FURTHER_BOX if turn else _ANY_BOX) for entity, turn in slots])
+        gain = {entity: self._gains(entity, rank, columns) for rank, entity in enumerate(entities)}
+        table = np.array([gain[entity] + _gain_of_a_box(entity, turn) for entity, turn in slots])
         fitting = ~np.isnan(table)
         table += _FIRST_CLAIM * (fitting & (fitting.cumsum(axis=0) == 1)).any(axis=1, keepdims=True)
         for row, column in zip(*linear_sum_assignment(np.nan_to_num(table), maximize=True), strict=True):
@@ -90,7 +91,7 @@ class _Chooser:
                 free -= set(chosen[entity])
         return chosen
 
-    def _worth(self, entity: Entity, rank: int, columns: Sequence[int]) -> np.ndarray:
+    def _gains(self, entity: Entity, rank: int, columns: Sequence[int]) -> np.ndarray:
         fits, weight = self.fits[entity], _wish_for_prominence(entity) / (1 + 0.05 * rank)
         return np.array(
             [
@@ -105,16 +106,16 @@ class _Chooser:
 
     def _agreement(self, entity: Entity, index: int) -> float:
         item, cues = self.objects[index], entity.cues
-        worth = _PLACE * sum(_PLACES[place](item.box) for place in cues.places)
-        worth += _WORD * sum(word in cues.words for word in _plain_words(item))
+        gain = _PLACE * sum(_PLACES[place](item.box) for place in cues.places)
+        gain += _WORD * sum(word in cues.words for word in _plain_words(item))
         if cues.colours and (colours := colours_in(_attribute(item))):
             weight = _COLOUR_OF_CLOTHES if entity.is_a("person") else _COLOUR
-            worth += weight * item.attribute_score**2 * (2 * len(colours & cues.colours) / len(colours) - 1)
+            gain += weight * item.attribute_score**2 * (2 * len(colours & cues.colours) / len(colours) - 1)
         for relation, other, is_subject in entity.relations:
             others = [self.objects[at].box for at in self.fits[other] if at != index]
             pairs = [(item.box, box) if is_subject else (box, item.box) for box in others]
-            worth += _RELATION * any(boxes.holds(relation, *pair) for pair in pairs)
-        return worth
+            gain += _RELATION * any(boxes.holds(relation, *pair) for pair in pairs)
+        return gain
 
     def _more_like(self, entity: Entity, first: int, free: set[int]) -> list[int]:
         fits, cues, model = self.fits[entity], entity.cues, self.objects[first]
@@ -126,6 +127,10 @@ class _Chooser:
         others.sort(key=lambda index: (-boxes.area(self.objects[index].box), index))
         least = _LEAST_SHARE * boxes.area(model.box) if entity.is_a("person") else 0
         return others[:1] + [index for index in others[1:] if boxes.area(self.objects[index].box) >= least]
+
+
+def _gain_of_a_box(entity: Entity, turn: int) -> float:
+    return _ANOTHER_THING / (1 + turn) if entity.further else _FURTHER_BOX if turn else _ANY_BOX
 
 
 def _prominence(item: ImageObject) -> float:

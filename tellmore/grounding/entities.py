@@ -26,7 +26,8 @@ class Entity:
 
     `group` is the plural that it is one of. `may_be` are earlier entities that it is the same as, if the image has no
     further object for it. `parts` are those that "they" stands for. `relations` are each a relation, another
-    entity, and whether this one is the subject.
+    entity, and whether this one is the subject. It is `further` if it was introduced as "another", `shown` if it is in a
+    picture or on a screen, and `claimed` if the text says that it is really there.
     """
 
     senses: tuple[Kind, ...]
@@ -37,6 +38,9 @@ class Entity:
     may_be: list["Entity"] = field(default_factory=list)
     parts: list["Entity"] = field(default_factory=list)
     relations: list[tuple[str, "Entity", bool]] = field(default_factory=list)
+    further: bool = False
+    claimed: bool = True
+    shown: bool = False
 
     def is_a(self, name: str) -> bool:
         return self.senses[0].is_a(name)
@@ -103,16 +107,19 @@ class _Story:
         fitting.sort(
             key=lambda entity: (entity.senses != mention.senses, not entity.cues.colours & mention.cues.colours)
         )
-        new = Entity(mention.senses, mention.count, mention.cues, position)
+        new = Entity(mention.senses, mention.count, mention.cues, position, claimed=mention.claimed)
+        new.shown = mention.shown_in is not None
         if mention.contrasts:
+            new.further = any(_may_corefer(mention, earlier, loosely=True) for earlier in self.recent)
             new.group = next((one.group for one in self.recent if one.senses == new.senses and one.group), None)
             return new
         if mention.definite or predicate:
             for entity in fitting:
                 if entity.count == mention.count or ({entity.count, mention.count} & {None, 1} == {None}):
+                    entity.claimed |= mention.claimed and not entity.shown
                     return entity
                 if entity.count != 1:
-                    new.group = entity
+                    new.group, new.claimed = entity, new.claimed and not entity.shown
                     return new
         new.may_be = [one for one in fitting if one.sentence < position or one.count != 1 or mention.definite]
         new.may_be += [one for one in self.recent if lexicon().share_a_box(one.senses[0], new.senses[0])]
@@ -125,7 +132,7 @@ class _Story:
         if model is None:
             return None
         group = model.group or (model if model.count != 1 and not (mention.contrasts and mention.count != 1) else None)
-        return Entity(model.senses, mention.count, mention.cues, position, group)
+        return Entity(model.senses, mention.count, mention.cues, position, group, claimed=model.claimed)
 
     def _antecedent(self, reading: Reading, so_far: Sequence[Entity | None]) -> Entity | None:
         text, phrases = reading.sentence.lower(), [mention.phrase for mention in reading.mentions]

@@ -14,12 +14,11 @@
 from collections.abc import Collection, Sequence
 
 from tellmore.grounding.choosing import choose
-from tellmore.grounding.entities import resolve
-from tellmore.grounding.links import MIN_SCORE, Link, LinkedText
+from tellmore.grounding.links import MIN_SCORE, LinkedText
 from tellmore.grounding.matching import MIN_COSINE, Matcher
-from tellmore.grounding.mentions import Reading, Role, read_sentence
+from tellmore.grounding.mentions import read_sentence
 from tellmore.grounding.parsing import Sentences, parser_name
-from tellmore.grounding.phrases import attributes_of
+from tellmore.grounding.reading import ReadText
 from tellmore.grounding.vocabulary import Vocabulary, likely_labels
 from tellmore.lexicon import lexicon
 from tellmore.records import ImageObject, Text
@@ -52,42 +51,15 @@ class KindLinker:
         min_score: float = MIN_SCORE,
     ) -> list[LinkedText]:
         known = Vocabulary(likely_labels(objects) if vocabulary is None else vocabulary)
-        rows = list(zip(texts, self._sentences.of(texts), objects, strict=True))
+        read = [ReadText(*pair) for pair in zip(texts, self._sentences.of(texts), strict=True)]
+        rows = list(zip(read, objects, strict=True))
         self._matcher.learn(
-            {kind for _, read, some in rows if some for one in read for said in one.mentions for kind in said.senses},
-            {item.label for some in objects for item in some or ()},
+            {kind for text, found in rows if found for entity in text.first_mentions for kind in entity.senses},
+            {item.label for found in objects for item in found or ()},
         )
-        return [self._link(*row, known, min_score) for row in rows]
-
-    def _link(
-        self,
-        text: Text,
-        readings: Sequence[Reading],
-        objects: Sequence[ImageObject] | None,
-        known: Vocabulary,
-        min_score: float,
-    ) -> LinkedText:
-        by_sentence = resolve(readings)
-        entities = list(dict.fromkeys(entity for some in by_sentence for entity in some if entity is not None))
-        present = {index: item for index, item in enumerate(objects or ()) if item.score >= min_score}
-        chosen = choose(entities, present, self._matcher.fit)
-        links: list[Link] = []
-        pronouns: list[Link] = []
-        set_aside, met = [], set()
-        for position, ((offset, _), reading, some) in enumerate(zip(text.spans, readings, by_sentence, strict=True)):
-            set_aside += [mention.phrase.placed(position, offset) for mention in reading.set_aside]
-            for mention, entity in zip(reading.mentions, some, strict=True):
-                phrase = mention.phrase.placed(position, offset)
-                if entity is None:
-                    set_aside += [phrase] * (mention.role is Role.PICTURE)
-                    continue
-                checkable = known.knows(entity.senses) and mention.claimed
-                again = entity in met or bool(entity.may_be or entity.parts or entity.group)
-                kind, attributes = entity.senses[0].name, attributes_of(phrase)
-                link = Link(phrase, chosen[entity], kind, checkable, again, mention.count, attributes)
-                (pronouns if mention.role in (Role.PRONOUN, Role.SUBSTITUTE) else links).append(link)
-                met.add(entity)
-        seen = None if objects is None else tuple(objects)
-        return LinkedText(
-            text, tuple(links), seen, tuple(pronouns), tuple(sorted(set_aside, key=lambda one: one.start)), min_score
-        )
+        linked = []
+        for text, found in rows:
+            present = {index: item for index, item in enumerate(found or ()) if item.score >= min_score}
+            chosen = choose(list(text.first_mentions), present, self._matcher.fit)
+            linked.append(text.linked(chosen, found, lambda entity: known.knows(entity.senses), min_score))
+        return linked

@@ -74,7 +74,7 @@ class LinkedText:
         judged, objects = [], self.objects or ()
         for position, (start, end) in enumerate(self.text.spans):
             links = [link for link in self.mentions if link.phrase.sentence == position]
-            for said in statements(self.text.string[start:end], [link.phrase for link in links], start):
+            for said in statements(self.text.string[start:end].replace("*", " "), [link.phrase for link in links], start):
                 pairs = [(a, b) for a in links[said.subject].objects for b in links[said.landmark].objects if a != b]
                 verdicts = [boxes.holds(said.relation, objects[a].box, objects[b].box) for a, b in pairs]
                 judged.append((said.relation, any(verdicts) if verdicts else None))

@@ -1,6 +1,7 @@
 """What each noun phrase of a sentence says about the thing that it names."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
@@ -10,6 +11,8 @@ from tellmore.grounding.cues import Cues, with_later_cues
 from tellmore.grounding.negation import denied
 from tellmore.grounding.phrases import Phrase, is_the_image_itself
 from tellmore.grounding.relations import Statement, statements
+from tellmore.grounding.unclaimed import Span, lies_in, unclaimed_spans
+from tellmore.grounding.words import Word, words_in
 from tellmore.lexicon import Kind, colours_in, lexicon, stem, words_of
 
 _NUMBERS = {
@@ -22,7 +25,11 @@ _CONTRAST = frozenset("another other others second third fourth more additional 
 _MANY = frozenset("furniture cattle livestock seating luggage police several many some few".split())
 _HAS_ARTICLE = re.compile(rf"(an?|some|several|\d+|{'|'.join(_NUMBERS)})\b")
 _LIGHT_HEADS = frozenset("set unit combo".split())  # "a tv set" is a tv
+_CARRY_PICTURES = frozenset("laptop phone tablet billboard logo illustration reflection graffiti sticker".split())
+_YOUNG = ("baby", "child", "kid", "mother")
 _PRINTED = ("artwork", "bedding", "pillow", "curtain", "rug", "towel", "wall", "clothing")
+
+_ABSTRACT = re.compile(r".{3}(ness|ity|[ts]ion|(?<!pave)(?<!ce)(?<!nu)(?<!tru)(?<!rna)(?<!gar)ment|[ae]nc[ey]|ism|ship|hood|ogy)$")
 
 # What stands just before a phrase, or just after it.
 _REACH = 40
@@ -32,7 +39,12 @@ _ROOM_FOR = re.compile(r"\b(for|seats?|fits?|sleeps|accommodates?|where) $")
 _PREDICATE = re.compile(r"(?<!there)(?<!this) (is|are|painted) $")
 _HABIT = re.compile(r" (\w+ ){1,2}here\b")
 _SHOWS = re.compile(r" ((contain|show|depict|display|capture|feature)(s|ing)|(is|was) (taken|an?|in black|blurry))\b")
-_OF_A_PICTURE = re.compile(r"of|((that|which|is) )?(shows|showing|depicts|depicting|displays|displaying)")
+_OF_A_PICTURE = re.compile(
+    r"of|(, ?)?((that|which|is|are) )*(show|depict|display|portray|illustrat|featur|play)(s|es?|ing)?"
+)
+_DECORATED = re.compile(r"((that|which|is|are) )*((featur|depict|show)(s|es?|ing)?|(printed|decorated|embroidered) with)")
+_GOES_ON_SHOWING = re.compile(r"and|with|(?!hang|sitt|rest|lean)\w+ing( \w+)?")
+_OWN_VERB = re.compile(r" (is|are|sits?|stands?|lies?|hangs?|rests?)\b")
 _PLACED = re.compile(r" (on|above|over|hanging|hangs)\b")
 _ACTS = re.compile(r" ((is|are|was|were) )?(?!is\b|has\b)(\w+ing|\w+s|in|play|perform|run|race)\b")
 _RESTS = re.compile(r" ((is|are|was|were) )?(sit|stand|lie|lying|lay|rest|hang|cover|hold|contain|in the)")
@@ -48,7 +60,7 @@ class Role(Enum):
 
 @dataclass(frozen=True)
 class Mention:
-    """`senses` are the kinds that the head may mean. `count` is None for a plural with no number."""
+    """A noun phrase. `senses` are the kinds that its head may mean, and `count` is None for a plural with no number."""
 
     phrase: Phrase
     role: Role
@@ -58,6 +70,7 @@ class Mention:
     contrasts: bool  # "another chair"
     cues: Cues
     claimed: bool  # "a painting of a horse" claims no horse, and "a bed for two people" no people
+    shown_in: Phrase | None = None  # the painting or the screen
 
     def is_a(self, name: str) -> bool:
         return any(kind.is_a(name) for kind in self.senses[:1])
@@ -71,15 +84,22 @@ class Reading:
     mentions: tuple[Mention, ...]
     set_aside: tuple[Mention, ...]
     statements: tuple[Statement, ...]
+    words: tuple[Word, ...]
+    unclaimed: tuple[Span, ...]
 
 
 def read_sentence(sentence: str, parse: Any) -> Reading:
     spans = [span for span in noun_spans(parse) if words_of(span[-1].text) and span.text.lower() != "each other"]
-    found = [_mention(sentence, span) for span in spans]
+    words = words_in(parse)
+    unclaimed = unclaimed_spans(sentence, words)
+    found = [_mention(sentence, span, unclaimed) for span in spans]
     for index in range(1, len(found)):
         found[index - 1 : index + 1] = _side_by_side(sentence, found[index - 1], found[index])
     absent = denied(sentence, [mention.phrase for mention in found])
-    found = [replace(one, role=Role.ASIDE) if index in absent else one for index, one in enumerate(found)]
+    found = [
+        replace(mention, role=Role.ASIDE, claimed=False) if index in absent else mention
+        for index, mention in enumerate(found)
+    ]
     kept = [mention for mention in found if mention.role is not Role.ASIDE]
     phrases = [mention.phrase for mention in kept]
     cues = with_later_cues(sentence, phrases, [mention.cues for mention in kept])
@@ -88,6 +108,8 @@ def read_sentence(sentence: str, parse: Any) -> Reading:
         tuple(replace(mention, cues=some) for mention, some in zip(kept, cues, strict=True)),
         tuple(one for one in found if one.role is Role.ASIDE and one.phrase.lemma not in PRONOUNS | SUBSTITUTES),
         tuple(statements(sentence, phrases)),
+        words,
+        tuple(unclaimed),
     )
 
 
@@ -99,24 +121,44 @@ def _side_by_side(sentence: str, first: Mention, second: Mention) -> tuple[Menti
     if between == "of" and first.is_a("picture") and second.is_a("room"):
         return replace(first, role=Role.ASIDE), second
     if _is_depicted(first, between, second, sentence[second.phrase.end :].lower()):
-        return first, replace(second, claimed=False)
+        return first, replace(second, claimed=False, shown_in=first.phrase if first.claimed else None)
+    if between in ("on", "in") and _is_a_display(second) and _is_lifelike(first) and not first.is_a("cat"):
+        return replace(first, claimed=False, shown_in=second.phrase if first.claimed else None), second
+    if first.shown_in and _GOES_ON_SHOWING.fullmatch(between) and not second.definite:
+        return first, replace(second, claimed=False, shown_in=first.shown_in)
+    if between == "with" and second.phrase.lemma in _YOUNG and first.is_a("animal"):  # "a zebra with her baby"
+        return first, replace(second, senses=first.senses, claimed=False)
     if between in ("and", ","):  # "the table and chairs"
+        has_verb = bool(_OWN_VERB.match(sentence, second.phrase.end))
         definite = second.definite or (first.definite and not _HAS_ARTICLE.match(second.phrase.text.lower()))
-        return first, replace(second, definite=definite, claimed=second.claimed and first.claimed)
+        return first, replace(second, definite=definite, claimed=second.claimed and (first.claimed or has_verb))
     return first, second
 
 
 def _is_depicted(first: Mention, between: str, second: Mention, after: str) -> bool:
-    if first.is_a("artwork") or first.is_a("tv") or first.is_a("monitor"):
+    if first.is_a("artwork") or _is_a_display(first) or first.phrase.lemma in _CARRY_PICTURES:
         shows = first.role is not Role.ASIDE and _OF_A_PICTURE.fullmatch(between)
         if shows or between.startswith("is of"):
             return True
-    printed_on = any(first.is_a(name) for name in _PRINTED) and after.startswith((" on it", " on them"))
+    printed = any(first.is_a(name) for name in _PRINTED)
+    if printed and _DECORATED.fullmatch(between) and (_is_lifelike(second) or second.is_a("flower")):
+        return True
+    printed_on = printed and after.startswith((" on it", " on them"))
     could_not_be_there = second.is_a("vehicle") or (second.is_a("animal") and not second.is_a("cat"))
     return printed_on and could_not_be_there and not second.is_a("dog")
 
 
-def _mention(sentence: str, span: Any) -> Mention:
+def _is_a_display(mention: Mention) -> bool:
+    displays = mention.is_a("tv") or mention.is_a("monitor") or mention.is_a("painting") or mention.is_a("poster")
+    return displays and mention.role is Role.THING
+
+
+def _is_lifelike(mention: Mention) -> bool:
+    """Whether the thing would be a picture of itself if it were on a screen or a pillow."""
+    return any(mention.is_a(name) for name in ("person", "animal", "vehicle", "building", "mountain"))
+
+
+def _mention(sentence: str, span: Any, unclaimed: Sequence[Span]) -> Mention:
     words = words_of(span.text)
     if len(words) > 1 and words[-1] in _LIGHT_HEADS and not lexicon().look_up(words) and lexicon().look_up(words[:-1]):
         words.pop()
@@ -136,6 +178,7 @@ def _mention(sentence: str, span: Any) -> Mention:
             role = Role.PICTURE if words[0] == "the" and not before and not _SHOWS.match(after) else Role.ASIDE
         senses = tuple(kind for kind in senses if kind.is_a("not an object") == (role is Role.ASIDE)) or senses
     person = any(kind.is_a("person") for kind in senses[:1])
+    imagined = _LIKENESS.search(before) or (person and (_ROOM_FOR.search(before) or _HABIT.match(after)))
     return Mention(
         Phrase(sentence[span.start_char : span.end_char], span.start_char, span.end_char, 0, lemma, plural),
         role,
@@ -144,7 +187,7 @@ def _mention(sentence: str, span: Any) -> Mention:
         definite=words[0] in _DEFINITE or "of the" in " ".join(words),
         contrasts=not _CONTRAST.isdisjoint(words) or (person and words[0] in ("his", "her", "their")),
         cues=Cues.of_modifiers(words),
-        claimed=not (_LIKENESS.search(before) or (person and (_ROOM_FOR.search(before) or _HABIT.match(after)))),
+        claimed=not (imagined or lies_in(unclaimed, span[-1].idx)),
     )
 
 
@@ -173,6 +216,8 @@ def _names_a_thing(words: list[str], lemma: str, senses: tuple[Kind, ...], befor
         return counted and not colours_in(after.lstrip().partition(" ")[0])
     if lemma == "top" and len(senses) > 1:
         return words[0] in ("a", "an")
+    if not senses[0].words and _ABSTRACT.search(lemma):  # a noun that the lexicon lacks
+        return False
     return not all(kind.is_a("not an object") for kind in senses)
 
 

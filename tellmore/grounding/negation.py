@@ -13,7 +13,8 @@ _BEFORE = re.compile(
       | \b(?:instead|devoid|free|empty|absence|lack)\ of
       | \bno\ (?:sign|signs|trace)\ of
       | {_NOT}(?:\ (?:even|really|appear\ to|seem\ to))*
-        (?:\ (?:be|have|has|contain|include|show|see|wear|wearing|hold|holding|carry|carrying))?
+        (?:\ (?:be|have|has|contain|include|show|see|wear|wearing|hold|holding|carry|carrying
+            | (?:be\ )?(?:set|\w+ed)\ with))?
     )(?:\ any)?\ *$""",
     re.VERBOSE,
 )

@@ -12,7 +12,7 @@ Reading = TypeVar("Reading")
 
 
 class Sentences(Generic[Reading]):
-    """Keeps what `read(sentence, parse)` makes of each sentence. The parses themselves are large, and are let go."""
+    """Parses sentences, and keeps only the result of `read(sentence, parse)`, since parses are large."""
 
     def __init__(self, read: Callable[[str, Any], Reading]) -> None:
         self._read = read
@@ -20,14 +20,14 @@ class Sentences(Generic[Reading]):
 
     def of(self, texts: Sequence[Text]) -> list[list[Reading]]:
         """For each text, the reading of each of its sentences."""
-        by_text = [text.sentences for text in texts]
-        new = list(dict.fromkeys(one for some in by_text for one in some if one not in self._readings))
+        by_text = [[sentence.string for sentence in text.prose] for text in texts]
+        new = list(dict.fromkeys(sentence for row in by_text for sentence in row if sentence not in self._readings))
         with progress("Parsing sentences", len(new)) as advance:
             plain = (re.sub(r"\s", " ", sentence) for sentence in new)  # to spaCy, a no-break space is a word
             for sentence, parse in zip(new, english().pipe(plain, batch_size=256), strict=True):
                 self._readings[sentence] = self._read(sentence, parse)
                 advance(1)
-        return [[self._readings[sentence] for sentence in some] for some in by_text]
+        return [[self._readings[sentence] for sentence in row] for row in by_text]
 
 
 def parser_name() -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tellmore.lexicon import lexicon, words_of
+from tellmore.records import Text
 
 _ROOMS = frozenset(
     "room area space bedroom bathroom restroom washroom kitchen kitchenette office basement attic garage hallway hall "
@@ -34,9 +35,10 @@ class Phrase:
     lemma: str
     plural: bool
 
-    def placed(self, sentence: int, offset: int) -> "Phrase":
-        """A phrase of a lone sentence, as part of a text in which that sentence starts at `offset`."""
-        return replace(self, start=offset + self.start, end=offset + self.end, sentence=sentence)
+    def placed(self, text: Text, sentence: int) -> "Phrase":
+        """Turns offsets into one sentence of `text.prose` into offsets into the whole text, markup included."""
+        start, end = text.with_emphasis(*text.prose[sentence].span(self.start, self.end))
+        return replace(self, text=text.string[start:end], start=start, end=end, sentence=sentence)
 
 
 def attributes_of(phrase: Phrase) -> tuple[str, ...]:

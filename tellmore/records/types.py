@@ -42,7 +42,7 @@ class Text:
             return self.given_spans
         return tuple(self.with_emphasis(*sentence.span()) for sentence in self.prose)
 
-    @property
+    @cached_property
     def prose(self) -> list[Passage]:
         """Each sentence without its markup. Headings, labels and reasoning are no sentences."""
         if self.given_spans is None:
@@ -55,8 +55,10 @@ class Text:
         """Widens a span that holds one mark of a pair, as `a **red` does, to hold the other too."""
         for mark in "*_`":
             if mark in self.string[start:end]:
-                start = len(self.string[:start].rstrip(mark))
-                end = len(self.string) - len(self.string[end:].lstrip(mark))
+                while self.string.endswith(mark, 0, start):
+                    start -= 1
+                while self.string.startswith(mark, end):
+                    end += 1
         return start, end
 
     @property

@@ -1,0 +1,101 @@
+"""The parts of a sentence that do not say what the image shows: denials, guesses, purposes, comparisons and mood."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tellmore.grounding.words import Word
+
+Span = tuple[int, int]
+
+_DENIAL = r"not\b(?! only| far)|n['’]t\b|never|neither|nobody|no one|nothing|hard to|difficult to|unclear"
+_GUESS = (
+    r"if|whether|as though|imagin\w+|perhaps|maybe|possibly|probably|(?:un)?likely|presumably|potentially|typically"
+    r"|usually|often|suggest\w*|indicat(?:es?|ing|ive)|impl(?:y|ies|ying)|hint(?:s|ing)|typical (?:of|for)"
+    r"|dream(?:s|ing)? of|think(?:s|ing) (?:of|about)"
+)
+_PURPOSE = (
+    r"(?:perfect|ideal|great|good|suitable|suited|convenient|useful|used|designed|meant|intended|ready|prepared|enough"
+    r"|room|space|place|spot|area|storage|seating|wait(?:s|ing)?|look(?:s|ing)?|search(?:es|ing)?|hop(?:es?|ing)) for"
+    r"|for \w+ing|(?:about|ready|trying|tries|going|attempting|preparing|wants?|able) to(?! an? | the )|await\w*"
+)
+_EFFECTS = "add giv creat lend bring provid offer contribut enhanc convey emphasiz highlight showcas mak allow invit ensur"
+_MOOD = (
+    rf"(?<=, )(?:{'|'.join(_EFFECTS.split())})ing|which (?:makes?|gives?|allows?)"
+    r"|(?:adds?|creates?|lends?|provides?|offers?|contributes?|enhances?|conveys?|evok\w+|exud\w+|complement\w*)"
+    r"|(?:gives?|giving|makes?|making) (?:it|off|the (?:\w+ )?(?:room|space|scene|image))"
+)
+_MODAL = r"(?:could|might|may|would|should|will|must|can)(?: also)?(?! (?:also |clearly )?(?:see|be (?:seen|found|observed|spotted)))"
+_TO_THE_CLAUSE_END = re.compile(rf"(?:\b|(?=n['’]t))(?:{_DENIAL}|{_GUESS}|{_PURPOSE}|{_MOOD}|(?P<modal>{_MODAL}))\b")
+_TO_THE_PHRASE_END = re.compile(
+    r"\b(?:(?<!-)like(?= an? | the | that| those)|(?:looks?|looking|shaped|feels?|just|much) like|unlike|than|resembl\w+"
+    r"|remind\w* \w+ of|(?:similar|akin|compared) to|as \w+ as(?<!as well as)|(?:reminiscent|size|style|colou?r) of(?= an? )"
+    r"|reminiscent of|(?:touch|sense|feeling|hint|air|splash|pop|illusion|impression) of)\b"
+)
+_SEEMS = ("appear", "seem", "look", "happen", "close", "next")
+_CONTRASTS = (";", ")", "—", "–", "but", "while", "whereas", "although", "though")
+
+
+def unclaimed_spans(sentence: str, words: Sequence[Word]) -> list[Span]:
+    text = sentence.lower()
+    if text.rstrip().endswith("?"):
+        return [(0, len(text))]
+    spans = list(_infinitives(words))
+    for opener in _TO_THE_CLAUSE_END.finditer(text):
+        first = _word_at(words, opener.start())
+        if not opener["modal"]:
+            spans.append((opener.start(), _clause_end(words, _word_at(words, opener.end()))))
+        elif words[first].tag == "MD":  # not "a trash can"
+            spans.append((_imagined_subject(words, first), _clause_end(words, first + 1)))
+    for opener in _TO_THE_PHRASE_END.finditer(text):
+        spans.append((opener.start(), _phrase_end(words, _word_at(words, opener.end()))))
+    return spans
+
+
+def lies_in(spans: Sequence[Span], offset: int) -> bool:
+    return any(start <= offset < end for start, end in spans)
+
+
+def _word_at(words: Sequence[Word], offset: int) -> int:
+    return next((index for index, word in enumerate(words) if word.end > offset), len(words))
+
+
+def _infinitives(words: Sequence[Word]) -> Iterator[Span]:
+    """Purposes, as in "a place to read a book" and "he jumps to catch a ball"."""
+    for index in range(1, len(words) - 1):
+        if words[index].text == "to" and words[index + 1].tag == "VB" and words[index - 1].lemma not in _SEEMS:
+            yield words[index].start, _clause_end(words, index + 2)
+
+
+def _imagined_subject(words: Sequence[Word], modal: int) -> int:
+    """Where the guess begins: "a cat could sleep here" claims no cat, but "the cat could be asleep" claims one."""
+    start = modal
+    while start and words[start - 1].tag.startswith(("NN", "JJ", "DT", "CD")):
+        start -= 1
+    presupposed = words[start].text in ("the", "this", "these") or (start and words[start - 1].tag in ("IN", "PRP$"))
+    return words[modal if presupposed else start].start
+
+
+def _clause_end(words: Sequence[Word], first: int) -> int:
+    """A clause runs on over a list, and ends where another clause begins."""
+    for index in range(first, len(words)):
+        word = words[index]
+        if word.text in _CONTRASTS or (word.text in (",", "and") and _opens_a_clause(words, index)):
+            return word.start
+    return words[-1].end
+
+
+def _opens_a_clause(words: Sequence[Word], joint: int) -> bool:
+    end = next((index for index in range(joint + 1, len(words)) if words[index].text == ","), len(words))
+    following = words[joint + 1 : end]
+    if words[joint].text == "and":
+        return any(word.is_finite for word in following)
+    return bool(following) and (following[0].tag == "IN" or any(word.is_verb for word in following))
+
+
+def _phrase_end(words: Sequence[Word], first: int) -> int:
+    after_a_noun = False
+    for word in words[first:]:
+        if after_a_noun and (word.is_finite or word.tag in (",", ":", "CC", "IN")) and word.text not in ("of", "or"):
+            return word.start
+        after_a_noun = after_a_noun or word.tag.startswith("NN")
+    return words[-1].end
