@@ -91,6 +91,15 @@ Candidates = list[list[Completion]]  # those of each request of a batch
 
 
 @dataclass(frozen=True)
+class Question:
+    """A question about an image, and the one-word `answers` to weigh. They follow the words of `opening`."""
+
+    text: str
+    answers: tuple[str, ...] = ("yes", "no")
+    opening: str = ""
+
+
+@dataclass(frozen=True)
 class Strategy:
     """What a back end sees of a decoder. `settings` have the names of the arguments of `generate()`."""
 
@@ -163,8 +172,8 @@ class Backend(ABC):
         """Yields each run with its candidates, in any order. Override it if runs can share work."""
         return ((run, self.generate(requests, run)) for run in runs)
 
-    def judge(self, image: "str | Path | Picture", statements: Sequence[str]) -> list[float]:
-        """Gives the log-odds that each statement is true of the image. Needs `Capability.JUDGING`."""
+    def judge(self, picture: "Picture", questions: Sequence[Question]) -> list[list[float]]:
+        """Gives the log-probability of each answer to each question. Needs `Capability.JUDGING`."""
         raise InputError("this model cannot judge statements. Choose a chat model")
 
     def attention(self, pictures: Sequence["Picture"], texts: Sequence[str]) -> list[Any]:

@@ -3,24 +3,20 @@
 import inspect
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import LogitsProcessor
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from tellmore.backends.interface import Capability, ModelOptions, Request
-from tellmore.backends.judging import log_odds
+from tellmore.backends.interface import Capability, ModelOptions, Question, Request
+from tellmore.backends.judging import PackedJudge
 from tellmore.backends.local import LocalBackend
 from tellmore.backends.logits_processors import SentenceCount, TextStart
 from tellmore.backends.models import default_prompt
 from tellmore.features import Picture
 from tellmore.features.cache import Cache
-from tellmore.features.images import picture_at
-from tellmore.runtime.errors import InputError
 from tellmore.runtime.images import open_image
-from tellmore.runtime.storage import user_path
 
 _TOKENS_PER_SENTENCE = 40
 _PAPER_LIMIT = 100
@@ -50,7 +46,7 @@ class PretrainedBackend(LocalBackend):
         # Splitting makes up to 17 tiles of each image, which a CPU cannot afford.
         if model.device.type == "cpu" and getattr(processor.image_processor, "do_image_splitting", False):
             processor.image_processor.do_image_splitting = False
-        self._cache = None
+        self._judge, self._cache = PackedJudge(self), None
         if options.keep_encodings and model.device.type == "cpu":  # where the vision tower is most of a text's cost
             images = json.loads(processor.image_processor.to_json_string())
             self._cache = Cache("image-encodings", {"revision": revision, "dtype": str(model.dtype), "images": images})
@@ -72,12 +68,15 @@ class PretrainedBackend(LocalBackend):
         tokens = self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
         return self.tokenizer.decode(tokens[:max_tokens]), len(tokens) > max_tokens
 
-    def judge(self, image: str | Path | Picture, statements: Sequence[str]) -> list[float]:
-        if not self.can(Capability.JUDGING):
-            return super().judge(image, statements)
-        if isinstance(statements, str):
-            raise InputError(f"statements must be a list, not the string {statements!r}")
-        return log_odds(self, image if isinstance(image, Picture) else picture_at(user_path(image)), statements)
+    def judge(self, picture: Picture, questions: Sequence[Question]) -> list[list[float]]:
+        return (
+            self._judge.ask(picture, questions) if self.can(Capability.JUDGING) else super().judge(picture, questions)
+        )
+
+    def template_tokens(self, question: Question) -> list[int]:
+        """Gives the tokens of a question in the chat template, with a placeholder for the image."""
+        template = self._apply_template([None], [question.text], [question.opening], tokenize=False)[0]
+        return self.tokenizer.encode(template, add_special_tokens=False)
 
     @torch.no_grad()
     def encode(self, requests: Sequence[Request]) -> dict[str, Any]:
@@ -116,7 +115,9 @@ class PretrainedBackend(LocalBackend):
         images = [open_image(request.image) for request in requests]
         prompts = [self.prompt or "" if request.prompt is None else request.prompt for request in requests]
         if self.chats:
-            inputs = self._chat_inputs(images, prompts, [request.opening for request in requests])
+            options = {"return_dict": True, "return_tensors": "pt", "processor_kwargs": {"padding": True}}
+            openings = [request.opening for request in requests]
+            inputs = self._apply_template(images, prompts, openings, tokenize=True, **options)
         else:
             placeholder = str(getattr(self.processor, "image_token", None) or "")
             texts = [prompt if placeholder in prompt else placeholder + prompt for prompt in prompts]
@@ -124,21 +125,17 @@ class PretrainedBackend(LocalBackend):
             inputs = self.processor(images=images, **text_arguments, return_tensors="pt")
         return dict(inputs.to(self.model.device, dtype=self.model.dtype))
 
-    def _chat_inputs(self, images: Sequence[Any], prompts: Sequence[str], openings: Sequence[str]) -> Any:
+    def _apply_template(
+        self, images: Sequence[Any], prompts: Sequence[str], openings: Sequence[str], **options: Any
+    ) -> Any:
         """All or none of a batch's answers have an opening."""
         chats = []
         for image, prompt, opening in zip(images, prompts, openings, strict=True):
             question = [{"type": "image", "image": image}, {"type": "text", "text": self._escape(prompt)}]
-            answer = [{"role": "assistant", "content": [{"type": "text", "text": opening}]}]
+            answer = [{"role": "assistant", "content": [{"type": "text", "text": self._escape(opening)}]}]
             chats.append([{"role": "user", "content": question}, *(answer if opening else ())])
         return self.processor.apply_chat_template(
-            chats,
-            add_generation_prompt=not openings[0],
-            continue_final_message=bool(openings[0]),
-            tokenize=True,
-            return_dict=True,
-            return_tensors="pt",
-            processor_kwargs={"padding": True},
+            chats, add_generation_prompt=not openings[0], continue_final_message=bool(openings[0]), **options
         )
 
     def _escape(self, text: str) -> str:

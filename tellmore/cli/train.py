@@ -16,7 +16,9 @@ def train(
         typer.Option(metavar="NAME|FILE", help="A shipped recipe, such as relation-transformer-small, or a YAML file."),
     ],
     data: options.Data,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for best/, last/, training.json and curves.png.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for best/, last/, training.json and curves.png.")
+    ],
     overrides: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the recipe, as in epochs=5.")
     ] = None,

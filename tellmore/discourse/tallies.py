@@ -32,7 +32,7 @@ def grounding(text: LinkedText) -> dict[str, Tally]:
         "grounding_rate": (counts[LINKED], len(text.links)),
         "hallucination_rate": (counts[UNSUPPORTED], counts[LINKED] + counts[UNSUPPORTED]),
         "hallucinating_texts": (counts[UNSUPPORTED] > 0, 1),
-        "object_recall": (len(named), len(present)),
+        "object_recall": (len(named), len(present)) if text.complete else (0, 0),
         "relation_accuracy": (sum(judged), len(judged)),
     }
 

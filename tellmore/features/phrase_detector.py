@@ -1,19 +1,19 @@
 """An open-vocabulary detector that encodes each image once, and can then be asked for any phrase."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torchvision.ops import box_convert
+from torchvision.ops import box_convert, nms
 from transformers import AutoConfig, AutoModelForZeroShotObjectDetection, AutoProcessor
 
 from modeling_relation_transformer.completeness import load_complete
 from tellmore.features.cache import Cache
 from tellmore.features.filling import fill
 from tellmore.features.images import Picture
+from tellmore.records import Box
 from tellmore.runtime.devices import find_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.images import open_image
@@ -23,28 +23,27 @@ from tellmore.runtime.storage import digest, name_to_load
 DEFAULT_PHRASE_DETECTOR = "google/owlvit-base-patch32"
 _FAMILIES = ("owlvit", "owlv2")
 _PHRASES_A_BATCH = 64
-_PHRASES_IN_MEMORY = 20_000
+_PHRASES_IN_MEMORY = 5_000
+_MOST_BOXES = 13
+_OVERLAP = 0.3  # of two boxes that overlap more, only the better one is kept
 
 
-@dataclass(frozen=True)
-class Proposals:
-    """One box for each patch of an image, and what it takes to score the box against a phrase."""
+class Sighting(NamedTuple):
+    """A box that may show a phrase. `patch` numbers the image's boxes, whatever the phrase."""
 
-    boxes: np.ndarray  # [patches, 4], as x1, y1, x2, y2 in 0..1
-    shift: np.ndarray  # [patches]
-    scale: np.ndarray  # [patches]
-    embeddings: np.ndarray  # [patches, D], of length 1
+    score: float
+    box: Box
+    patch: int
 
-    def scores(self, phrase: np.ndarray) -> np.ndarray:
-        """[patches]: the detector's probability that each box shows the phrase with this embedding."""
-        return 1 / (1 + np.exp(-(self.embeddings @ phrase + self.shift) * self.scale))
+
+Search = Callable[..., list[Sighting]]
 
 
 class PhraseDetector:
     """OWL-ViT or OWLv2. Their image and text towers are independent, so the output of each is cached on its own."""
 
-    def __init__(self, name: str = DEFAULT_PHRASE_DETECTOR) -> None:
-        self.name, self._device = name_to_load(name), find_device()
+    def __init__(self, name: str | None = None) -> None:
+        self.name, self._device = name_to_load(name or DEFAULT_PHRASE_DETECTOR), find_device()
         with loading(self.name, "object detector"):
             self._family = AutoConfig.from_pretrained(self.name, trust_remote_code=False).model_type
         if self._family not in _FAMILIES:
@@ -57,7 +56,7 @@ class PhraseDetector:
         self.embedding = lru_cache(_PHRASES_IN_MEMORY)(self._embedding)
 
     def encode(self, pictures: Sequence[Picture]) -> None:
-        """Puts the proposals of the pictures into the cache. Processes under a launcher share them out."""
+        """Puts the boxes of the pictures into the cache. Processes under a launcher share them out."""
         paths = {picture.digest: picture.path for picture in pictures}
 
         def store(keys: Sequence[str], images: list[Any]) -> None:
@@ -65,13 +64,32 @@ class PhraseDetector:
                 self._images.write_array(key, self._encode(image))
 
         read = lambda key: open_image(paths[key])  # noqa: E731
-        fill("Finding boxes", self._images.folder, list(paths), size=1, has=self._images.has_array, read=read, store=store)
+        fill(
+            "Finding boxes",
+            self._images.folder,
+            list(paths),
+            size=1,
+            has=self._images.has_array,
+            read=read,
+            store=store,
+        )
 
-    def proposals(self, picture: Picture) -> Proposals:
+    def search(self, picture: Picture) -> Search:
+        """Gives a function from wordings of a phrase to its best boxes, by the geometric mean of their scores."""
         if not self._images.has_array(picture.digest):
             self._images.write_array(picture.digest, self._encode(open_image(picture.path)))
-        table = self._images.require_array(picture.digest).astype(np.float32)
-        return Proposals(table[:, :4], table[:, 4], table[:, 5], table[:, 6:])
+        table = torch.tensor(self._images.require_array(picture.digest), dtype=torch.float32)
+        boxes, shift, scale, embeddings = table[:, :4], table[:, 4:5], table[:, 5:6], table[:, 6:]
+
+        @cache
+        def search(*wordings: str) -> list[Sighting]:
+            phrases = torch.from_numpy(np.stack([self.embedding(wording) for wording in wordings], 1))  # [D, wordings]
+            scores = torch.nn.functional.logsigmoid((embeddings @ phrases + shift) * scale).mean(1).exp()
+            best = scores.argsort(descending=True)[: 4 * _MOST_BOXES]
+            kept = best[nms(boxes[best], scores[best], _OVERLAP)][:_MOST_BOXES].tolist()
+            return [Sighting(scores[patch].item(), _rounded(boxes[patch]), patch) for patch in kept]
+
+        return search
 
     @torch.inference_mode()
     def embed(self, phrases: Iterable[str]) -> None:
@@ -103,7 +121,7 @@ class PhraseDetector:
 
     @torch.inference_mode()
     def _encode(self, image: Any) -> np.ndarray:
-        """[patches, 4 + 2 + D]: the fields of `Proposals` side by side."""
+        """[patches, 4 + 2 + D]: each patch's box, the shift and scale of its logits, and its embedding."""
         pixels = self._processor.image_processor(images=image, return_tensors="pt")["pixel_values"]
         grid = self._model.image_embedder(pixels.to(self._device))[0]  # [1, H, W, D]
         patches, head = grid.flatten(1, 2), self._model.class_head
@@ -113,3 +131,8 @@ class PhraseDetector:
         shift, scale = head.logit_shift(patches[0]), head.elu(head.logit_scale(patches[0])) + 1
         embeddings = torch.nn.functional.normalize(head.dense0(patches[0]))
         return torch.cat([boxes.clamp(0, 1), shift, scale, embeddings], 1).half().cpu().numpy()
+
+
+def _rounded(box: torch.Tensor) -> Box:
+    x1, y1, x2, y2 = (round(value, 4) for value in box.tolist())
+    return x1, y1, x2, y2

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from tellmore.grounding import boxes
 from tellmore.grounding.entities import Entity
 from tellmore.grounding.matching import ALIKE
-from tellmore.lexicon import Kind, colours_in, words_of
+from tellmore.lexicon import colours_in, words_of
 from tellmore.records import Box, ImageObject
 
 # The gains of the assignment. Prominence lies in 0..1, so each of these overrules it.
@@ -32,13 +32,14 @@ _PLACES: dict[str, Callable[[Box], float]] = {
 
 
 def choose(
-    entities: Sequence[Entity], objects: Mapping[int, ImageObject], fit: Callable[[tuple[Kind, ...], str], int]
+    fits: Mapping[Entity, Mapping[int, float]], objects: Mapping[int, ImageObject]
 ) -> dict[Entity, tuple[int, ...]]:
-    """`entities` are in the order of their first mention, and `fit` says how well a kind fits a label."""
-    fits = {
-        entity: {index: value for index, item in objects.items() if (value := fit(entity.senses, item.label))}
-        for entity in entities
-    }
+    """Gives each entity its objects.
+
+    `fits` has the entities in the order of their first mention, and for each how well the objects that it could name
+    fit it. A plural without a number takes the best of them, and those that fit better than `ALIKE`.
+    """
+    entities = list(fits)
     chooser = _Chooser(objects, fits)
     chosen = chooser.share_out(
         [entity for entity in entities if entity.group is None and not entity.parts], set(objects)
@@ -63,7 +64,7 @@ def choose(
 
 
 class _Chooser:
-    def __init__(self, objects: Mapping[int, ImageObject], fits: Mapping[Entity, Mapping[int, int]]) -> None:
+    def __init__(self, objects: Mapping[int, ImageObject], fits: Mapping[Entity, Mapping[int, float]]) -> None:
         self.objects, self.fits = objects, fits
 
     def share_out(self, entities: Sequence[Entity], free: set[int]) -> dict[Entity, list[int]]:

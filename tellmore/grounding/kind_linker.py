@@ -11,9 +11,10 @@
    `choosing`.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from tellmore.grounding.choosing import choose
+from tellmore.grounding.entities import Entity
 from tellmore.grounding.links import MIN_SCORE, LinkedText
 from tellmore.grounding.matching import MIN_COSINE, Matcher
 from tellmore.grounding.mentions import read_sentence
@@ -60,6 +61,9 @@ class KindLinker:
         linked = []
         for text, found in rows:
             present = {index: item for index, item in enumerate(found or ()) if item.score >= min_score}
-            chosen = choose(list(text.first_mentions), present, self._matcher.fit)
+            chosen = choose({entity: self._fits(entity, present) for entity in text.first_mentions}, present)
             linked.append(text.linked(chosen, found, lambda entity: known.knows(entity.senses), min_score))
         return linked
+
+    def _fits(self, entity: Entity, objects: Mapping[int, ImageObject]) -> dict[int, int]:
+        return {index: fit for index, item in objects.items() if (fit := self._matcher.fit(entity.senses, item.label))}

@@ -21,5 +21,8 @@ class LinkerEntry:
 LINKERS = {
     "kinds": LinkerEntry("tellmore.grounding.kind_linker:KindLinker", "by the head noun's kind", ("objects",)),
     "paper": LinkerEntry("tellmore.grounding.paper_linker:PaperLinker", "by embedding similarity", ("objects",)),
+    "open": LinkerEntry(
+        "tellmore.grounding.open_linker:OpenLinker", "by searching the image for each phrase", ("image",)
+    ),
 }
 DEFAULT_LINKER = "kinds"

@@ -53,7 +53,8 @@ class LinkedText:
     """A text with a link for each noun phrase. `objects` is None where nothing is known about the image.
 
     `pronouns` are those that stand for one of the phrases. `set_aside` are the phrases that name no object, or deny
-    one. An object below `min_score` counts as absent.
+    one. An object below `min_score` counts as absent. `complete` is false if `objects` are only those that some text
+    asked for, so that they say nothing of what a text leaves out.
     """
 
     text: Text
@@ -62,6 +63,7 @@ class LinkedText:
     pronouns: tuple[Link, ...] = ()
     set_aside: tuple[Phrase, ...] = ()
     min_score: float = MIN_SCORE
+    complete: bool = True
 
     @cached_property
     def mentions(self) -> tuple[Link, ...]:
@@ -74,7 +76,9 @@ class LinkedText:
         judged, objects = [], self.objects or ()
         for position, (start, end) in enumerate(self.text.spans):
             links = [link for link in self.mentions if link.phrase.sentence == position]
-            for said in statements(self.text.string[start:end].replace("*", " "), [link.phrase for link in links], start):
+            for said in statements(
+                self.text.string[start:end].replace("*", " "), [link.phrase for link in links], start
+            ):
                 pairs = [(a, b) for a in links[said.subject].objects for b in links[said.landmark].objects if a != b]
                 verdicts = [boxes.holds(said.relation, objects[a].box, objects[b].box) for a, b in pairs]
                 judged.append((said.relation, any(verdicts) if verdicts else None))

@@ -29,7 +29,9 @@ _CARRY_PICTURES = frozenset("laptop phone tablet billboard logo illustration ref
 _YOUNG = ("baby", "child", "kid", "mother")
 _PRINTED = ("artwork", "bedding", "pillow", "curtain", "rug", "towel", "wall", "clothing")
 
-_ABSTRACT = re.compile(r".{3}(ness|ity|[ts]ion|(?<!pave)(?<!ce)(?<!nu)(?<!tru)(?<!rna)(?<!gar)ment|[ae]nc[ey]|ism|ship|hood|ogy)$")
+_ABSTRACT = re.compile(
+    r".{3}(ness|ity|[ts]ion|(?<!pave)(?<!ce)(?<!nu)(?<!tru)(?<!rna)(?<!gar)ment|[ae]nc[ey]|ism|ship|hood|ogy)$"
+)
 
 # What stands just before a phrase, or just after it.
 _REACH = 40
@@ -42,7 +44,9 @@ _SHOWS = re.compile(r" ((contain|show|depict|display|capture|feature)(s|ing)|(is
 _OF_A_PICTURE = re.compile(
     r"of|(, ?)?((that|which|is|are) )*(show|depict|display|portray|illustrat|featur|play)(s|es?|ing)?"
 )
-_DECORATED = re.compile(r"((that|which|is|are) )*((featur|depict|show)(s|es?|ing)?|(printed|decorated|embroidered) with)")
+_DECORATED = re.compile(
+    r"((that|which|is|are) )*((featur|depict|show)(s|es?|ing)?|(printed|decorated|embroidered) with)"
+)
 _GOES_ON_SHOWING = re.compile(r"and|with|(?!hang|sitt|rest|lean)\w+ing( \w+)?")
 _OWN_VERB = re.compile(r" (is|are|sits?|stands?|lies?|hangs?|rests?)\b")
 _PLACED = re.compile(r" (on|above|over|hanging|hangs)\b")

@@ -29,6 +29,10 @@ class Sentences(Generic[Reading]):
                 advance(1)
         return [[self._readings[sentence] for sentence in row] for row in by_text]
 
+    def forget(self) -> None:
+        """Frees the readings that were kept."""
+        self._readings.clear()
+
 
 def parser_name() -> str:
     meta = english().meta

@@ -18,17 +18,21 @@ _PURPOSE = (
     r"|room|space|place|spot|area|storage|seating|wait(?:s|ing)?|look(?:s|ing)?|search(?:es|ing)?|hop(?:es?|ing)) for"
     r"|for \w+ing|(?:about|ready|trying|tries|going|attempting|preparing|wants?|able) to(?! an? | the )|await\w*"
 )
-_EFFECTS = "add giv creat lend bring provid offer contribut enhanc convey emphasiz highlight showcas mak allow invit ensur"
+_EFFECTS = "add|giv|creat|lend|bring|provid|offer|contribut|enhanc|convey|emphasiz|highlight|showcas|mak|allow|invit"
 _MOOD = (
-    rf"(?<=, )(?:{'|'.join(_EFFECTS.split())})ing|which (?:makes?|gives?|allows?)"
+    rf"(?<=, )(?:{_EFFECTS}|ensur)ing|which (?:makes?|gives?|allows?)"
     r"|(?:adds?|creates?|lends?|provides?|offers?|contributes?|enhances?|conveys?|evok\w+|exud\w+|complement\w*)"
     r"|(?:gives?|giving|makes?|making) (?:it|off|the (?:\w+ )?(?:room|space|scene|image))"
 )
-_MODAL = r"(?:could|might|may|would|should|will|must|can)(?: also)?(?! (?:also |clearly )?(?:see|be (?:seen|found|observed|spotted)))"
+_MODAL = (
+    r"(?:could|might|may|would|should|will|must|can)(?: also)?"
+    r"(?! (?:also |clearly )?(?:see|be (?:seen|found|observed|spotted)))"
+)
 _TO_THE_CLAUSE_END = re.compile(rf"(?:\b|(?=n['’]t))(?:{_DENIAL}|{_GUESS}|{_PURPOSE}|{_MOOD}|(?P<modal>{_MODAL}))\b")
 _TO_THE_PHRASE_END = re.compile(
-    r"\b(?:(?<!-)like(?= an? | the | that| those)|(?:looks?|looking|shaped|feels?|just|much) like|unlike|than|resembl\w+"
-    r"|remind\w* \w+ of|(?:similar|akin|compared) to|as \w+ as(?<!as well as)|(?:reminiscent|size|style|colou?r) of(?= an? )"
+    r"\b(?:(?<!-)like(?= an? | the | that| those)|(?:looks?|looking|shaped|feels?|just|much) like|unlike|than"
+    r"|resembl\w+|remind\w* \w+ of|(?:similar|akin|compared) to|as \w+ as(?<!as well as)"
+    r"|(?:size|style|colou?r) of(?= an? )"
     r"|reminiscent of|(?:touch|sense|feeling|hint|air|splash|pop|illusion|impression) of)\b"
 )
 _SEEMS = ("appear", "seem", "look", "happen", "close", "next")

@@ -25,6 +25,8 @@ class Word(NamedTuple):
 
 def words_in(parse: Any) -> tuple[Word, ...]:
     return tuple(
-        Word(token.lower_, token.idx, token.idx + len(token), token.tag_, token.lemma_.lower(), token.dep_, token.head.i)
+        Word(
+            token.lower_, token.idx, token.idx + len(token), token.tag_, token.lemma_.lower(), token.dep_, token.head.i
+        )
         for token in parse
     )

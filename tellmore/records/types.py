@@ -47,9 +47,7 @@ class Text:
         """Each sentence without its markup. Headings, labels and reasoning are no sentences."""
         if self.given_spans is None:
             return read_answer(self.string).sentences()
-        return [
-            _joined(read_answer(self.string[start:end]).sentences(), start) for start, end in self.given_spans
-        ]
+        return [_joined(read_answer(self.string[start:end]).sentences(), start) for start, end in self.given_spans]
 
     def with_emphasis(self, start: int, end: int) -> tuple[int, int]:
         """Widens a span that holds one mark of a pair, as `a **red` does, to hold the other too."""

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 from pycocoevalcap.cider.cider import Cider
-from tellmore.backends.logits_processors import SeededDraw
 
+from tellmore.backends.logits_processors import SeededDraw
 from tellmore.training import train
 from tellmore.training.objectives import Reward, SelfCritical
 from tests.training.runs import assert_same_weights, stop_before, weights
