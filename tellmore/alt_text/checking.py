@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from tellmore.alt_text.findings import MARK_PATTERN, AltTextReport, Finding, Problem
 from tellmore.pages import Page, PageFile, PageImage, faults, find_pages, read_pages
@@ -40,8 +41,10 @@ def check_alt_text(
         unreviewed: Also report drafts that still carry their mark.
         root: The site's folder. Links to pages outside it are not followed.
     """
-    files = find_pages(pages, root, strict=True)
-    return check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=False)[0]
+    unread: list[Path] = []
+    files = find_pages(pages, root, strict=True, unread=unread)
+    report, _ = check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=False)
+    return replace(report, unread=tuple(unread))
 
 
 def check_pages(

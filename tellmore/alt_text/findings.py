@@ -101,6 +101,7 @@ class AltTextReport:
     model: str | None = None
     review: Path | None = None
     patched: tuple[Path, ...] = ()
+    unread: tuple[Path, ...] = ()  # files of other kinds that may show images
 
     @property
     def drafts(self) -> int:
@@ -114,6 +115,7 @@ class AltTextReport:
             "decorative": self.decorative,
             "unreviewed": self.unreviewed,
             "skipped": list(self.skipped),
+            "unread": [str(path) for path in self.unread],
             "model": self.model,
             "review": self.review and str(self.review),
             "patched": [str(path) for path in self.patched],
@@ -128,6 +130,8 @@ class AltTextReport:
             parts.append(f"{counted(self.decorative, 'decorative image')} left alone")
         if self.unreviewed:
             parts.append(f"{counted(self.unreviewed, 'earlier draft')} still to be reviewed")
+        if self.unread:
+            parts.append(f"{counted(len(self.unread), 'file')} of other kinds not read")
         return "; ".join(parts)
 
     def summary(self) -> str:

@@ -93,12 +93,12 @@ class PackedJudge:
         return [scores[self._tokens_of(word)].logsumexp(0).item() for word in question.answers]
 
     def _tokens_of(self, word: str) -> list[int]:
-        """Gives the tokens that spell a whole word, with or without a capital and a leading space."""
+        """Gives the tokens that spell a word, with or without a capital and a space, or else its first token."""
         if word not in self._spellings:
             tokenizer = self._backend.tokenizer
             forms = [space + form for form in (word, word.capitalize()) for space in ("", " ")]
             encoded = tokenizer(forms, add_special_tokens=False)["input_ids"]
-            whole = {ids[0] for ids in encoded if len(ids) == 1} - {tokenizer.unk_token_id}
+            whole = ({ids[0] for ids in encoded if len(ids) == 1} or {encoded[1][0]}) - {tokenizer.unk_token_id}
             if not whole:
                 raise InputError(f"{tokenizer.name_or_path} cannot be a judge, since it has no token for {word!r}")
             self._spellings[word] = sorted(whole)

@@ -28,10 +28,13 @@ KIND_OF_FORM = {
 _TOO_VAGUE = frozenset("thing things object objects item items stuff something surface surfaces".split())
 _ANY_SCENE = frozenset("room area space place location setting environment interior home outside inside nook".split())
 _TIMES = frozenset("night daytime sunset dusk winter summer autumn".split())
-_OF_MOOD = frozenset("atmosphere ambiance ambience mood feel feeling vibe impression overall composition i you".split())
+_OF_MOOD = frozenset(
+    "atmosphere ambiance ambience mood feel feeling vibe impression overall composition i you enjoy appear seem capture "
+    "occupy position situate addition item object some".split()
+)
 _NUMBER = re.compile(rf"(?i)\b(?:{'|'.join(NUMBERS[1:])}|\d\d?|pair|trio)\b(?!-)")
 _AT_LEAST = re.compile(r"(?i)\b(at least|more than|over|about|around|approximately|up to|or) +$|^ or\b")
-_LONGEST_STATEMENT = 60  # words
+_LONGEST_STATEMENT = 16  # words
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,7 @@ class _SentenceClaims:
             rough = _AT_LEAST.search(sentence[: number.start()]) or _AT_LEAST.match(sentence[number.end() :])
             if not rough and not (number[0].lower() == "pair" and not (entity.is_a("person") or entity.is_a("animal"))):
                 yield replace(_count(thing, NUMBERS[(mention.count or 0) - 1]), focus=number.span())
-        elif is_new and entity.further and mention.role is Role.THING:
+        elif is_new and entity.further and mention.role is Role.THING and not thing.plural:
             one = thing.query.removeprefix("an ").removeprefix("a ")
             said, asked = f"There is more than one {one}.", f"Is there more than one {one} in the image?"
             yield Claim("attribute", said, asked, focus=(phrase.start, thing.name_span[1]), things=(thing,))
@@ -167,7 +170,7 @@ def _scenes(reading: Reading) -> Iterator[Claim]:
             thing, span = named_by(reading, mention), (mention.phrase.start, mention.phrase.end)
             if thing.name in _TIMES:
                 yield Claim("scene", f"It is {thing.name}.", f"Is it {thing.name} in the image?", span, thing.name_span)
-            elif thing.name not in _ANY_SCENE and mention.is_a("room"):
+            elif thing.query.split(maxsplit=1)[-1] not in _ANY_SCENE and mention.is_a("room"):
                 place = thing.indefinite()
                 yield Claim(
                     "scene", f"The image shows {place}.", f"Does the image show {place}?", span, thing.name_span
@@ -176,7 +179,7 @@ def _scenes(reading: Reading) -> Iterator[Claim]:
 
 def _whole(reading: Reading) -> list[Claim]:
     """A plain statement in which no single claim was found, such as "It is raining", is one claim about the scene."""
-    words = {word.text for word in reading.words}
+    words = {form for word in reading.words for form in (word.text, word.lemma)}
     hedged = reading.unclaimed or not all(one.claimed for one in (*reading.mentions, *reading.set_aside))
     has_content = any(
         word.tag.startswith(("NN", "JJ", "VBG", "VBN", "RB")) and word.text.isalpha() for word in reading.words

@@ -26,8 +26,8 @@ class Entity:
 
     `group` is the plural that it is one of. `may_be` are earlier entities that it is the same as, if the image has no
     further object for it. `parts` are those that "they" stands for. `relations` are each a relation, another
-    entity, and whether this one is the subject. It is `further` if it was introduced as "another", `shown` if it is in a
-    picture or on a screen, and `claimed` if the text says that it is really there.
+    entity, and whether this one is the subject. It is `further` if it was introduced as "another", `shown` if it is
+    in a picture or on a screen, and `claimed` if the text says that it is really there.
     """
 
     senses: tuple[Kind, ...]

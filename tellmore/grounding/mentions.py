@@ -40,7 +40,10 @@ _LIKENESS = re.compile(r"\b(shaped like|(shape|pattern|design|motif|silhouette)s
 _ROOM_FOR = re.compile(r"\b(for|seats?|fits?|sleeps|accommodates?|where) $")
 _PREDICATE = re.compile(r"(?<!there)(?<!this) (is|are|painted) $")
 _HABIT = re.compile(r" (\w+ ){1,2}here\b")
-_SHOWS = re.compile(r" ((contain|show|depict|display|capture|feature)(s|ing)|(is|was) (taken|an?|in black|blurry))\b")
+_SHOWS = re.compile(
+    r" (also )?((contain|show|depict|display|capture|feature|showcase|portray|present|include)(s|ing)"
+    r"|(is|was) (taken|an?|of|in black|blurry))\b"
+)
 _OF_A_PICTURE = re.compile(
     r"of|(, ?)?((that|which|is|are) )*(show|depict|display|portray|illustrat|featur|play)(s|es?|ing)?"
 )
@@ -140,10 +143,11 @@ def _side_by_side(sentence: str, first: Mention, second: Mention) -> tuple[Menti
 
 
 def _is_depicted(first: Mention, between: str, second: Mention, after: str) -> bool:
-    if first.is_a("artwork") or _is_a_display(first) or first.phrase.lemma in _CARRY_PICTURES:
-        shows = first.role is not Role.ASIDE and _OF_A_PICTURE.fullmatch(between)
-        if shows or between.startswith("is of"):
-            return True
+    if first.role is Role.ASIDE:  # the image itself
+        return False
+    carries = first.is_a("artwork") or _is_a_display(first) or first.phrase.lemma in _CARRY_PICTURES
+    if carries and (_OF_A_PICTURE.fullmatch(between) or between.startswith("is of")):
+        return True
     printed = any(first.is_a(name) for name in _PRINTED)
     if printed and _DECORATED.fullmatch(between) and (_is_lifelike(second) or second.is_a("flower")):
         return True

@@ -20,7 +20,9 @@ _NO_ATTRIBUTES = frozenset(
     "a an the this that these those his her its their my our your s each every both all some any several many few more "
     "another other and or very one two three four five six seven eight nine ten eleven twelve".split()
 )
-_BEFORE_THE_PICTURE_ITSELF = re.compile(r"((this|it|here)( is|'s|s) )?")
+_BEFORE_THE_PICTURE_ITSELF = re.compile(
+    r"((this|it|here|th(e|is) (image|picture|photo))( is|'s|s| shows| features| captures) )?"
+)
 _AFTER_A_PICTURE_ON_A_WALL = re.compile(r" (is )?(hang|hung|above|over|on (the|a) (\w+ )?wall)")
 
 
@@ -76,5 +78,5 @@ def is_the_image_itself(phrase: Any, head: str) -> bool:
     before, after = sentence[: phrase.start_char], sentence[phrase.end_char :]
     if _AFTER_A_PICTURE_ON_A_WALL.match(after):
         return False
-    opens = _BEFORE_THE_PICTURE_ITSELF.fullmatch(before) and after.startswith(" of ")
+    opens = _BEFORE_THE_PICTURE_ITSELF.fullmatch(before) and re.match(r" (of|shows|showing|featuring|captures) ", after)
     return phrase[0].lower_ in ("the", "this") or bool(opens) or head in ("scene", "shot", "view")

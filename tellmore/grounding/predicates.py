@@ -19,19 +19,16 @@ _PREPOSITION = re.compile(
     r"|along|through|towards?|up|down|off|at|from) +$"
 )
 _SIDE = re.compile(
-    r"\b(?:on|to|at|in|towards?) the (?:(?:far|very|upper|lower|top|bottom|back|front) )*(left|right)\b"
-    r"(?:[ -]hand)?(?: side| corner)?(?: of the (?:image|picture|photo|frame|scene|room))?(?![ -]\w*(?:of|hand|side)\b)"
+    r"\b(?:on|(?<!closer )to|at|in|towards?) the (?:(?:far|very|upper|lower|top|bottom|back|front) )*(left|right)\b"
+    r"(?:[ -]hand)?(?: side| corner)?(?: of the (?:image|picture|photo|frame|scene|room))?(?![ -](?:of|hand|side)\b)"
 )
-_MADE_OF = re.compile(
-    r"\bmade (?:out )?(?:of|from) ((?:\w+ ){0,2}?(?:{}))\b".replace("{}", "|".join(sorted(MATERIALS)))
-)
-_DRESSED = re.compile(
-    r",? (?:is |are )?(?:dressed |all )?(?:in|wearing|wears?) (?:all )?((?:\w+ )??(\w+))(?! and \w+ \w)"
-)
+_MADE_OF = re.compile(rf"\bmade (?:out )?(?:of|from) ((?:\w+ )*?(?:{'|'.join(sorted(MATERIALS))}))\b")
+_DRESSED = re.compile(r",? (?:is |are )?(?:dressed |all )?(?:in|wearing|wears?) (?:all )?((?:light |dark )?(\w+))")
 _COPULAS = frozenset("be appear seem look remain".split())
 _SAYS_NOTHING = _COPULAS | frozenset(
     "have do show feature contain include depict capture display see view find notice observe spot present portray "
-    "picture photograph take make get go come seem add create give provide offer serve enjoy engage consist complete "
+    "showcase highlight draw read say mark share experience spend gather face overlook lead extend rise grow glow "
+    "picture photograph take make get go come add create give provide offer serve enjoy engage consist complete "
     "dominate occupy accompany match focus use locate situate position place set arrange put keep dress belong "
     "illuminate let help begin start continue try prepare surround fill equip furnish adorn decorate frame flank".split()
 )
@@ -110,7 +107,8 @@ class _Sentence:
             if not said or (said[0].strip() == "in" and self.mentions[target].is_a("clothing")):
                 continue
             before = self._word_at(said.start()) - 1
-            subject = self._subject(before) if before >= 0 and self._is_main_verb(before) else None
+            acts = before >= 0 and (self._is_main_verb(before) or self.words[before].lemma == "look")
+            subject = self._subject(before) if acts else None
             verb = self._participle(before) if subject is not None and self._is_alive(subject) else ""
             if subject is None:
                 subject = host(self.text, self.phrases, said.start(), phrase.end)
@@ -133,7 +131,7 @@ class _Sentence:
             quality = word.tag.startswith("JJ") or colours_in(word.text) or word.text in MATERIALS
             ends = word.text in EMPTY and not filler and word.tag.startswith("JJ")  # "next", "close"
             if self.owners[index] is not None or ends or not (state or filler or quality):
-                opens_a_phrase = self.owners[index] is None and word.tag.startswith("NN") and word.lemma != "color"
+                opens_a_phrase = self.owners[index] is None and word.tag.startswith("NN") and word.lemma[:4] != "colo"
                 return first if opens_a_phrase else index
         return len(self.words)
 

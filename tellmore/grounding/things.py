@@ -41,9 +41,10 @@ class Thing:
     def query(self) -> str:
         """What to ask a detector for, which finds one thing at a time."""
         *first, head = self.name.split()
-        entry = lexicon().look_up([head]) if self.plural else None
-        one = (entry.name if entry else stem(head)) if self.plural else head
-        return Thing(" ".join([*first, one]), False).indefinite()
+        entry = lexicon().look_up([head])
+        if not self.plural or (entry and not entry.plural):
+            return self.indefinite()
+        return Thing(" ".join([*first, entry.name if entry else stem(head)]), False).indefinite()
 
     def indefinite(self, *modifiers: str) -> str:
         """As in "a red towel", "red towels" and "grass"."""
@@ -73,6 +74,7 @@ def named_by(reading: Reading, mention: Mention, entity: Entity | None = None) -
         first -= 1
     described = descriptions(words[:first])
     name, plural = " ".join(word.text for word in words[first:]), phrase.plural
+    plural = plural or (words[-1].tag == "NNS" and name.endswith("s"))  # "sunglasses"
     if entity is not None and mention.role in (Role.PRONOUN, Role.SUBSTITUTE):
         name, plural = entity.senses[0].name, False
     modifiers, spans = (tuple(word.text for word in described), tuple((word.start, word.end) for word in described))
@@ -93,7 +95,9 @@ def descriptions(words: Sequence[Word]) -> list[Word]:
 def _describes(word: Word) -> bool:
     if word.text in EMPTY or word.text in MOODS or word.text in NUMBERS or word.text.startswith("well-"):
         return False
-    if word.text in ("colored", "coloured", "painted", "sized") or not re.search(r"[^\W\d]", word.text):
+    if word.text in ("colored", "coloured", "painted", "sized", "shirted", "haired") or not re.search(
+        r"[^\W\d]", word.text
+    ):
         return False
     return (
         bool(colours_in(word.text)) or word.text in MATERIALS or word.tag.startswith(("JJ", "NN", "VBN", "VBG", "VBD"))
@@ -103,7 +107,7 @@ def _describes(word: Word) -> bool:
 def _is_part_of_the_name(word: Word) -> bool:
     is_noun = word.tag.startswith("NN") and "-" not in word.text and _describes(word)
     is_quality = bool(colours_in(word.text)) or word.text in MATERIALS or word.text in SHADES
-    return word.text in _PART_OF_THE_NAME or (is_noun and not is_quality and lexicon().look_up([word.text]) is not None)
+    return word.text in _PART_OF_THE_NAME or (is_noun and not is_quality)
 
 
 def _hyphenated(words: Sequence[Word]) -> list[Word]:

@@ -36,6 +36,8 @@ _TO_THE_PHRASE_END = re.compile(
     r"|reminiscent of|(?:touch|sense|feeling|hint|air|splash|pop|illusion|impression) of)\b"
 )
 _SEEMS = ("appear", "seem", "look", "happen", "close", "next")
+_MOVES = "jump leap run reach dive bend lean stretch swing kneel crouch race stop climb swim lunge walk".split()
+_QUOTED = re.compile(r'(?<=\s)["“][^"“”]+["”]')  # the words on a sign
 _CONTRASTS = (";", ")", "—", "–", "but", "while", "whereas", "although", "though")
 
 
@@ -43,7 +45,7 @@ def unclaimed_spans(sentence: str, words: Sequence[Word]) -> list[Span]:
     text = sentence.lower()
     if text.rstrip().endswith("?"):
         return [(0, len(text))]
-    spans = list(_infinitives(words))
+    spans = [*_infinitives(words), *(quote.span() for quote in _QUOTED.finditer(text))]
     for opener in _TO_THE_CLAUSE_END.finditer(text):
         first = _word_at(words, opener.start())
         if not opener["modal"]:
@@ -64,10 +66,12 @@ def _word_at(words: Sequence[Word], offset: int) -> int:
 
 
 def _infinitives(words: Sequence[Word]) -> Iterator[Span]:
-    """Purposes, as in "a place to read a book" and "he jumps to catch a ball"."""
+    """Purposes, as in "a place to read a book". "He jumps to catch a ball" claims the ball, but not the catch."""
     for index in range(1, len(words) - 1):
         if words[index].text == "to" and words[index + 1].tag == "VB" and words[index - 1].lemma not in _SEEMS:
-            yield words[index].start, _clause_end(words, index + 2)
+            verb, main = words[index + 1], words[words[index + 1].head]
+            acting = verb.dependency in ("advcl", "xcomp") and main.lemma in _MOVES
+            yield words[index].start, verb.end if acting else _clause_end(words, index + 2)
 
 
 def _imagined_subject(words: Sequence[Word], modal: int) -> int:

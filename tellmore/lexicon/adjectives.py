@@ -14,6 +14,7 @@ MOODS = frozenset(
     "modest nice noticeable opulent peaceful perfect picturesque playful pleasant pleasing practical pretty "
     "professional prominent quaint quiet refreshing relaxed relaxing restful rich romantic rustic scenic serene "
     "simple sleek soothing sophisticated spacious special striking stunning stylish subtle tasteful tasty traditional "
+    "lush vast bustling attentive leisurely creative funny intricate orderly satisfying challenging "
     "tranquil typical ugly unique vibrant warm welcoming whimsical wonderful".split()
 )
 EMPTY = frozenset(
@@ -23,6 +24,7 @@ EMPTY = frozenset(
     "own such first second third fourth last next visible present available nearby adjacent surrounding matching "
     "similar certain particular able likely possible clear evident apparent close far distant left right upper lower "
     "top bottom middle center centre central front back rear background foreground opposite leftmost rightmost "
-    "least about around approximately at over almost nearly full part".split()
+    "least about around approximately at over almost nearly part no closer closest further "
+    "farther half medium natural common regular everyday daily essential primary personal separate abundant looking".split()
 )
 SHADES = frozenset("light dark bright pale deep soft off dull neon pastel muted".split())

@@ -18,7 +18,9 @@ _FILLERS = frozenset(
 _SUFFIX = re.compile(r"(?<=\S)\.(jpe?g|jfif|png|gif|svg|webp|avif|heic|bmp|tiff?|ico)$", re.IGNORECASE)
 _MACHINE_NAME = re.compile(
     r"(img|dsc[fn]?|pxl|dji|gopr|imgp|mvimg|p(?=\d{7}))[ _-]?\d{3}[\w -]{0,20}(?<![a-z]{3})"
-    r"|(screen ?shot( from)?|cleanshot|pasted image|whatsapp image)[ _-]\d{4}[-\d_.: ]*(at[ _-][-\d_.: ]+)?([ap]m|@2x)?"
+    r"|(screen[ _-]?(shot|cast|recording|capture)( from)?|cleanshot|kapture|pasted image|whatsapp image|chatgpt image"
+    r"|bildschirmfoto|capture d.écran|captura de (pantalla|tela)|schermata|schermafbeelding|スクリーンショット)"
+    r"[\s_-](?=[-\d_.:\s]*\d{4})[-\d_.:\s]++((at|um|à|a las|às|alle|om)[\s_-][-\d_.:\s]++)?([ap]m)?(@\dx)?"
     r"|(shutterstock|istock|adobestock|gettyimages)[ _-]\d+\S*"
     r"|(?=.*\d)[0-9a-f-]{16,}|https?://\S+",
     re.IGNORECASE,

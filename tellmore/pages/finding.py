@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -14,7 +15,11 @@ from tellmore.runtime.storage import remove_drafts, user_path, write_json
 
 _log = logging.getLogger(__name__)
 MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".mdown", ".mkd", ".mdx", ".qmd", ".rmd"})
-PAGE_SUFFIXES = MARKDOWN_SUFFIXES | {".html", ".htm", ".xhtml", ".shtml"}
+PAGE_SUFFIXES = MARKDOWN_SUFFIXES | {".html", ".htm", ".xhtml", ".shtml", ".ipynb"}
+_UNREAD_SUFFIXES = frozenset(
+    ".adoc .asciidoc .aspx .astro .cshtml .ejs .erb .haml .handlebars .hbs .j2 .jinja .jinja2 .jsp .jsx .liquid "
+    ".mustache .njk .org .php .pug .razor .rst .slim .svelte .tsx .twig .vue".split()
+)
 REVIEW_SUFFIX = ".review.html"
 RECORD_NAME = ".tellmore-drafts"
 _RECORD_FORMAT = 1
@@ -38,6 +43,10 @@ class PageFile:
     @property
     def is_markdown(self) -> bool:
         return self.path.suffix.lower() in MARKDOWN_SUFFIXES
+
+    @property
+    def is_notebook(self) -> bool:
+        return self.path.suffix.lower() == ".ipynb"
 
     @property
     def folder(self) -> Path:
@@ -84,12 +93,15 @@ def place_of(folder: Path) -> str:
     return content_digest(os.fsencode(folder.resolve()))
 
 
-def find_pages(paths: Paths, root: str | os.PathLike[str] | None = None, *, strict: bool = False) -> list[PageFile]:
-    """Each HTML or Markdown file once, in the order given, and by name within a folder.
+def find_pages(
+    paths: Paths, root: str | os.PathLike[str] | None = None, *, strict: bool = False, unread: list[Path] | None = None
+) -> list[PageFile]:
+    """Each HTML file, Markdown file or notebook once, in the order given, and by name within a folder.
 
     Without `root`, a page's site is the outermost of the given folders, and folders of given files, that holds it.
     Folders that are marked as drafts are passed over. With `strict`, only the copies are, and only where they were
-    written: the mark may have come into a site with them.
+    written: the mark may have come into a site with them. Files of other kinds that may show images, such as Vue
+    components, are counted in a warning and added to `unread`.
     """
     given = [user_path(paths)] if isinstance(paths, str | os.PathLike) else [user_path(path) for path in paths]
     for path in given:
@@ -101,22 +113,32 @@ def find_pages(paths: Paths, root: str | os.PathLike[str] | None = None, *, stri
     distinct = set(folders)
     common = Path(os.path.commonpath(distinct)) if distinct else Path()
     found: dict[Path, PageFile] = {}
+    others: list[Path] = []
     for path, folder in zip(given, folders, strict=True):
         outermost = next(above for above in (*reversed(folder.parents), folder) if above in distinct)
         site = outermost if root is None else user_path(root).resolve()
         if not folder.is_relative_to(site):
             raise InputError(f"{path} is not inside the site's root, {root}")
         named = not path.is_dir()
-        files = [path] if named else list(_below(path, site, strict))
+        files = [path] if named else list(_below(path, site, strict, others))
         if not files:
-            raise InputError(f"{path}: there is no HTML or Markdown file in this folder")
+            raise InputError(f"{path}: there is no HTML or Markdown file in this folder{_unread_note(others)}")
         for file in files:
             name = (file.parent.resolve() / file.name).relative_to(common)
             found.setdefault(file.resolve(), PageFile(file, site, name, named))
+    if others := [path for path in dict.fromkeys(others) if path.resolve() not in found]:
+        _log.warning("only HTML, Markdown and notebooks are read%s", _unread_note(others))
+    if unread is not None:
+        unread += others
     return list(found.values())
 
 
-def _below(folder: Path, site: Path, strict: bool) -> Iterator[Path]:
+def _unread_note(paths: Sequence[Path]) -> str:
+    kinds = ", ".join(f"{count} {suffix}" for suffix, count in sorted(Counter(path.suffix for path in paths).items()))
+    return f". Files that may show images are not read: {kinds}" if paths else ""
+
+
+def _below(folder: Path, site: Path, strict: bool, unread: list[Path]) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from error
 
@@ -131,6 +153,7 @@ def _below(folder: Path, site: Path, strict: bool) -> Iterator[Path]:
             children.clear()
             continue
         children[:] = sorted(name for name in children if not name.startswith(".") and name != "node_modules")
+        unread += [Path(parent, name) for name in sorted(names) if Path(name).suffix.lower() in _UNREAD_SUFFIXES]
         reviews = _reviews(names) if RECORD_NAME in names else ()
         pages = [Path(parent, name) for name in sorted(names) if _is_page(name) and name not in reviews]
         for path in (*pages, *(Path(parent, name) for name in children)):

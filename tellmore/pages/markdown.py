@@ -6,7 +6,7 @@ line of that content is then found in its line of the file.
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from html import escape
@@ -17,7 +17,14 @@ from markdown_it.token import Token
 from mdit_py_plugins.admon import admon_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
-from tellmore.pages.dialects import Attribute, attribute_list, dialects_plugin, tabs_as_admonitions
+from tellmore.pages.dialects import (
+    Attribute,
+    attribute_list,
+    dialects_plugin,
+    myst_figure,
+    opened_directives,
+    tabs_as_admonitions,
+)
 from tellmore.pages.markup import Markup
 from tellmore.pages.source import PageSource
 from tellmore.pages.types import Slot
@@ -25,7 +32,7 @@ from tellmore.pages.types import Slot
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?!\s*\n)(?=[^\n]*[:=#]).*?^(\1|\.\.\.)[ \t]*$", re.DOTALL | re.M)
 _TITLE = re.compile(r"^title\s*[:=]\s*([\"']?)(.+)\1[ \t]*$", re.MULTILINE)
 # Jekyll and Hugo fill in `![]({{ site.url }}/a.png)` first, so its spaces must not end the address.
-_TEMPLATE_ADDRESS = re.compile(r"(?<=\]\()(?:[^\s(){]*\{[{%][^{}\n]*[%}]\})+")
+_TEMPLATE_ADDRESS = re.compile(r"(?:(?<=\]\()|(?<=\]: ))(?:[^\s(){]*\{[{%][^{}\n]*[%}]\})+")
 _MEANT_AS_IMAGE = re.compile(r"!\[[^\[\]\n]*+\]\(((?:[^()<\n]|\([^()\n]*+\))++)\)")
 _KEPT_SPACE = "\ue000"
 _TELLING_ATTRIBUTES = ("role", "aria-label", "aria-labelledby", "aria-hidden", "width", "height")
@@ -40,12 +47,15 @@ class _Piece:
     anchors: Sequence[tuple[int, int]]
     slot: Slot | None = None
     spaced: tuple[int, str] | None = None
+    generated: bool = False  # its tag does not stand in the page
 
 
 def render_markdown(source: PageSource, *, indented_code: bool = True) -> Markup:
     front = _FRONT_MATTER.match(source.text)
     text = re.sub(r"[^\n]", " ", front[0]) + source.text[front.end() :] if front else source.text
-    text = _TEMPLATE_ADDRESS.sub(lambda match: match[0].replace(" ", _KEPT_SPACE), tabs_as_admonitions(text))
+    text = _TEMPLATE_ADDRESS.sub(
+        lambda match: match[0].replace(" ", _KEPT_SPACE), opened_directives(tabs_as_admonitions(text))
+    )
     parser, environment = _parser(indented_code), dict[str, object]()
     tokens = parser.parse(text, environment)
     pieces: list[_Piece] = []
@@ -72,7 +82,7 @@ def _assemble(parts: list[str], pieces: Sequence[_Piece]) -> Markup:
             piece = pieces[int(part)]
             parts[index] = piece.html
             anchors += [(length + here, there) for here, there in piece.anchors]
-            if piece.slot:
+            if piece.generated:
                 slots[length] = piece.slot
         length += len(parts[index])
     return Markup("".join(parts), anchors, slots, [piece.spaced for piece in pieces if piece.spaced])
@@ -89,7 +99,7 @@ def _parser(indented_code: bool) -> MarkdownIt:
     # Addresses are only read, never rendered for a browser, so they stay as they were written.
     parser.validateLink = lambda url: True  # type: ignore[method-assign]
     parser.normalizeLink = lambda url: url.replace(_KEPT_SPACE, " ")  # type: ignore[method-assign]
-    return parser if indented_code else parser.disable("code")
+    return parser if indented_code else parser.disable(["code", "html_block"])  # as in MDX
 
 
 def _located(rule: _InlineRule) -> _InlineRule:
@@ -130,6 +140,8 @@ def _noting_spaces(rule: _InlineRule) -> _InlineRule:
 def _pieces(tokens: Sequence[Token], text: str, line_starts: Sequence[int]) -> Iterator[tuple[Token, _Piece]]:
     row_cursor = 0
     for index, token in enumerate(tokens):
+        if (figure := myst_figure(token)) and token.map:
+            yield token, _generated(figure, line_starts[token.map[0]], None)
         if token.type not in ("inline", "html_block") or token.map is None:
             continue
         if index and tokens[index - 1].type in ("th_open", "td_open"):
@@ -145,7 +157,9 @@ def _pieces(tokens: Sequence[Token], text: str, line_starts: Sequence[int]) -> I
             continue
         block = Markup(token.content, anchors)
         for child in token.children or ():
-            if "span" in child.meta:
+            if "shown" in child.meta:
+                yield child, _generated(child.meta["shown"], block.in_page(child.meta["span"][0]), None)
+            elif "span" in child.meta:
                 yield child, (_image if child.type == "image" else _raw_html)(child, block)
             elif "spaced" in child.meta:
                 start, address = child.meta["spaced"]
@@ -179,8 +193,12 @@ def _image(token: Token, block: Markup) -> _Piece:
         slot = Slot(block.in_page(alt.start), block.in_page(alt.end), quote, quote, quote)
     else:
         slot = _between_brackets(token, block)
+    return _generated(values, block.in_page(token.meta["span"][0]), slot)
+
+
+def _generated(values: Mapping[str, object], place: int, slot: Slot | None) -> _Piece:
     attributes = "".join(f' {name}="{escape(str(value))}"' for name, value in values.items() if value is not None)
-    return _Piece(f"<img{attributes}>", [(0, block.in_page(token.meta["span"][0]))], slot)
+    return _Piece(f"<img{attributes}>", [(0, place)], slot, generated=True)
 
 
 def _between_brackets(token: Token, block: Markup) -> Slot:

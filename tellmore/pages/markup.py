@@ -18,20 +18,22 @@ class Markup:
     """`anchors` are pairs of offsets, in `html` and in the page, from which both run on alike.
 
     `slots` belong to the images that were written in Markdown's own syntax, by the offset of their tag in `html`.
+    One whose syntax has no place for an alt text that could be patched has None.
     `spaced` has the offset in the page, and the address, of each that is only text because its address has a space.
     """
 
     html: str
     anchors: Sequence[tuple[int, int]] = ((0, 0),)
-    slots: Mapping[int, Slot] = field(default_factory=dict)
+    slots: Mapping[int, Slot | None] = field(default_factory=dict)
     spaced: Sequence[tuple[int, str]] = ()
+    patchable: bool = True
 
     def in_page(self, offset: int) -> int:
         here, there = self.anchors[bisect_right(self.anchors, offset, key=lambda anchor: anchor[0]) - 1]
         return there + offset - here
 
     def alt_slot(self, element: Element) -> Slot | None:
-        if (location := element.source_location) is None:
+        if (location := element.source_location) is None or not self.patchable:
             return None
         tag = location.start_tag.start_offset
         if tag in self.slots:

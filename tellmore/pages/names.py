@@ -5,10 +5,12 @@ from functools import cache
 
 from turbohtml import Document, Element
 
+from tellmore.pages.templating import unmasked
 from tellmore.pages.text import text_of, tidy
 
 _HIDDEN = "[aria-hidden=true i]"
-_PLACEHOLDER = re.compile(r"\{\{|\{%|<\?|<%|\$\{|^\{[\w.]+\}$")
+_PLACEHOLDER = re.compile(r"\{\{|\{%|<\?|<%|\$\{|^\{(?:[\w.]+|.*[(`?+\[].*)\}$")
+_ANY_ATTRIBUTES = re.compile(r"\{\.\.\.|\{\{(?!-?\s*(?:with|if|else|end|range|[#/]\w*)\b)")  # `<img {{ attributes }}>`
 _BOUND_ALT = re.compile(r"[:\[}.]alt\]?$")  # Vue's `:alt`, Angular's `[alt]`, and `{% if x %}alt=`
 
 
@@ -23,10 +25,14 @@ class Names:
         label = self._label_at(element.attr("aria-labelledby") or "") or tidy(element.attr("aria-label") or "")
         if not label and element.tag == "svg" and (title := element.select_one("title")):
             label = tidy(title.text)
+        if not label and element.tag == "object":
+            label = tidy(element.attr("title") or "") or tidy(element.text)
         return label or None
 
     def is_alone_in_link(self, element: Element) -> bool:
         """Of several unnamed images in one link only the first is, since one name is enough."""
+        if element.tag == "area":
+            return True
         link = element.closest("a[href], button, input")
         if link is None or (element.tag == "img" and element != link.select_one("img")):
             return False
@@ -53,6 +59,6 @@ def hidden_by(element: Element) -> str | None:
 
 def is_templated(element: Element) -> bool:
     alt = element.attr("alt")
-    if alt is None and any(name.startswith(("{{", "{...")) for name in element.attrs):  # `<img {{ attributes }}>`
+    if alt is None and any(_ANY_ATTRIBUTES.match(unmasked(name)) for name in element.attrs):
         return True
-    return bool(_PLACEHOLDER.search(alt or "")) or any(map(_BOUND_ALT.search, element.attrs))
+    return bool(_PLACEHOLDER.search(unmasked(alt or ""))) or any(map(_BOUND_ALT.search, element.attrs))

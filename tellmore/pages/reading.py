@@ -17,6 +17,7 @@ from tellmore.pages.markup import Markup
 from tellmore.pages.names import Names, hidden_by, is_templated
 from tellmore.pages.paragraphs import HEADINGS, NAVIGATION, surroundings
 from tellmore.pages.source import PageSource, read_source
+from tellmore.pages.templating import masked, unmasked
 from tellmore.pages.text import text_of, tidy
 from tellmore.pages.types import Page, PageImage
 from tellmore.runtime.errors import InputError
@@ -24,7 +25,8 @@ from tellmore.runtime.terminal import visible
 
 _log = logging.getLogger(__name__)
 _WITH_ALT = "img, amp-img, input[type=image i]"
-_IMAGES = f"{_WITH_ALT}, video, [role=img i]"
+_IMAGES = f"{_WITH_ALT}, video, [role=img i], area[href], object[type^='image/' i], object[data$='.svg' i]"
+_ICONS = ":is(a[href], button):not([title]) svg"  # these count only where nothing else names the link
 _NO_PICTURES = "input, .mwe-math-element img, img.math, .math > img, .math > p > img"  # buttons and formulas
 _FILE_LINKS = "a.image, a.mw-file-description"
 _CLOSED_IN_XML_ONLY = re.compile(r"<(?:script|style|title|textarea|iframe)\b[^<>]*/>")
@@ -49,13 +51,13 @@ def read_pages(files: Iterable[PageFile], skipped: list[str]) -> Iterator[tuple[
     for file in files:
         try:
             source = read_source(file)
+            page = parse_page(source, file)
         except InputError as error:
             if file.named:
                 raise
             _log.warning("left out: %s", error)
             skipped.append(str(error))
         else:
-            page = parse_page(source, file)
             for line, address in page.spaced:
                 _log.warning("%s:%d: %r %s", visible(str(file.path)), line, address[:_LONGEST_ADDRESS], _SPACED)
             yield file, source, page
@@ -64,7 +66,7 @@ def read_pages(files: Iterable[PageFile], skipped: list[str]) -> Iterator[tuple[
 def parse_page(source: PageSource, file: PageFile | None = None) -> Page:
     """`file` says how the text is written. Without it, that is HTML."""
     markup = markup_of(source, file)
-    document = turbohtml.parse(markup.html, source_locations=True, allow_declarative_shadow_roots=False)
+    document = turbohtml.parse(masked(markup.html), source_locations=True, allow_declarative_shadow_roots=False)
     url = _value(document, "link[rel~=canonical i]", "href") or _value(document, "meta[property='og:url']", "content")
     url = absolute(url, None) if url and parts_of(url).netloc else None
     titles = (document.select_one(selector) for selector in ("#firstHeading", "head > title", "h1"))
@@ -84,6 +86,10 @@ def parse_page(source: PageSource, file: PageFile | None = None) -> Page:
 
 
 def markup_of(source: PageSource, file: PageFile | None) -> Markup:
+    if file and file.is_notebook:
+        from tellmore.pages.notebooks import render_notebook
+
+        return render_notebook(source, file.path)
     if file and file.is_markdown:
         from tellmore.pages.markdown import render_markdown
 
@@ -99,21 +105,23 @@ def _value(document: Document, selector: str, attribute: str) -> str | None:
 
 
 def _images(document: Document, markup: Markup, source: PageSource, *, markdown: bool) -> Iterator[PageImage]:
+    names = Names(document)
+    icons = [icon for icon in document.select(_ICONS) if _is_the_only_image(icon) and names.is_alone_in_link(icon)]
     offsets = {
         element: markup.in_page(location.start_tag.start_offset)
-        for element in document.select(_IMAGES)
+        for element in (*document.select(_IMAGES), *icons)
         if (location := element.source_location) and not _is_part_of_another(element)
     }
     if not offsets:
         return
     finder = Captions(document, markdown=markdown)
     captions = {element: finder.element(element) for element in offsets}
-    flow = document.select(f"{_IMAGES}, p, {HEADINGS}")
+    flow = document.select(f"{_IMAGES}, {_ICONS}, p, {HEADINGS}")
     around = surroundings(
         flow, {element: bool(caption) for element, caption in captions.items()}, list(filter(None, captions.values()))
     )
-    names, caption_text, credit = Names(document), cache(text_of), cache(license_in)  # images may share a figure
-    addresses = {element: addresses_of(element) for element in offsets}
+    caption_text, credit = cache(text_of), cache(license_in)  # images may share a figure
+    addresses = {element: tuple(map(unmasked, addresses_of(element))) for element in offsets}
     uses = Counter(found[:1] for element, found in addresses.items() if not element.closest("noscript"))
     article = document.select_one("#mw-content-text")
     for element in sorted(offsets, key=offsets.__getitem__):
@@ -121,13 +129,14 @@ def _images(document: Document, markup: Markup, source: PageSource, *, markdown:
         is_spare = bool(element.closest("noscript")) and uses[addresses[element][:1]] > 0
         is_icon = element.matches(_NO_PICTURES) or (size is not None and size <= _LARGEST_ICON)
         is_outside = bool(element.closest(NAVIGATION)) or (article is not None and article not in element.ancestors)
+        alt = element.attr("alt")
         line, column = source.position(offsets[element])
         yield PageImage(
             line=line,
             column=column,
             kind=_kind(element, addresses[element]),
             addresses=addresses[element],
-            alt=element.attr("alt"),
+            alt=alt and unmasked(alt),
             label=names.label(element),
             hidden_by=hidden_by(element),
             templated=is_templated(element),
@@ -141,6 +150,11 @@ def _images(document: Document, markup: Markup, source: PageSource, *, markdown:
             license=credit(element.closest("figure") or caption),
             slot=markup.alt_slot(element) if element.matches(_WITH_ALT) else None,
         )
+
+
+def _is_the_only_image(icon: Element) -> bool:
+    link = icon.closest("a[href], button")
+    return link is not None and link.select_one("img, [role=img i]") is None and link.select_one("svg") == icon
 
 
 def _is_part_of_another(element: Element) -> bool:

@@ -2,32 +2,51 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from tellmore.records.fields import SPLITS, split_name
 from tellmore.records.files.image_files import is_image_name
+from tellmore.records.files.tables import column_key
 from tellmore.records.files.text_files import Row
 from tellmore.records.published import coco
 from tellmore.runtime.errors import InputError, some_of
 
 _log = logging.getLogger(__name__)
 _NO_ROWS = ("licenses", "categories")
-_WRAPPERS = ("images", "data", "rows", "records", "examples", "items", "results", "predictions")
+_WRAPPERS = ("images", "data", "rows", "records", "examples", "items", "results", "predictions", "logs")
 _IDENTITY_KEYS = ("id", "image_id", "image", "file_name", "filename")
 _NUMBERED = re.compile(r"\d+|\w*\d{4}\w*")
 
 
-def unfold(document: Row, path: Path) -> tuple[Literal["json", "coco"], list[Row]]:
-    """The rows inside `document`, or the document itself if it is just the only row of its file."""
+def unfold(document: Row, path: Path, columns: Collection[str] = ()) -> tuple[Literal["json", "coco"], list[Row]]:
+    """The rows inside `document`, or the document itself if it is just the only row of its file.
+
+    An object of texts is a map from ids to texts, unless one of its keys is among the known `columns`.
+    """
     values = document.values
     if coco.has_instances(values):
         return "json", list(coco.instance_rows(values, path))
     if coco.is_coco(values) and values["annotations"]:
         return "coco", list(coco.caption_rows(values, path))
+    if _maps_ids_to_texts(values, columns):
+        return "json", [Row({"id": key, "caption": _captions(one)}, f"{path}, {key!r}") for key, one in values.items()]
     records = enumerate(_records(values, path), 1)
     return "json", [_karpathy(Row(record, f"{path}, record {number}")) for number, record in records] or [document]
+
+
+def _maps_ids_to_texts(values: Mapping[str, Any], columns: Collection[str]) -> bool:
+    names = {*map(column_key, columns), *_IDENTITY_KEYS, *_WRAPPERS, "references", "columns"}
+    is_a_row = not names.isdisjoint(map(column_key, values))
+    is_by_split = any(split_name(key) in SPLITS for key in values)
+    texts = [_captions(value) for value in values.values()]
+    return not (is_a_row or is_by_split) and (_all(texts, str) or any(_all(some, str) for some in texts))
+
+
+def _captions(value: Any) -> Any:
+    """pycocoevalcap keeps each text in an object of its own."""
+    return [one["caption"] for one in value] if _all(value, dict) and all("caption" in one for one in value) else value
 
 
 def _records(values: Any, path: Path) -> Iterator[dict[str, Any]]:

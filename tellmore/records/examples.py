@@ -69,7 +69,7 @@ def examples_of(sheets: Sequence[Sheet], columns: Columns, *, scoring: bool = Fa
         parts = find_parts(sheet.rows, columns, scoring=scoring)
         for row, example in zip(sheet.rows.rows, _examples(sheet, parts, ids, scoring), strict=True):
             column = _single_text(row, parts)
-            if not example.references and parts.references not in ([], ["references"]):
+            if not (example.references or example.left_out) and parts.references not in ([], ["references"]):
                 if not scoring:
                     empty.append(example)
                 elif column and parts.id:
@@ -155,6 +155,7 @@ def _examples(sheet: Sheet, parts: Parts, ids: _Ids, scoring: bool) -> Iterator[
             objects=own,
             synthetic=row.values.get("synthetic") is True,
             origin=row.origin,
+            left_out=file.format == "coco" and "left_out" in row.values,
         )
 
 

@@ -9,24 +9,35 @@ from tellmore.records import fields
 from tellmore.records.data import Columns
 from tellmore.records.examples import Sheet, examples_of, read_example_file, read_rows
 from tellmore.records.files.image_files import files_below, is_file, is_image_name
+from tellmore.records.files.shards import read_shard
 from tellmore.records.files.text_files import Row, lines_of, open_text
 from tellmore.records.published import flickr
 from tellmore.records.splits import SPLIT_WORD, folder_split, has_splits, with_folder_splits, without_lone_train
+from tellmore.records.text_rows import TextRows
 from tellmore.records.types import Example, Text
 from tellmore.runtime.errors import InputError, some_of
 
 _log = logging.getLogger(__name__)
-_TABLE = r"\.(?:jsonl?|ndjson|csv|tsv|parquet)"
+_TABLE = r"\.(?:(?:jsonl?|jsonlines|ndjson|csv|tsv)(?:\.gz)?|parquet|xlsx)"
 _METADATA = re.compile(f"metadata{_TABLE}")
-_CAPTIONS = re.compile(rf"captions{_TABLE}|results\.csv|dataset(?:_coco|_flickr\w+)?\.json|paragraphs\w*\.json")
+_CAPTIONS = re.compile(
+    rf"(?:captions|docci_descriptions){_TABLE}|results\.csv|dataset(?:_coco|_flickr\w+)?\.json|paragraphs\w*\.json"
+)
 _BY_SPLIT = re.compile(rf"(?:captions_)?{SPLIT_WORD}(?:\d{{4}}|_captions|-\d+(?:-of-\d+.*)?)?{_TABLE}|.*\.parquet")
+_SHARD, _STATS = re.compile(r".*\d\.tar(?:\.gz)?"), re.compile(r"\d+_stats\.json")
 _SPLIT_IN_NAME = re.compile(rf"(?:captions_)?{SPLIT_WORD}(?![a-z])|(extra)-\d")
 
 
 def read_folder(folder: Path, columns: Columns, image_folder: Path | None = None) -> list[Example]:
-    """Through its metadata files, its one file of captions, its files named after splits, or else its images alone."""
+    """Through its shards, its metadata files, its file of captions, its files named after splits, or its images."""
     files = list(files_below(folder))
     near = [path for path in files if len(path.relative_to(folder).parts) <= 2]
+    if shards := _shards(files):
+        sheets = [
+            Sheet(TextRows.of(path, "json", read_shard(path)), folder, split=_shard_split(path, folder))
+            for path in shards
+        ]
+        return without_lone_train(examples_of(sheets, columns))
     if metadata := [path for path in files if _METADATA.fullmatch(path.name.lower())]:
         return _described(metadata, files, folder, columns, image_folder)
     flickrs = ([path for path in near if path.name == name] for name in flickr.FILES)
@@ -43,6 +54,20 @@ def read_folder(folder: Path, columns: Columns, image_folder: Path | None = None
         sheets = [_split_sheet(path, folder, columns, image_folder or folder) for path in tables]
         return without_lone_train(examples_of(sheets, columns))
     return _images_alone(files, folder, columns)
+
+
+def _shards(files: Sequence[Path]) -> list[Path]:
+    """img2dataset's numbered folders, or WebDataset's tar files in a folder that has no images of its own."""
+    unpacked = [path.with_name(path.name.removesuffix("_stats.json")) for path in files if _STATS.fullmatch(path.name)]
+    if found := [path for path in unpacked if path.is_dir() and any(path.iterdir())]:
+        return found
+    packed = [path for path in files if _SHARD.fullmatch(path.name.lower())]
+    return [] if any(is_image_name(path.name) for path in files) else packed
+
+
+def _shard_split(path: Path, folder: Path) -> str | None:
+    named = re.search(rf"(?<![a-z]){SPLIT_WORD}(?![a-z])", path.name.lower())
+    return fields.split_name(named[1]) if named else folder_split(path, folder)
 
 
 def _check_one(paths: Iterable[Path], subject: Callable[[Path], Path]) -> None:

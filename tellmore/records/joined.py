@@ -41,7 +41,7 @@ def read_joined(
         systems = {name: match_rows(rows, given, reference_files[0]) for name, rows in systems.items()}
     ids = all_ids(systems)
     lined_up = line_up(systems, ids)
-    if unscored := [identity for identity in given if identity not in next(iter(systems.values()))]:
+    if unscored := [key for key, one in given.items() if not one.left_out and key not in next(iter(systems.values()))]:
         _log.warning("%s: left out, since they have no prediction: the ids %s", reference_files[0], some_of(unscored))
     examples = []
     for identity in ids:
@@ -116,10 +116,17 @@ def read_systems(
 def match_rows(
     rows: dict[str, Prediction], given: dict[str, Example], source: object, lacks: str = "references for the ids"
 ) -> dict[str, Prediction]:
-    """The rows under the examples' ids. Where either side has none, rows are paired in order.
+    """The rows under the examples' ids, without those of examples that are left out.
 
-    Rows whose ids are all unknown may name their examples' images instead. `lacks` words the error for other ids.
+    Where either side has no ids, rows are paired in order. Rows whose ids are all unknown may name their examples'
+    images instead. `lacks` words the error for other ids.
     """
+    return {key: row for key, row in _paired(rows, given, source, lacks).items() if not given[key].left_out}
+
+
+def _paired(
+    rows: dict[str, Prediction], given: dict[str, Example], source: object, lacks: str
+) -> dict[str, Prediction]:
     if not are_positions(rows) and not are_positions(given):
         if not (unknown := [row for identity, row in rows.items() if identity not in given]):
             return rows

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import repeat
 from pathlib import Path
+from unicodedata import normalize
 
 from tellmore.records import fields
 from tellmore.records.data import Columns
@@ -52,7 +53,7 @@ def _predictions(file: TextRows, columns: Columns, folder: Path, with_objects: b
     image, context = file.image_column(columns.image), file.column(columns.context, ["context"])
     positions: Counter[str] = Counter()
     for row, objects in zip(file.rows, _objects(file) if with_objects else repeat(None), strict=with_objects):
-        named = fields.name_field(row, system) if system else None
+        named = normalize("NFC", fields.name_field(row, system) or "") if system else None
         for text in texts:
             if text not in row.values:
                 raise row.error(f"{text!r} is missing")

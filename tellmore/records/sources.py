@@ -69,13 +69,20 @@ def read_examples(data: DataLike, data_dir: str | Path | None = None) -> list[Ex
     return read_data(Data.of(data, data_dir))
 
 
-def read_data(data: Data, data_dir: str | Path | None = None, pending: PendingImages | None = None) -> list[Example]:
-    """`read_examples`. With `pending`, the images inside a `Dataset` have no file until that has copied them."""
+def read_data(
+    data: Data, data_dir: str | Path | None = None, pending: PendingImages | None = None, *, left_out: bool = False
+) -> list[Example]:
+    """`read_examples`. With `pending`, the images inside a `Dataset` have no file until that has copied them.
+
+    With `left_out`, the examples that the source excludes are kept, so that predictions can be matched to them.
+    """
     folder = Data.of(data, data_dir).folder
     if folder is not None and not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     seen: dict[str, Example] = {}
     for example in _read(data, folder, pending):
+        if example.left_out and not left_out:
+            continue
         first = seen.setdefault(example.id, example)
         if first is not example:
             raise InputError(f"{example.origin}: the id {example.id!r} is repeated (first at {first.origin})")

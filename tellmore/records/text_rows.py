@@ -9,16 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import Literal
 
 from tellmore.records import fields
 from tellmore.records.conversations import first_answer, is_conversation
-from tellmore.records.documents import unfold
+from tellmore.records.file_formats import CellKind, RowFile, read_row_file
 from tellmore.records.files.image_files import is_image_name
-from tellmore.records.files.tables import column_key, read_table
-from tellmore.records.files.text_files import Row, lines_of, open_text, read_json_rows
-from tellmore.records.files.typed_rows import is_parquet, read_parquet
-from tellmore.records.published import flickr
+from tellmore.records.files.tables import column_key
+from tellmore.records.files.text_files import Row
+from tellmore.records.published.harnesses import with_usual_columns
 from tellmore.records.types import ImageObject, Text
 from tellmore.runtime.errors import InputError, some_of
 
@@ -38,22 +36,19 @@ _QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 _LIST_IN_CELL = re.compile(
     rf"\s*+(?:\[(?:\s*+{_QUOTED}\s*+,?)*+\s*+\]|\((?:\s*+{_QUOTED}\s*+,)++(?:\s*+{_QUOTED})?\s*+\))\s*+"
 )
-_TITLE_LINES = 5
-_Format = Literal["json", "coco", "table", "lines"]
-_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*\{)')
 
 
 @dataclass(frozen=True)
 class TextRows:
-    """`json` is the format of all rows whose cells have types, Parquet's too. `path` names them in messages."""
+    """The rows of one file, and the names of their columns. `path` names them in messages."""
 
     path: Path
-    format: _Format
+    format: CellKind
     rows: list[Row]
     names: dict[str, str]  # from each `column_key` to the key in the rows
 
     @classmethod
-    def of(cls, path: Path, kind: _Format, rows: Iterable[Row]) -> "TextRows":
+    def of(cls, path: Path, kind: CellKind, rows: Iterable[Row]) -> "TextRows":
         rows = list(rows)
         keys = dict.fromkeys(key for row in rows for key in row.values)
         first = {column_key(key): key for key in reversed(keys)}
@@ -68,24 +63,8 @@ class TextRows:
         """`headers` are names by which a table's header can be told from a title. `advice` is for a table without."""
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: expected a file, not a folder or a pipe")
-        if is_parquet(path):
-            return cls.of(path, "json", read_parquet(path))
-        with open_text(path, warn=False) as file:  # only a first look
-            start = file.read(1 << 16)
-        suffix, lines = path.suffix.lower(), start.lstrip().split("\n", _TITLE_LINES)[:_TITLE_LINES]
-        if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
-            rows = list(read_json_rows(path))
-            return cls.of(path, *(unfold(rows[0], path) if len(rows) == 1 else ("json", rows)))
-        if flickr.is_flickr(lines[0]):
-            return cls.of(path, "table", flickr.caption_rows(path))
-        if suffix in (".csv", ".tsv") or any(_is_header(line, headers, not index) for index, line in enumerate(lines)):
-            return cls.of(path, "table", read_table(path, headers, advice))
-        with open_text(path) as file:
-            numbered = enumerate(lines_of(file, path), 1)
-            rows = [Row({"text": line.rstrip("\n")}, f"{path}, line {number}") for number, line in numbered]
-        if (texts := [row for row in rows if row.values["text"].strip()]) and all(map(_has_two_cells, texts)):
-            raise texts[0].error("every line has a tab, like a table. Add a header such as 'id', a tab and 'text'")
-        return cls.of(path, "lines", rows)
+        kind, rows = read_row_file(RowFile(path, headers, advice, (*ID_COLUMNS, *_SYSTEMS)))
+        return cls.of(path, kind, with_usual_columns(list(rows)))
 
     def column(self, chosen: str | None, usual: Iterable[str] = ()) -> str | None:
         """The column that the user chose, which must exist, or else the first usual one that does."""
@@ -151,7 +130,7 @@ class TextRows:
         for column in columns:
             value = row.values.get(column)
             value = first_answer(value) if is_conversation(value) else value
-            if self.format == "table" and _LIST_IN_CELL.fullmatch(value or ""):
+            if isinstance(value, str) and self.format != "lines" and _LIST_IN_CELL.fullmatch(value):
                 texts += fields.references_field(Row({column: _list_in_cell(row, column)}, row.origin), column)
             elif isinstance(value, list) or (self.format == "json" and column in ("references", "refs", "captions")):
                 texts += fields.references_field(row, column)
@@ -185,16 +164,6 @@ def row_id(row: Row, column: str | None, position: int) -> str:
 
 def are_positions(ids: Iterable[str]) -> bool:
     return all(identity == f"{_POSITION}{position}" for position, identity in enumerate(ids, 1))
-
-
-def _has_two_cells(row: Row) -> bool:
-    return "\t" in row.values["text"].strip()
-
-
-def _is_header(line: str, headers: Collection[str], is_first: bool) -> bool:
-    cells = {column_key(cell.strip('" ')) for cell in re.split(r"[\t,;|]", line)}
-    known = len(cells & {*map(column_key, headers), *ID_COLUMNS, *_SYSTEMS})
-    return known > 1 and (is_first or 2 * known > len(cells - {""}))
 
 
 def _objects_cell(value: object) -> object:

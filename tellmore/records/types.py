@@ -101,6 +101,7 @@ class Example:
     synthetic: bool = False
     origin: str = field(default="", compare=False)  # file and row, for messages
     regions: "RegionRow | None" = None  # its row in a file of precomputed regions
+    left_out: bool = False  # its source excludes it, so a prediction for it is passed over
 
 
 @dataclass(frozen=True)

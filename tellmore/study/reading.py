@@ -35,7 +35,7 @@ def from_predictions(
     known: list[Example] = []
     notes: list[str] = []
     if data is not None:
-        known, notes, systems = _matched(systems, read_data(data, data_dir, pending), data, split)
+        known, notes, systems = _matched(systems, read_data(data, data_dir, pending, left_out=True), data, split)
 
     given = {example.id: example for example in known} or dict.fromkeys(all_ids(systems))
     about = {identity: [rows[identity] for rows in systems.values() if identity in rows] for identity in given}
@@ -84,7 +84,7 @@ def _matched(
         among = {example.id: example for example in (in_order if are_positions(rows) else known)}
         paired = match_rows(rows, among, data, "example with the id")
         matched[name] = {identity: replace(row, id=identity) for identity, row in paired.items()}
-    return known, notes, matched
+    return [example for example in known if not example.left_out], notes, matched
 
 
 def _replaced_objects(known: Sequence[Example], studied: Sequence[Example]) -> list[str]:

@@ -25,7 +25,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
 _BLOCK = 1 << 12
 _NOT_TEXT = (
     (re.compile(rb"\x80[\x02-\x05]"), "a pickle, and pickled code is never run. Save it as JSON Lines or Parquet"),
-    (re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"), "a workbook or a zip archive. Save it as CSV, or unpack it"),
+    (re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"), "a workbook or a zip archive. Save it as .xlsx or CSV, or unpack it"),
     (re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd"), "compressed, and not with gzip. Unpack it first"),
 )
 _LIST_OF_ROWS = re.compile(r"\s*\[\s*(?:[{\]]|$)")

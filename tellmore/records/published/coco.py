@@ -1,6 +1,7 @@
 """COCO's annotation files (Lin et al. 2014): captions, and instances with their boxes."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -30,16 +31,32 @@ def images_of(document: Mapping[str, Any], path: Path) -> dict[str, Row]:
 
 
 def caption_rows(document: Mapping[str, Any], path: Path) -> Iterator[Row]:
-    """One row a caption, with `image_id`, `caption` and the image's file name as `image`."""
-    images, captioned = images_of(document, path), set()
+    """One row a caption, with `image_id`, `caption` and the image's file name as `image`.
+
+    Captions that VizWiz marks as canned or rejected are left out, as in its own scorer. An image that has no others
+    gets one row that is marked `left_out`.
+    """
+    images, captioned, refused = images_of(document, path), set(), Counter[str]()
     for row in _rows(document, "annotations", "annotation", path):
         if "caption" not in row.values:
             raise row.error("'caption' is missing. Of COCO's annotation files, use captions_*.json")
         identity = _needed_id(row, "image_id")
+        if row.values.get("is_precanned") or row.values.get("is_rejected"):
+            refused[identity] += 1
+            continue
         name = images[identity].values.get("file_name") if identity in images else None
         yield Row({"image_id": identity, "caption": row.values["caption"], "image": name}, row.origin)
         captioned.add(identity)
-    if bare := [identity for identity in images if identity not in captioned]:
+    if refused:
+        _log.warning("%s: %d captions that are marked is_precanned or is_rejected are left out", path, refused.total())
+    if emptied := [identity for identity in refused if identity not in captioned]:
+        _log.warning(
+            "%s: left out, since they have no other caption: %d images, %s", path, len(emptied), some_of(emptied)
+        )
+        yield from (
+            Row({"image_id": key, "caption": [], "image": None, "left_out": True}, str(path)) for key in emptied
+        )
+    if bare := [identity for identity in images if identity not in captioned and identity not in refused]:
         _log.warning("%s: left out, since they have no caption: the images %s", path, some_of(bare))
 
 
