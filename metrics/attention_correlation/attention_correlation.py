@@ -1,7 +1,7 @@
 from typing import Any
 
 from tellmore.discourse import evaluate_module
-from tellmore.discourse.measures import agreement, mean, profile
+from tellmore.discourse.measures import agreement, mean_by_position, profile
 
 
 class AttentionCorrelation(evaluate_module.DiscourseMetric):
@@ -10,6 +10,6 @@ class AttentionCorrelation(evaluate_module.DiscourseMetric):
     needs = ("references", "objects")
 
     def measure(self, linked: evaluate_module.Linked) -> dict[str, Any]:
-        own, people = profile(linked.predictions), profile(linked.references)
+        own, people = profile(linked.predictions, linked.positions), profile(linked.references, linked.positions)
         per_sentence = agreement(linked.predictions, linked.references, own, people).heatmap_r
-        return {"attention_correlation": mean(per_sentence), "per_sentence": per_sentence}
+        return {"attention_correlation": mean_by_position(per_sentence, own.present), "per_sentence": per_sentence}

@@ -1,7 +1,7 @@
 from typing import Any
 
 from tellmore.discourse import evaluate_module
-from tellmore.discourse.measures import mean, sentence_dice
+from tellmore.discourse.measures import mean, mean_by_position, sentence_dice
 
 
 class DiscourseDice(evaluate_module.DiscourseMetric):
@@ -10,12 +10,17 @@ class DiscourseDice(evaluate_module.DiscourseMetric):
     def measure(self, linked: evaluate_module.Linked) -> dict[str, Any]:
         pairs = zip(linked.predictions, linked.references, strict=True)
         by_head = not linked.has_objects
-        rows = [sentence_dice(text, reference, by_head) for (text,), references in pairs for reference in references]
+        rows = [
+            sentence_dice(text, reference, by_head, linked.positions)
+            for (text,), references in pairs
+            for reference in references
+        ]
         by_position = list(zip(*rows, strict=True))
         per_sentence = [mean(values) for values in by_position]
+        counts = [len(values) - values.count(None) for values in by_position]
         return {
-            "dice": mean(per_sentence),
+            "dice": mean_by_position(per_sentence, counts),
             "per_sentence": per_sentence,
-            "pairs": [len(values) - values.count(None) for values in by_position],
+            "pairs": counts,
             "compared": "objects" if linked.has_objects else "head nouns",
         }

@@ -10,10 +10,10 @@ class NounPhraseProfile(evaluate_module.DiscourseMetric):
     needs = ()
 
     def measure(self, linked: evaluate_module.Linked) -> dict[str, Any]:
-        own = profile(linked.predictions)
+        own = profile(linked.predictions, linked.positions)
         if not any(linked.references):
             return {"noun_phrases": own.noun_phrases}
-        people = profile(linked.references)
+        people = profile(linked.references, linked.positions)
         compared = agreement(linked.predictions, linked.references, own, people)
         return {
             "noun_phrases": own.noun_phrases,

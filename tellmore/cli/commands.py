@@ -20,11 +20,12 @@ from tellmore.cli import (
     score,
     study,
     train,
+    verify,
 )
 from tellmore.cli.parsing import Command, RecipeCommand
 from tellmore.runtime.processes import is_first_process, process_count
 
-_MULTI_PROCESS = ("train", "features", "generate", "study", "grid")
+_MULTI_PROCESS = ("train", "features", "generate", "study", "grid", "verify")
 _WITH_RECIPE = (train.train, grid.grid, features.features)
 _log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ def _summary(command: object) -> str:
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
+    verify.verify,
     study.study,
     describe.describe,
     alt_text.alt_text,

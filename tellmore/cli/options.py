@@ -63,8 +63,14 @@ _LINKER_HELP = "; ".join(
     f"{name} {entry.summary} (needs {' and '.join(entry.needs)})" for name, entry in LINKERS.items()
 )
 Linker = Annotated[str, typer.Option(metavar="|".join(LINKERS), help=f"How phrases get boxes: {_LINKER_HELP}.")]
+Judge = Annotated[
+    str | None, typer.Option(metavar="NAME|PATH", help="The chat model that judges claims. Default: SmolVLM-500M.")
+]
 Detector = Annotated[
-    str | None, typer.Option(metavar="NAME|none", help="Finds objects where the data has none. Default: DETR.")
+    str | None,
+    typer.Option(
+        metavar="NAME|none", help="Finds objects where the data has none. Default: DETR, or OWL-ViT for --linker open."
+    ),
 ]
 Objects = Annotated[
     Path | None,

@@ -5,11 +5,13 @@ import json
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import datasets
 import evaluate
 
+from tellmore.discourse.measures import positions_of
 from tellmore.grounding.linker_table import DEFAULT_LINKER
 from tellmore.grounding.linkers import Linker, link_by_image, load_linker, of_other_images
 from tellmore.grounding.links import MIN_SCORE, LinkedText
@@ -44,6 +46,10 @@ class Linked:
     linker: Linker
     vocabulary: Collection[str]
     min_score: float
+
+    @cached_property
+    def positions(self) -> range:
+        return positions_of(self.predictions, self.references)
 
     def by_chance(self, by_image: list[list[LinkedText]]) -> list[list[LinkedText]]:
         """The same texts, linked to another image's objects."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tellmore.discourse import tallies
-from tellmore.discourse.measures import POSITIONS, ByImage, mean
+from tellmore.discourse.measures import ByImage, mean, positions_of
 from tellmore.discourse.sentence_order import SentenceOrder
 from tellmore.grounding.links import STATUSES
 from tellmore.grounding.relations import RELATIONS
@@ -97,13 +97,14 @@ def count_relations(by_image: ByImage) -> dict[str, dict[str, int]]:
     }
 
 
-def structure_by_sentence(by_image: ByImage) -> dict[str, list[float | None]]:
+def structure_by_sentence(by_image: ByImage, positions: range | None = None) -> dict[str, list[float | None]]:
     """The mean numbers of new and repeated mentions, and the mean shift of attention, at each position."""
     texts = [text for some in by_image for text in some]
+    positions = positions or positions_of(by_image)
     mentions = Counter(pair for text in texts for pair in text.novelty)
     shifts = [text.attention_shifts for text in texts]
     return {
-        "new_mentions": [mentions[at, True] / len(texts) if texts else None for at in POSITIONS],
-        "repeated_mentions": [mentions[at, False] / len(texts) if texts else None for at in POSITIONS],
-        "attention_shift": [mean(some[at] for some in shifts if len(some) > at) for at in POSITIONS],
+        "new_mentions": [mentions[at, True] / len(texts) if texts else None for at in positions],
+        "repeated_mentions": [mentions[at, False] / len(texts) if texts else None for at in positions],
+        "attention_shift": [mean(some[at] for some in shifts if len(some) > at) for at in positions],
     }

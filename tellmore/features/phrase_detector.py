@@ -1,6 +1,6 @@
 """An open-vocabulary detector that encodes each image once, and can then be asked for any phrase."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -11,7 +11,6 @@ from transformers import AutoConfig, AutoModelForZeroShotObjectDetection, AutoPr
 
 from modeling_relation_transformer.completeness import load_complete
 from tellmore.features.cache import Cache
-from tellmore.features.filling import fill
 from tellmore.features.images import Picture
 from tellmore.records import Box
 from tellmore.runtime.devices import find_device
@@ -51,34 +50,15 @@ class PhraseDetector:
                 f"{name} cannot be asked for any phrase. Choose an OWL-ViT or OWLv2, such as {DEFAULT_PHRASE_DETECTOR}"
             )
         self.revision = revision(self.name)
-        self._images = Cache("box-proposals", {"revision": self.revision})
+        self.cache = Cache("box-proposals", {"revision": self.revision})
         self._phrases = Cache("phrase-embeddings", {"revision": self.revision})
         self.embedding = lru_cache(_PHRASES_IN_MEMORY)(self._embedding)
 
-    def encode(self, pictures: Sequence[Picture]) -> None:
-        """Puts the boxes of the pictures into the cache. Processes under a launcher share them out."""
-        paths = {picture.digest: picture.path for picture in pictures}
-
-        def store(keys: Sequence[str], images: list[Any]) -> None:
-            for key, image in zip(keys, images, strict=True):
-                self._images.write_array(key, self._encode(image))
-
-        read = lambda key: open_image(paths[key])  # noqa: E731
-        fill(
-            "Finding boxes",
-            self._images.folder,
-            list(paths),
-            size=1,
-            has=self._images.has_array,
-            read=read,
-            store=store,
-        )
-
     def search(self, picture: Picture) -> Search:
         """Gives a function from wordings of a phrase to its best boxes, by the geometric mean of their scores."""
-        if not self._images.has_array(picture.digest):
-            self._images.write_array(picture.digest, self._encode(open_image(picture.path)))
-        table = torch.tensor(self._images.require_array(picture.digest), dtype=torch.float32)
+        if not self.cache.has_array(picture.digest):
+            self.cache.write_array(picture.digest, self._encode(open_image(picture.path)))
+        table = torch.tensor(self.cache.require_array(picture.digest), dtype=torch.float32)
         boxes, shift, scale, embeddings = table[:, :4], table[:, 4:5], table[:, 5:6], table[:, 6:]
 
         @cache

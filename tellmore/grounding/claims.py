@@ -29,8 +29,8 @@ _TOO_VAGUE = frozenset("thing things object objects item items stuff something s
 _ANY_SCENE = frozenset("room area space place location setting environment interior home outside inside nook".split())
 _TIMES = frozenset("night daytime sunset dusk winter summer autumn".split())
 _OF_MOOD = frozenset(
-    "atmosphere ambiance ambience mood feel feeling vibe impression overall composition i you enjoy appear seem capture "
-    "occupy position situate addition item object some".split()
+    "atmosphere ambiance ambience mood feel feeling vibe impression overall composition i you enjoy appear seem "
+    "capture occupy position situate addition item object some".split()
 )
 _NUMBER = re.compile(rf"(?i)\b(?:{'|'.join(NUMBERS[1:])}|\d\d?|pair|trio)\b(?!-)")
 _AT_LEAST = re.compile(r"(?i)\b(at least|more than|over|about|around|approximately|up to|or) +$|^ or\b")

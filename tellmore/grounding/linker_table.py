@@ -8,7 +8,8 @@ class LinkerEntry:
     """One linker.
 
     Args:
-        factory: `module:name` of a callable that takes a `SentenceEncoder` and returns the `Linker`.
+        factory: `module:name` of a callable that takes a `SentenceEncoder` and returns the `Linker`. One
+            that needs no objects is also given the user's `detector`, if there is one.
         summary: How it links, for the command line's help.
         needs: `objects` if it chooses among given or detected objects, and `image` if it looks at the image.
     """

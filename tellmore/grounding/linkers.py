@@ -49,16 +49,22 @@ class Linker(Protocol):
         """The linker's name, models and thresholds, for the settings of a result."""
 
 
-def load_linker(name: str = DEFAULT_LINKER, embedding_model: str | None = None, device: str | None = None) -> Linker:
-    """Makes the named linker: `kinds` is tellmore's own, and `paper` that of Ilinykh and Dobnik.
+def load_linker(
+    name: str = DEFAULT_LINKER,
+    embedding_model: str | None = None,
+    device: str | None = None,
+    detector: str | None = None,
+) -> Linker:
+    """Makes the named linker: `kinds` and `open` are tellmore's own, and `paper` is that of Ilinykh and Dobnik.
 
-    Its models load when they are first needed.
+    Its models load when they are first needed. `detector` is for a linker that searches the image itself.
     """
     if name not in LINKERS:
-        raise InputError(f"unknown linker {name!r}: choose {' or '.join(LINKERS)}")
+        raise InputError(f"unknown linker {name!r}: choose {', '.join(LINKERS)}")
     with on_device(device):
         encoder = SentenceEncoder(embedding_model or DEFAULT_ENCODER, requested_device())
-        linker = resolve_name(LINKERS[name].factory)(encoder)
+        options = {"detector": detector} if detector and "objects" not in LINKERS[name].needs else {}
+        linker = resolve_name(LINKERS[name].factory)(encoder, **options)
     linker.needs = LINKERS[name].needs
     return linker
 

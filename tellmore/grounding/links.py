@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import dist
+from typing import TYPE_CHECKING, Any
 
 from tellmore.grounding import boxes
 from tellmore.grounding.phrases import Phrase
 from tellmore.grounding.relations import statements
 from tellmore.records import Box, ImageObject, Text
+
+if TYPE_CHECKING:
+    from tellmore.grounding.verdicts import CheckedClaim
 
 STATUSES = LINKED, UNSUPPORTED, OUT_OF_VOCABULARY, NOT_AN_OBJECT = (
     "linked",
@@ -54,7 +58,7 @@ class LinkedText:
 
     `pronouns` are those that stand for one of the phrases. `set_aside` are the phrases that name no object, or deny
     one. An object below `min_score` counts as absent. `complete` is false if `objects` are only those that some text
-    asked for, so that they say nothing of what a text leaves out.
+    asked for, so that they say nothing of what a text leaves out. `claims` is None unless the text was verified.
     """
 
     text: Text
@@ -64,6 +68,7 @@ class LinkedText:
     set_aside: tuple[Phrase, ...] = ()
     min_score: float = MIN_SCORE
     complete: bool = True
+    claims: "tuple[CheckedClaim, ...] | None" = None
 
     @cached_property
     def mentions(self) -> tuple[Link, ...]:
@@ -109,7 +114,7 @@ class LinkedText:
             last = here or last
         return shifts
 
-    def boxes_of(self, link: Link) -> list[Box]:
+    def boxes_of(self, link: "Link | CheckedClaim") -> list[Box]:
         return [(self.objects or ())[index].box for index in link.objects]
 
     def links_in(self, sentence: int) -> list[Link]:
@@ -121,7 +126,7 @@ class LinkedText:
     def heads_in(self, sentence: int) -> frozenset[str]:
         return frozenset(link.phrase.lemma for link in self.links_in(sentence))
 
-    def to_json(self) -> dict[str, object]:
+    def to_json(self) -> dict[str, Any]:
         pronouns = {link.phrase.start for link in self.pronouns}
         return {
             "phrases": [

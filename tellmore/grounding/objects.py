@@ -10,6 +10,7 @@ from typing import Any
 from modeling_relation_transformer import RegionSettings
 from tellmore.features import Picture, detect_objects, detector_scope, with_colours
 from tellmore.features.detections import detector_record
+from tellmore.grounding.linker_table import LINKERS
 from tellmore.grounding.links import MIN_SCORE
 from tellmore.grounding.vocabulary import likely_labels
 from tellmore.lexicon import COCO_LABELS
@@ -92,6 +93,19 @@ class ObjectFinder:
         if self.names_detector:
             revision(detector := name_to_load(str(self.detector)))
             detector_scope(detector, self.vocabulary)
+
+    @classmethod
+    def for_linker(cls, linker: str, **settings: Any) -> "ObjectFinder":
+        """A linker that searches the image takes the detector for itself, and has no use for the other settings."""
+        if linker not in LINKERS or "objects" in LINKERS[linker].needs:
+            return cls(**settings)
+        if settings.pop("detector", None) == "none":
+            raise InputError(f"the linker {linker} searches the image, so it cannot do without a detector")
+        if any(value is not None for value in settings.values()):
+            _log.warning(
+                "the linker %s finds its own boxes: it ignores --objects, --vocabulary and their score", linker
+            )
+        return cls(**settings)
 
     @property
     def names_detector(self) -> bool:

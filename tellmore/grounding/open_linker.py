@@ -22,6 +22,8 @@ from tellmore.grounding.things import thing_of
 from tellmore.lexicon import lexicon
 from tellmore.records import ImageObject, Text
 from tellmore.runtime.devices import on_device, requested_device
+from tellmore.runtime.processes import share_out
+from tellmore.runtime.progress import progress
 
 FLOOR = 0.01  # OWL-ViT's scores run low
 _PLURAL_SHARE = 0.4  # a plural takes the boxes that reach this share of its best score
@@ -33,6 +35,8 @@ class OpenLinker:
     """Finds boxes for any phrase. Each image is encoded once, and that is cached for later phrases and runs."""
 
     reads_pixel_colours = False
+    needs = ("image",)
+    activity = "Finding boxes"
 
     def __init__(self, _encoder: object = None, detector: str | None = None) -> None:
         self._name, self._device, self._sentences = detector, requested_device(), Sentences(read_sentence)
@@ -61,14 +65,19 @@ class OpenLinker:
         pictures: Sequence[Picture | None] = (),
     ) -> list[LinkedText]:
         """Links each text to the picture at the same index. The other arguments are those of any linker, and unused."""
-        read = self.read(texts)
-        self.detector.encode([picture for picture in pictures if picture])
-        rows: dict[str | None, list[int]] = defaultdict(list)
-        for row, (_, picture) in enumerate(zip(read, pictures, strict=True)):
-            rows[picture.digest if picture else None].append(row)
-        linked = {}
-        for own in rows.values():
-            linked.update(zip(own, self.link_one(pictures[own[0]], [read[row] for row in own]), strict=True))
+        rows: dict[str, list[int]] = defaultdict(list)
+        for row, (_, picture) in enumerate(zip(texts, pictures, strict=True)):
+            rows[picture.digest if picture else ""].append(row)
+        linked: dict[int, LinkedText] = {}
+
+        def work(images: Sequence[str]) -> None:
+            for own in map(rows.__getitem__, images):
+                found = self.link_one(pictures[own[0]], self.read([texts[row] for row in own]))
+                linked.update(zip(own, found, strict=True))
+                advance(1)
+
+        with progress(self.activity, len(rows), estimate=True) as advance:
+            share_out(list(rows), work, self.detector.cache.folder)  # another process's share is then in the cache
         return [linked[row] for row in range(len(texts))]
 
     def read(self, texts: Sequence[Text]) -> list[ReadText]:

@@ -9,6 +9,7 @@ from tellmore.records import Text
 from tellmore.runtime.progress import progress
 
 Reading = TypeVar("Reading")
+_BATCH = 256
 
 
 class Sentences(Generic[Reading]):
@@ -22,9 +23,9 @@ class Sentences(Generic[Reading]):
         """For each text, the reading of each of its sentences."""
         by_text = [[sentence.string for sentence in text.prose] for text in texts]
         new = list(dict.fromkeys(sentence for row in by_text for sentence in row if sentence not in self._readings))
-        with progress("Parsing sentences", len(new)) as advance:
+        with progress("Parsing sentences", len(new), show=len(new) > _BATCH) as advance:
             plain = (re.sub(r"\s", " ", sentence) for sentence in new)  # to spaCy, a no-break space is a word
-            for sentence, parse in zip(new, english().pipe(plain, batch_size=256), strict=True):
+            for sentence, parse in zip(new, english().pipe(plain, batch_size=_BATCH), strict=True):
                 self._readings[sentence] = self._read(sentence, parse)
                 advance(1)
         return [[self._readings[sentence] for sentence in row] for row in by_text]

@@ -26,11 +26,12 @@ _MADE_OF = re.compile(rf"\bmade (?:out )?(?:of|from) ((?:\w+ )*?(?:{'|'.join(sor
 _DRESSED = re.compile(r",? (?:is |are )?(?:dressed |all )?(?:in|wearing|wears?) (?:all )?((?:light |dark )?(\w+))")
 _COPULAS = frozenset("be appear seem look remain".split())
 _SAYS_NOTHING = _COPULAS | frozenset(
-    "have do show feature contain include depict capture display see view find notice observe spot present portray "
-    "showcase highlight draw read say mark share experience spend gather face overlook lead extend rise grow glow "
-    "picture photograph take make get go come add create give provide offer serve enjoy engage consist complete "
-    "dominate occupy accompany match focus use locate situate position place set arrange put keep dress belong "
-    "illuminate let help begin start continue try prepare surround fill equip furnish adorn decorate frame flank".split()
+    "accompany add adorn arrange begin belong capture come complete consist contain continue create decorate "
+    "depict display do dominate draw dress engage enjoy equip experience extend face feature fill find flank "
+    "focus frame furnish gather get give glow go grow have help highlight illuminate include keep lead let "
+    "locate make mark match notice observe occupy offer overlook photograph picture place portray position "
+    "prepare present provide put read rise say see serve set share show showcase situate spend spot start "
+    "surround take try use view".split()
 )
 _RESTS = frozenset("sit stand lie lay rest hang mount lean perch run line stretch tuck attach park".split())
 _IRREGULAR_ING = {"lie": "lying", "tie": "tying", "ski": "skiing", "see": "seeing"}

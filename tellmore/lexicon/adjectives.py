@@ -5,26 +5,28 @@ MATERIALS = frozenset(
     "concrete iron chrome brass hardwood cardboard velvet denim fabric cloth straw bamboo plaid lace".split()
 )
 MOODS = frozenset(
-    "adorable aesthetic airy amazing appealing appetizing atmospheric attractive awesome bad beautiful breathtaking "
-    "calm calming captivating casual charming cheerful chic classic classy comfortable comforting comfy contemporary "
-    "content convenient cool cosy cozy curious cute decorative delicious delightful distinctive dramatic dynamic "
-    "elegant energetic engaging enjoyable excellent excited exciting expensive fancy festive fine focused friendly "
-    "fun functional good gorgeous graceful grand great handsome happy harmonious homely homey ideal impressive "
-    "intense interesting intimate inviting joyful lively lovely luxurious magnificent majestic minimalist modern "
-    "modest nice noticeable opulent peaceful perfect picturesque playful pleasant pleasing practical pretty "
-    "professional prominent quaint quiet refreshing relaxed relaxing restful rich romantic rustic scenic serene "
-    "simple sleek soothing sophisticated spacious special striking stunning stylish subtle tasteful tasty traditional "
-    "lush vast bustling attentive leisurely creative funny intricate orderly satisfying challenging "
-    "tranquil typical ugly unique vibrant warm welcoming whimsical wonderful".split()
+    "adorable aesthetic airy amazing appealing appetizing atmospheric attentive attractive awesome bad "
+    "beautiful breathtaking bustling calm calming captivating casual challenging charming cheerful chic "
+    "classic classy comfortable comforting comfy contemporary content convenient cool cosy cozy creative "
+    "curious cute decorative delicious delightful distinctive dramatic dynamic elegant energetic engaging "
+    "enjoyable excellent excited exciting expensive fancy festive fine focused friendly fun functional funny "
+    "good gorgeous graceful grand great handsome happy harmonious homely homey ideal impressive intense "
+    "interesting intimate intricate inviting joyful leisurely lively lovely lush luxurious magnificent "
+    "majestic minimalist modern modest nice noticeable opulent orderly peaceful perfect picturesque playful "
+    "pleasant pleasing practical pretty professional prominent quaint quiet refreshing relaxed relaxing "
+    "restful rich romantic rustic satisfying scenic serene simple sleek soothing sophisticated spacious "
+    "special striking stunning stylish subtle tasteful tasty traditional tranquil typical ugly unique vast "
+    "vibrant warm welcoming whimsical wonderful".split()
 )
 EMPTY = frozenset(
-    "a an the this that these those his her its their my our your each every both all some any several many few more "
-    "most much another other others and or very quite fairly rather really slightly mostly partly partially also just "
-    "only same different various assorted multiple numerous additional extra single lone main overall entire whole "
-    "own such first second third fourth last next visible present available nearby adjacent surrounding matching "
-    "similar certain particular able likely possible clear evident apparent close far distant left right upper lower "
-    "top bottom middle center centre central front back rear background foreground opposite leftmost rightmost "
-    "least about around approximately at over almost nearly part no closer closest further "
-    "farther half medium natural common regular everyday daily essential primary personal separate abundant looking".split()
+    "a able about abundant additional adjacent all almost also an and another any apparent approximately "
+    "around assorted at available back background both bottom center central centre certain clear close "
+    "closer closest common daily different distant each entire essential every everyday evident extra fairly "
+    "far farther few first foreground fourth front further half her his its just last least left leftmost "
+    "likely lone looking lower main many matching medium middle more most mostly much multiple my natural "
+    "nearby nearly next no numerous only opposite or other others our over overall own part partially "
+    "particular partly personal possible present primary quite rather really rear regular right rightmost "
+    "same second separate several similar single slightly some such surrounding that the their these third "
+    "this those top upper various very visible whole your".split()
 )
 SHADES = frozenset("light dark bright pale deep soft off dull neon pastel muted".split())

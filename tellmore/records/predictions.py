@@ -21,19 +21,26 @@ _PREDICTION_COLUMNS = ("prediction", "predictions", "pred", "generated", "hypoth
 
 
 def read_predictions(
-    path: str | Path, columns: Columns | None = None, image_dir: str | Path | None = None, *, objects: bool = True
+    path: str | Path,
+    columns: Columns | None = None,
+    image_dir: str | Path | None = None,
+    *,
+    objects: bool = True,
+    repeats: bool = False,
 ) -> list[Prediction]:
     """The rows of JSON Lines, COCO results, a CSV or TSV table, or a file of one text a line.
 
-    An id repeated within a system is an error. Rows of a file without ids are `#1`, `#2`... within each system.
-    Image paths start from `image_dir`, or else from the file's folder. Without `objects`, that column is passed over.
+    An id repeated within a system is an error, unless `repeats` is set. Rows of a file without ids are `#1`, `#2`...
+    within each system. Image paths start from `image_dir`, or else from the file's folder. Without `objects`, that
+    column is passed over.
     """
     path, columns = user_path(path), columns or Columns()
     file = TextRows.read(path, [*columns.prediction, *_PREDICTION_COLUMNS, *TEXT_COLUMNS, *columns.reference])
     if not file.rows:
         raise InputError(f"{path}: the file has no predictions")
     seen: dict[tuple[str, str], Prediction] = {}
-    for row in _predictions(file, columns, user_path(image_dir or path.parent), objects):
+    rows = list(_predictions(file, columns, user_path(image_dir or path.parent), objects))
+    for row in () if repeats else rows:
         if (first := seen.setdefault((row.system, row.id), row)) is not row:
             column = file.id_column(columns.id)
             advice = "" if column == "id" else f". The ids come from {column!r}; see --id-column and --system-column"
@@ -41,7 +48,7 @@ def read_predictions(
                 f"{row.origin}: the id {row.id!r} is repeated in the system {row.system!r} (first at {first.origin})"
                 + advice
             )
-    return list(seen.values())
+    return rows
 
 
 def _predictions(file: TextRows, columns: Columns, folder: Path, with_objects: bool) -> Iterator[Prediction]:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from tellmore.discourse import LinkedText
 from tellmore.grounding.boxes import area
-from tellmore.grounding.links import UNSUPPORTED
 from tellmore.records import ImageObject
 from tellmore.report import figures
+from tellmore.report.marks import spans_of
 from tellmore.report.page import render_page
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Exhibit:
         """
         texts = [*self.references, *self.texts.values()]
         named = {index for text in texts for link in text.mentions for index in link.objects}
-        objects, min_score = texts[0].objects or (), texts[0].min_score
+        objects, min_score = texts[0].objects or (), texts[0].min_score if texts[0].complete else float("inf")
         shown = [(index, item) for index, item in enumerate(objects) if index in named or item.score >= min_score]
         return dict(sorted(shown, key=lambda entry: -area(entry[1].box)))
 
@@ -55,16 +55,6 @@ class DescribedExhibit:
     log_probabilities: Mapping[str, float | None]
 
 
-@dataclass(frozen=True)
-class Span:
-    """A phrase with the objects that it links to, or the words between two phrases, whose `objects` is None."""
-
-    text: str
-    objects: tuple[int, ...] | None = None
-    labels: str = ""
-    unsupported: bool = False
-
-
 def render_descriptions(images: Sequence[DescribedExhibit], purpose: str, model: str, detector: str) -> str:
     """The HTML page of `describe`."""
     return render_with_exhibits(
@@ -74,14 +64,4 @@ def render_descriptions(images: Sequence[DescribedExhibit], purpose: str, model:
 
 def render_with_exhibits(template: str, **values: Any) -> str:
     """Renders a page whose template uses the macros of `exhibit.html`."""
-    return render_page(template, figures=figures, spans=_spans, **values)
-
-
-def _spans(linked: LinkedText) -> list[Span]:
-    string, spans, position = linked.text.string, [], 0
-    for link in linked.mentions:
-        labels = ", ".join((linked.objects or ())[index].label for index in link.objects)
-        unsupported = link.status == UNSUPPORTED and linked.objects is not None
-        spans += [Span(string[position : link.phrase.start]), Span(link.phrase.text, link.objects, labels, unsupported)]
-        position = link.phrase.end
-    return [span for span in (*spans, Span(string[position:])) if span.text]
+    return render_page(template, figures=figures, spans=spans_of, **values)

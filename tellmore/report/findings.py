@@ -268,20 +268,24 @@ def _linking(results: Results) -> Finding | None:
 def _hallucination(results: Results) -> Finding | None:
     if not (rates := _values(results, "grounding", "hallucination_rate")):
         return None
-    return Finding(
-        f"{_range(rates, '.0%')} of the phrases that can be checked are unsupported.",
-        f"{_baselines(results, 'hallucination_rate')} An object that was missed counts against the text too.".strip(),
-    )
+    detail = f"{_baselines(results, 'hallucination_rate')} An object that was missed counts against the text too."
+    detail += _leads(results, "hallucination_rate", sorted(rates, key=rates.__getitem__), "lower than")
+    return Finding(f"{_range(rates, '.0%')} of the phrases that can be checked are unsupported.", detail.strip())
+
+
+def _leads(results: Results, metric: str, best_first: list[str], relation: str) -> str:
+    """A sentence for each system that differs significantly from some that come after it."""
+    tests = [row for row in results["grounding_comparisons"] if row["metric"] == metric]
+    pairs = [{row["first"], row["second"]} for row in tests if row["significant"]]
+    behind = {name: [one for one in best_first[at:] if {name, one} in pairs] for at, name in enumerate(best_first)}
+    return "".join(f" {name} is significantly {relation} {_listed(some)}." for name, some in behind.items() if some)
 
 
 def _recall(results: Results) -> Finding | None:
     if not (rates := _values(results, "grounding", "object_recall")):
         return None
-    best, detail = max(rates, key=rates.__getitem__), _baselines(results, "object_recall")
-    tests = [row for row in results["grounding_comparisons"] if row["metric"] == "object_recall"]
-    pairs = [{row["first"], row["second"]} for row in tests if row["significant"]]
-    if behind := [name for name in rates if {best, name} in pairs]:
-        detail += f" {best} is significantly ahead of {_listed(behind)}."
+    best_first = sorted(rates, key=rates.__getitem__, reverse=True)
+    detail = _baselines(results, "object_recall") + _leads(results, "object_recall", best_first, "ahead of")
     return Finding(f"The texts name {_range(rates, '.0%')} of the kinds of object in the image.", detail.strip())
 
 

@@ -1,12 +1,13 @@
-"""The output folder of a study or a grid. Writing to it never destroys a file of the user's."""
+"""The output folder of a study, a grid or `verify`. Writing to it never destroys a file of the user's."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from tellmore.records import Prediction, write_predictions
+from tellmore.records.files.text_files import write_json_lines
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.processes import is_first_process
 from tellmore.runtime.storage import (
@@ -20,19 +21,22 @@ from tellmore.runtime.storage import (
 )
 
 PREDICTIONS, RESULTS, REPORT = "predictions.jsonl", "results.json", "report.html"
+PHRASES, CLAIMS = "phrases.jsonl", "claims.jsonl"
+_OF_A_GRID = (PREDICTIONS, RESULTS, REPORT)
 _log = logging.getLogger(__name__)
 
 
 class Output:
     """Writes results into a folder. It replaces only files whose digests are in `work/written`, and renames others."""
 
-    def __init__(self, folder: str | Path, data: Path | None, predictions: Path | None = None) -> None:
-        self.folder = user_path(folder)
+    def __init__(self, folder: str | Path, *inputs: Path | None, names: Sequence[str] = _OF_A_GRID) -> None:
+        """`inputs` are the data and the predictions, and `names` the files that the job writes."""
+        self.folder, self._names = user_path(folder), names
         self.work = self.folder / "work"
-        inputs = {path.resolve() for path in (data, predictions) if path is not None}
-        self._predictions_are_input = predictions and predictions.resolve() == (self.folder / PREDICTIONS).resolve()
-        for name in (RESULTS, REPORT) if self._predictions_are_input else (PREDICTIONS, RESULTS, REPORT):
-            if (self.folder / name).resolve() in inputs:
+        read = [path and path.resolve() for path in inputs]
+        self._predictions_are_input = (self.folder / PREDICTIONS).resolve() in read[1:]
+        for name in names:
+            if (self.folder / name).resolve() in (read[:1] if name == PREDICTIONS else read):
                 raise InputError(f"{self.folder / name} is an input, and would be replaced. Choose another --out")
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file. --out takes a folder")
@@ -45,13 +49,16 @@ class Output:
             yield
             return
         with only_writer(self.folder):
-            remove_drafts(*(self.folder / name for name in (PREDICTIONS, RESULTS, REPORT)))
+            remove_drafts(*(self.folder / name for name in self._names))
             yield
 
     def write_predictions(self, predictions: Iterable[Prediction]) -> Path:
         if not self._predictions_are_input:
             self._write(PREDICTIONS, lambda draft: write_predictions(draft, predictions))
         return self.folder / PREDICTIONS
+
+    def write_lines(self, name: str, rows: Iterable[Mapping[str, object]]) -> Path:
+        return self._write(name, lambda draft: write_json_lines(draft, rows))
 
     def write_results(self, results: object) -> Path:
         return self._write(RESULTS, lambda draft: write_json(draft, results))

@@ -1,11 +1,11 @@
 """The HTML report of a decoder study, and its summary for a terminal."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from tellmore.report import figures, tables
+from tellmore.report.accused import ShownText, accused_section, verdict_lines
 from tellmore.report.exhibits import Exhibit, render_with_exhibits
 from tellmore.report.findings import caveats, findings, score_notes
 from tellmore.report.tables import Results, number
@@ -28,8 +28,12 @@ def render_study(
     reference_maps: Sequence[np.ndarray],
     system_maps: Mapping[str, Sequence[np.ndarray]],
     exhibits: Sequence[Exhibit],
+    texts: Sequence[ShownText] = (),
 ) -> str:
-    """The report of a decoder study, as one HTML page. The maps are heatmaps by sentence position."""
+    """The report of a decoder study, as one HTML page. The maps are heatmaps by sentence position.
+
+    Those of `texts` that have an unsupported word are listed.
+    """
     settings, positions = results["settings"], tables.shown_positions(results)
     by_sentence = tables.sentence_tables(results)
     heatmaps = [*([("references", reference_maps)] if results["references"] else []), *system_maps.items()]
@@ -55,7 +59,10 @@ def render_study(
         scale=figures.heatmap(np.linspace(0, 1, 64)[None], 1),
         curves=curves,
         exhibits=exhibits,
-        settings=_flat({key: value for key, value in settings.items() if key not in ("decoders", "objects")}),
+        who=accused_section(results, texts),
+        settings=tables.flat_settings(
+            {key: value for key, value in settings.items() if key not in ("decoders", "objects")}
+        ),
     )
 
 
@@ -63,14 +70,6 @@ def _curve(results: Results, key: str, count: int, label: str) -> str:
     lines = {name: system["sentences"][key] for name, system in results["systems"].items()}
     references = results["references"] and results["references"]["sentences"].get(key)
     return figures.sentence_curves(lines, count, label, references)
-
-
-def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield prefix + key, value
 
 
 def summary(results: Results) -> str:
@@ -86,4 +85,5 @@ def summary(results: Results) -> str:
     legend = [f"{name}: {decoder['description']}" for name, decoder in results["settings"].get("decoders", {}).items()]
     lines = ["", *(["; ".join(legend), ""] if legend else []), *(f"Note: {note}" for note in caveats(results))]
     lines += [f"- {finding.headline} {finding.detail}" for finding in findings(results)]
-    return "\n".join([*aligned(rows, numbers=True), *map(visible, lines)])
+    verdicts = [*verdict_lines(results), ""] if "verdict_comparisons" in results else []
+    return "\n".join([*verdicts, *aligned(rows, numbers=True), *map(visible, lines)])

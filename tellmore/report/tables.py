@@ -78,7 +78,8 @@ _EXPLANATIONS = {
     ),
     _GROUNDING["object_recall"]: "Recall is over each image's kinds of object.",
     _GROUNDING["relation_accuracy"]: (
-        "A relation such as “on” or “left of” is checked where both of its phrases have a box."
+        "A relation such as “on” or “left of” is checked where both of its phrases have a box. By chance few are, so "
+        "read that row with its counts."
     ),
     _STRUCTURE["sentence_order"]: (
         "Sentence order is the share of a text's reorderings that score below its own order, under a model fitted on "
@@ -94,7 +95,10 @@ _EXPLANATIONS = {
 
 @dataclass(frozen=True)
 class Cell:
-    """A value with a detail below it. `mark` is `best`, `worse` (significantly worse than the best) or empty."""
+    """A value with a detail below it. `mark` is `best`, `worse` (significantly worse than the best) or empty.
+
+    A cell that is marked `words` holds no figure.
+    """
 
     text: str
     detail: str = ""
@@ -112,17 +116,17 @@ class Table:
     corner: str = ""
 
 
-def _columns(results: Results) -> dict[str, Results]:
+def columns_of(results: Results) -> dict[str, Results]:
     """The results for each column: the references, if there are any, and then the systems."""
     title = "references" if "references" not in results["systems"] else "the references"
-    return ({title: results["references"]} if results["references"] else {}) | dict(results["systems"])
+    return ({title: results["references"]} if results.get("references") else {}) | dict(results["systems"])
 
 
 def shown_positions(results: Results) -> list[int]:
     """Sentence positions up to the last that at least one text in twenty reaches, for some system or the references."""
     reached = [
         position
-        for column in _columns(results).values()
+        for column in columns_of(results).values()
         for position, count in enumerate(column["counts"]["present"])
         if count >= _MIN_SHARE_OF_TEXTS * column["texts"]
     ]
@@ -199,7 +203,7 @@ def sentence_tables(results: Results) -> dict[str, Table]:
     """The tables of measures by sentence position, by key. A table with no defined value is left out."""
     positions, tables = shown_positions(results), {}
     for key, (digits, title, explanation) in _SENTENCE_TABLES.items():
-        columns = {name: column for name, column in _columns(results).items() if key in column["sentences"]}
+        columns = {name: column for name, column in columns_of(results).items() if key in column["sentences"]}
         rows = [
             (f"Sentence {position + 1}", [_sentence_cell(column, key, position, digits) for column in columns.values()])
             for position in positions
@@ -220,7 +224,7 @@ def _has_value(cells: Sequence[Cell]) -> bool:
 
 def grounding_tables(results: Results) -> dict[str, Table]:
     """The tables of grounding and discourse structure, by id. Rows and tables with no defined value are left out."""
-    columns = _columns(results)
+    columns = columns_of(results)
     grounding, structure = ([column[part] for column in columns.values()] for part in ("grounding", "structure"))
 
     def table(title: str, explanation: str, rows: Iterable[tuple[str, list[Cell]]]) -> Table:
@@ -242,7 +246,7 @@ def grounding_tables(results: Results) -> dict[str, Table]:
         "structure": table(
             "Discourse structure",
             "Each value has its 95% interval below.",
-            [(title, [_rate(part, key, 1, 2) for part in structure]) for key, title in _STRUCTURE.items()],
+            [(title, [rate_cell(part, key, 1, 2) for part in structure]) for key, title in _STRUCTURE.items()],
         ),
     }
     return {key: filled for key, filled in tables.items() if filled.rows}
@@ -254,7 +258,7 @@ def _share(part: Results, status: str) -> Cell:
     return Cell(number(100 * counts[status] / total, 1), f"n = {counts[status]:,}") if total else Cell(UNDEFINED)
 
 
-def _rate(part: Results, key: str, scale: int, digits: int) -> Cell:
+def rate_cell(part: Results, key: str, scale: int, digits: int) -> Cell:
     if part.get(key) is None:
         return Cell(UNDEFINED)
     low, high = (number(scale * bound, digits) for bound in part["intervals"][key])
@@ -265,9 +269,19 @@ def _grounding_rows(parts: Sequence[Results]) -> Iterator[tuple[str, list[Cell]]
     for key, title in _GROUNDING.items():
         if all(part[key] is None for part in parts):  # its chance rate would seem to be that of the row above
             continue
-        cells = [_rate(part, key, 100, 0) for part in parts]
+        cells = [rate_cell(part, key, 100, 0) for part in parts]
         if key == "relation_accuracy":  # there are often few, which an interval of 100-100 would hide
             cells = [Cell(cell.text, f"n = {part['counts'][key]:,}") for cell, part in zip(cells, parts, strict=True)]
         yield title, cells
         chances = [part["chance"][key] for part in parts]
-        yield "… by chance", [Cell(number(chance and 100 * chance, 0)) for chance in chances]
+        counts = [f"n = {part['chance_counts'][key]:,}" if key == "relation_accuracy" else "" for part in parts]
+        yield "… by chance", [Cell(number(one and 100 * one, 0), n) for one, n in zip(chances, counts, strict=True)]
+
+
+def flat_settings(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested settings as pairs of a dotted name and a value."""
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from flat_settings(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield prefix + key, value

@@ -1,7 +1,7 @@
 """The decoder study, from data to report."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 from tellmore.decoding.decoders import without_seed
 from tellmore.discourse import Linker, SentenceOrder, fit_sentence_order, load_linker
-from tellmore.discourse.measures import profile
+from tellmore.discourse.measures import positions_of, profile
 from tellmore.discourse.sentence_order import FEWEST_PARAGRAPHS
 from tellmore.grounding.linker_table import DEFAULT_LINKER
 from tellmore.grounding.linkers import needs_of
@@ -17,7 +17,8 @@ from tellmore.grounding.objects import FoundObjects, ObjectFinder
 from tellmore.grounding.pipeline import Grounded, ground
 from tellmore.records import Data, DataLike
 from tellmore.report import Exhibit, render_study
-from tellmore.report.output import Output
+from tellmore.report.accused import ShownText
+from tellmore.report.output import CLAIMS, PHRASES, PREDICTIONS, REPORT, RESULTS, Output
 from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.pretrained import remembered_revisions, revision
@@ -31,6 +32,7 @@ from tellmore.study.results import assemble
 from tellmore.study.text_scores import TextScoring
 from tellmore.study.writing import Decoding, from_model
 from tellmore.training import train
+from tellmore.verification.files import claims_row
 
 METRICS = ("bleu", "meteor", "rouge_l", "cider", "wmd", "length_ratio", "repeated_sentences")
 _SAMPLE_RECIPE = "relation-transformer-tiny"
@@ -62,6 +64,8 @@ def study(
     word_vectors: str | Path | None = None,
     plain: bool = False,
     linker: str = DEFAULT_LINKER,
+    verify: bool = False,
+    judge: str | Path | None = None,
     embedding_model: str | None = None,
     detector: str | None = None,
     objects: str | Path | None = None,
@@ -73,9 +77,9 @@ def study(
 ) -> Study | None:
     """Compares decoders, or the systems of a predictions file, by their scores and their discourse.
 
-    Writes `predictions.jsonl`, `results.json` and `report.html` into `out`. Called again, it reuses the texts that
-    were made with the same settings. Under a launcher the processes share the images and the texts. The first judges
-    them, and the others return None.
+    Writes `predictions.jsonl`, `phrases.jsonl`, `results.json` and `report.html` into `out`, and with `verify`
+    `claims.jsonl`. Called again, it reuses the texts that were made with the same settings. Under a launcher the
+    processes share the images and the texts. The first scores them, and the others return None.
 
     Args:
         data: Examples, as `read_examples` takes them. Without data or predictions, the built-in synthetic sample.
@@ -84,6 +88,8 @@ def study(
         predictions: A file of texts to study in place of a model's. As a `Data`, it can name its columns.
         tokenizer, word_vectors: For the text metrics, as `Scorer` takes them.
         plain: Whether to remove Markdown, reasoning blocks and special tokens from the texts before judging them.
+        verify: Whether to check each claim against its image, as `verify` does. The linker is then `open`.
+        judge: The chat model that `verify` asks.
         detector: Finds objects where the data has none; `"none"` does without. By default the checkpoint's own
             detector, or DETR.
         objects: A file or folder of objects, as `read_objects` takes it, in place of the data's and the detector's.
@@ -95,13 +101,31 @@ def study(
         examples: How many images the report shows.
     """
     scoring = TextScoring(metrics, tokenizer, word_vectors, plain)
-    chosen_linker = load_linker(linker, embedding_model, device)
+    if judge is not None and not verify:
+        raise InputError("--judge needs --verify")
+    if verify and linker not in (DEFAULT_LINKER, "open"):
+        raise InputError(f"--verify uses the open linker, and not {linker}")
+    linker = "open" if verify else linker
+    chosen_linker = load_linker(linker, embedding_model, device, detector)
     _check_request(data, model, predictions, data_dir, decoding)
     source, texts = (None if one is None else Data.of(one) for one in (data, predictions))
-    output = Output(out, source.path if source else None, texts.path if texts else None)
-    finder = ObjectFinder(file=objects, detector=detector, labels=vocabulary, min_score=min_object_score)
+    output = Output(
+        out,
+        source.path if source else None,
+        texts.path if texts else None,
+        names=(PREDICTIONS, PHRASES, *([CLAIMS] if verify else []), RESULTS, REPORT),
+    )
+    finder = ObjectFinder.for_linker(
+        linker, file=objects, detector=detector, labels=vocabulary, min_score=min_object_score
+    )
     if embedding_model is not None:
         revision(name_to_load(embedding_model))  # a misspelt name should fail now, and not after the texts are written
+    if verify:
+        from tellmore.verification import Verifier
+
+        chosen_linker = verifier = Verifier(judge, detector, device)
+    elif "image" in needs_of(chosen_linker):
+        chosen_linker.record()  # checks the detector
     order = None if order_corpus is None else fit_sentence_order(order_corpus)
 
     with output.claimed(), on_device(device):
@@ -119,11 +143,19 @@ def study(
         sources = studied.sources or []
         if not sources and "objects" in needs_of(chosen_linker):  # here, so that all processes share the detection
             sources = finder.find(studied.examples, studied.pictures, studied.settings.get("model"))
+        if verify:
+            if not studied.pictures or studied.pictures[0].path != studied.pictures[0].example.image:
+                raise InputError("--verify needs the images, and no row has one that can be read")
+            studied.notes.extend(verifier.notes)
+        if not (is_first_process() or "image" in needs_of(chosen_linker)):
+            return None
+        runs_of = _runs_by_system(studied.texts)
+        systems, references = _ground(studied, runs_of, chosen_linker, sources, plain)
         if not is_first_process():
             return None
         if order is None and len(studied.paragraphs) >= FEWEST_PARAGRAPHS:
             order = SentenceOrder(studied.paragraphs)
-        return _judge(studied, scoring, chosen_linker, sources, order, examples, output)
+        return _report(studied, scoring, chosen_linker, systems, references, order, examples, output)
 
 
 def _check_request(
@@ -153,11 +185,12 @@ def _prepare_sample(out: Path, work: Path, model: str | Path | None, device: str
     return data, model
 
 
-def _judge(
+def _report(
     studied: StudyData,
     scoring: TextScoring,
     linker: Linker,
-    sources: Sequence[FoundObjects],
+    systems: dict[str, Grounded],
+    references: Grounded,
     order: SentenceOrder | None,
     examples: int,
     output: Output,
@@ -165,14 +198,22 @@ def _judge(
     runs_of = _runs_by_system(studied.texts)
     runs = {name: {run: [row.text for row in studied.texts[run]] for run in own} for name, own in runs_of.items()}
     scored = scoring.score(studied.examples, runs, studied.read_contexts)
-    systems, references = _ground(studied, runs_of, linker, sources, scoring.plain)
-    people = profile(references.linked)
-    profiles = {name: profile(texts.linked) for name, texts in systems.items()}
+    positions = positions_of(references.linked, *(texts.linked for texts in systems.values()))
+    people = profile(references.linked, positions)
+    profiles = {name: profile(texts.linked, positions) for name, texts in systems.items()}
     results = assemble(studied, runs_of, scored, systems, references, people, profiles, linker.record(), order)
+    shown = list(_shown_texts(studied, runs_of, systems, references))
+    output.write_lines(PHRASES, map(phrases_row, shown))
+    if "verdict_comparisons" in results:
+        output.write_lines(
+            CLAIMS, (claims_row(one.id, one.system, one.text) for one in shown if one.text.claims is not None)
+        )
     output.write_results(results)
 
     heatmaps = {name: own.heatmaps for name, own in profiles.items()}
-    page = render_study(results, people.heatmaps, heatmaps, _exhibits(studied, runs_of, systems, references, examples))
+    page = render_study(
+        results, people.heatmaps, heatmaps, _exhibits(studied, runs_of, systems, references, examples), shown
+    )
     return Study(results, output.write_report(page))
 
 
@@ -189,6 +230,29 @@ def _ground(
     bounds = pairwise(accumulate(map(len, runs_of.values()), initial=0))
     systems = {name: grounded.part(*bound) for name, bound in zip(runs_of, bounds, strict=True)}
     return systems, grounded.part(len(runs), None)
+
+
+def _shown_texts(
+    studied: StudyData, runs_of: dict[str, list[str]], systems: dict[str, Grounded], references: Grounded
+) -> Iterator[ShownText]:
+    """Each run's texts in the order of `predictions.jsonl`, and then the references."""
+    images = {picture.example.id: picture.example.image for picture in studied.pictures}
+    for name, runs in runs_of.items():
+        for place, run in enumerate(runs):
+            for example, texts in zip(studied.examples, systems[name].linked, strict=True):
+                yield ShownText(example.id, run, images.get(example.id), texts[place])
+    people = "references" if "references" not in studied.texts else "the references"
+    for example, texts in zip(studied.examples, references.linked, strict=True):
+        yield from (ShownText(example.id, people, images.get(example.id), text) for text in texts)
+
+
+def phrases_row(shown: ShownText) -> dict[str, Any]:
+    """One line of `phrases.jsonl`. It holds the text, since the offsets of a reference would be of no use without."""
+    row = shown.text.to_json()
+    for phrase in row["phrases"]:
+        phrase["labels"] = [(shown.text.objects or ())[index].label for index in phrase.pop("objects")]
+        phrase["status"] = None if shown.text.objects is None else phrase["status"]
+    return {"format": 1, "id": shown.id, "system": shown.system, "text": shown.text.text.string, **row}
 
 
 def _runs_by_system(names: Iterable[str]) -> dict[str, list[str]]:

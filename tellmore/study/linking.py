@@ -33,8 +33,10 @@ def link_file(
     A row has `objects`, or an `image` in which to detect them. A phrase's `objects` are indices into the row's own.
     Where they come from elsewhere, the returned row lists them. The other arguments are those of `study`.
     """
-    finder = ObjectFinder(file=objects, detector=detector, labels=vocabulary, min_score=min_object_score)
-    chosen, rows = load_linker(linker, embedding_model, device), read_predictions(path)
+    finder = ObjectFinder.for_linker(
+        linker, file=objects, detector=detector, labels=vocabulary, min_score=min_object_score
+    )
+    chosen, rows = load_linker(linker, embedding_model, device, detector), read_predictions(path)
     # Rows of one id may carry different objects, but a file of objects has one entry for them all.
     keys = [row.id if objects else str(index) for index, row in enumerate(rows)]
     examples, texts = {}, {key: list[Text]() for key in keys}

@@ -8,9 +8,9 @@ from typing import Any
 
 from tellmore import __version__
 from tellmore.discourse import SentenceOrder, rates
-from tellmore.discourse.measures import POSITIONS, Profile, agreement
+from tellmore.discourse.accusations import commonest_invented, compare_rates, verdict_rates, verdict_summary
+from tellmore.discourse.measures import Profile, agreement
 from tellmore.grounding.pipeline import Grounded
-from tellmore.scoring import compare
 from tellmore.study.data import StudyData
 
 FORMAT = 1
@@ -28,19 +28,28 @@ def assemble(
     linker: Mapping[str, object],
     order: SentenceOrder | None,
 ) -> dict[str, Any]:
-    systems, sources = {}, references.sources
+    systems, sources, verified = {}, references.sources, "judge" in linker
     grounded = {name: rates.grounding_rates(texts.linked) for name, texts in linked.items()}
     for name, runs in runs_of.items():
         own, texts = profiles[name], linked[name]
         compared = asdict(agreement(texts.linked, references.linked, own, people))
-        entry = _about_texts(own, texts, grounded[name], references, order)
+        entry = _about_texts(own, texts, grounded[name], references, order, verified)
         entry["sentences"] |= {key: compared.pop(key) for key in ("over", "under", "dice", "heatmap_r")}
         entry["counts"] |= compared
         entry["cut_off"] = sum(row.cut_off for run in runs for row in studied.texts[run])
         systems[name] = scored["systems"][name] | entry
     about_people = None
     if people.texts:
-        about_people = _about_texts(people, references, rates.grounding_rates(references.linked), references, order)
+        about_people = _about_texts(
+            people, references, rates.grounding_rates(references.linked), references, order, verified
+        )
+    verdict_tests = {}
+    if verified:
+        verdicts = {name: verdict_rates(texts.linked) for name, texts in linked.items()}
+        verdict_tests["verdict_comparisons"] = compare_rates(verdicts, ("faithfulness", "unsupported_claims"))
+    searched = sum(
+        texts[0].objects is not None and not texts[0].complete for texts in next(iter(linked.values())).linked
+    )
     return {
         "format": FORMAT,
         "synthetic": any(example.synthetic for example in studied.examples),
@@ -58,7 +67,7 @@ def assemble(
             "studied": len(studied.examples),
             **{cause: sum(row.reason == cause for row in studied.skipped) for cause in ("missing", "unreadable")},
             "objects_given": sum(len(source.objects) for source in sources if not source.detector),
-            "objects_detected": sum(len(source.objects) for source in sources if source.detector),
+            "objects_detected": sum(len(source.objects) for source in sources if source.detector) + searched,
         },
         "notes": studied.notes,
         "signatures": scored["signatures"],
@@ -66,40 +75,41 @@ def assemble(
         "systems": systems,
         "comparisons": scored["comparisons"],
         "copying": scored["copying"],
-        "grounding_comparisons": _comparisons(grounded),
+        "grounding_comparisons": compare_rates(grounded, _COMPARED),
+        **verdict_tests,
         "skipped": [asdict(row) for row in studied.skipped],
     }
 
 
 def _about_texts(
-    own: Profile, linked: Grounded, grounded: rates.Rates, references: Grounded, order: SentenceOrder | None
+    own: Profile,
+    linked: Grounded,
+    grounded: rates.Rates,
+    references: Grounded,
+    order: SentenceOrder | None,
+    verified: bool,
 ) -> dict[str, Any]:
     texts = [one.text for some in linked.linked for one in some]
-    links = sum((own.linked[position] or 0) * own.linkable[position] for position in POSITIONS)
+    links = sum((share or 0) * count for share, count in zip(own.linked, own.linkable, strict=True))
+    by_chance = rates.grounding_rates(linked.by_chance)
     return {
         "texts": own.texts,
         "mean_sentences": fmean(len(text.spans) for text in texts),
         "linked": links / sum(own.linkable) if any(own.linkable) else None,
         "grounding": {
             **grounded.to_json(),
-            "chance": rates.grounding_rates(linked.by_chance).values,
+            "chance": by_chance.values,
+            "chance_counts": by_chance.counts,
             "statuses": rates.count_statuses(linked.linked),
             "relations": rates.count_relations(linked.linked),
         },
+        **({"verdicts": verdict_summary(linked.linked, linked.by_chance)} if verified else {}),
+        "invented": commonest_invented(linked.linked),
         "structure": rates.structure_rates(linked.linked, references.linked, order).to_json(),
         "sentences": {
             "noun_phrases": own.noun_phrases,
             "linked": own.linked,
-            **rates.structure_by_sentence(linked.linked),
+            **rates.structure_by_sentence(linked.linked, range(len(own.present))),
         },
         "counts": {"present": own.present, "linkable": own.linkable},
     }
-
-
-def _comparisons(grounded: Mapping[str, rates.Rates]) -> list[dict[str, Any]]:
-    names = [name for name in _COMPARED if all(one.values[name] is not None for one in grounded.values())]
-    return (
-        [asdict(row) for row in compare({system: one.as_scores(names) for system, one in grounded.items()})]
-        if names
-        else []
-    )

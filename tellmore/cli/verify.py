@@ -1,0 +1,49 @@
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tellmore.cli import options
+from tellmore.cli.data_options import column, predictions_file, with_data_options
+from tellmore.runtime.errors import InputError
+
+
+@with_data_options
+def verify(
+    predictions: Annotated[Path, typer.Argument(metavar="FILE", help="A predictions file, or an image with --text.")],
+    text: Annotated[str | None, typer.Option(help="One text to check against the image.")] = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="NAME|PATH", help=f"Has the images of the rows' ids. {options.DATA_HELP}")
+    ] = None,
+    data_dir: options.DataDir = None,
+    prediction_column: Annotated[list[str] | None, column("The predictions' texts. Repeat it for systems.")] = None,
+    system_column: Annotated[str | None, column("What tells the predictions' systems apart.")] = None,
+    judge: options.Judge = None,
+    detector: Annotated[str | None, typer.Option(metavar="NAME", help="An OWL-ViT or OWLv2, for the boxes.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Gets claims.jsonl, results.json and report.html.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each text's claims as JSON Lines.")] = False,
+    device: options.Device = None,
+) -> None:
+    """Say which claims of each text its image bears out."""
+    from tellmore import verification
+
+    if text is None:
+        file = predictions_file(predictions, prediction_column, system_column)
+        done = verification.verify(
+            file, data, data_dir=data_dir, judge=judge, detector=detector, out=out, device=device
+        )
+    elif data or data_dir or prediction_column or system_column:
+        raise InputError("--text checks one image, so it takes no --data, --data-dir or columns")
+    else:
+        done = verification.verify_text(str(predictions), text, judge=judge, detector=detector, out=out, device=device)
+    if done and as_json:
+        print(*map(json.dumps, done.rows), sep="\n")
+    elif done:
+        print(done.summary(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+        if done.report:
+            print(f"\nReport: {done.report}")

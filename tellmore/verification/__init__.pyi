@@ -1,0 +1,4 @@
+from .files import Verification as Verification
+from .files import verify as verify
+from .files import verify_text as verify_text
+from .verifier import Verifier as Verifier

@@ -1,0 +1,49 @@
+"""From evidence to a probability and a verdict. `benchmarks/fit_verifier.py` fits the weights in `calibration.json`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+
+from scipy.special import expit
+
+from tellmore.grounding.verdicts import SUPPORTED, UNSUPPORTED, UNSURE
+from tellmore.runtime.storage import digest
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A logistic regression for each form of claim, and the thresholds of the verdicts.
+
+    Args:
+        weights: For each form, the weight of each piece of evidence, and a `bias`.
+        at_chance: The forms whose evidence is no better than chance, and which are therefore always unsure.
+    """
+
+    judge: str
+    detector: str
+    unsupported_below: float
+    supported_from: float
+    at_chance: list[str]
+    weights: Mapping[str, Mapping[str, float]]
+
+    @classmethod
+    def load(cls) -> "Calibration":
+        return cls(**json.loads((files("tellmore.verification") / "calibration.json").read_bytes()))
+
+    def record(self) -> dict[str, object]:
+        thresholds = {"unsupported_below": self.unsupported_below, "supported_from": self.supported_from}
+        return {"digest": digest(asdict(self)), **thresholds}
+
+    def probability(self, form: str, evidence: Mapping[str, float]) -> float:
+        """That a claim of this form is true, given that the things it is about are there."""
+        weights = self.weights[form]
+        return float(expit(weights["bias"] + sum(weights[name] * value for name, value in evidence.items())))
+
+    def can_tell(self, form: str) -> bool:
+        return form not in self.at_chance
+
+    def verdict(self, support: float) -> str:
+        return (
+            UNSUPPORTED if support < self.unsupported_below else SUPPORTED if support >= self.supported_from else UNSURE
+        )

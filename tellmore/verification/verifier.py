@@ -1,0 +1,94 @@
+"""From a text and its image to verdicts: split it into claims, find their boxes, ask the judge, weigh the evidence."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+
+from tellmore.features import Picture
+from tellmore.grounding.claims import Claim, claims_of, existence
+from tellmore.grounding.links import Link, LinkedText
+from tellmore.grounding.open_linker import OpenLinker
+from tellmore.grounding.reading import ReadText
+from tellmore.grounding.verdicts import UNSUPPORTED, UNSURE, CheckedClaim
+from tellmore.runtime.devices import on_device
+from tellmore.verification import evidence
+from tellmore.verification.calibration import Calibration
+from tellmore.verification.judge import DEFAULT_JUDGE, Judge
+
+_LEAST_SUPPORT = 0.0001
+_log = logging.getLogger(__name__)
+
+
+class Verifier(OpenLinker):
+    """The open linker, with a verdict on each claim. A phrase is `unsupported` exactly if its thing's claim is.
+
+    Args:
+        judge: A chat model that reads images, as `load_model` names it.
+        detector: An OWL-ViT or OWLv2.
+    """
+
+    activity = "Checking images"
+
+    def __init__(self, judge: str | Path | None = None, detector: str | None = None, device: str | None = None) -> None:
+        with on_device(device):
+            super().__init__(detector=detector)
+            self.calibration = Calibration.load()
+            fitted_on = self.calibration.judge, self.calibration.detector
+            models = str(judge or DEFAULT_JUDGE), self.detector.name
+            self.judge = Judge(models[0])
+        self.notes = []
+        if models != fitted_on:
+            self.notes.append(
+                f"The probabilities are calibrated for {' with '.join(fitted_on)}. With {' and '.join(models)} they "
+                "still rank claims, but may be too high or too low, and so may the number of unsupported claims."
+            )
+            _log.warning("%s", self.notes[0])
+
+    def record(self) -> dict[str, object]:
+        judge = {"name": self.judge.name, **self.judge.record}
+        return super().record() | {"judge": judge, "calibration": self.calibration.record()}
+
+    def evidence(self, picture: Picture, claims: Sequence[Claim]) -> dict[str, dict[str, float]]:
+        """The evidence for each claim, and for each thing that one is about, by the claim's question."""
+        distinct = {one.question: one for claim in claims for one in (claim, *map(existence, claim.things))}
+        asked = [question for claim in distinct.values() for question in evidence.questions(claim).values()]
+        answers = self.judge.ask(picture, asked)
+        self.detector.embed(phrase for claim in distinct.values() for phrase in evidence.phrases(claim))
+        search = self.detector.search(picture)
+        return {question: evidence.gather(claim, answers, search) for question, claim in distinct.items()}
+
+    def link_one(self, picture: Picture | None, texts: Sequence[ReadText]) -> list[LinkedText]:
+        linked = super().link_one(picture, texts)
+        if picture is None:
+            return linked
+        claims = [claims_of(text) for text in texts]
+        found = self.evidence(picture, [claim for of_text in claims for claim in of_text])
+        return [self._judged(text, of_text, found) for text, of_text in zip(linked, claims, strict=True)]
+
+    def _judged(
+        self, text: LinkedText, claims: Sequence[Claim], found: Mapping[str, Mapping[str, float]]
+    ) -> LinkedText:
+        calibration, boxes = self.calibration, {link.phrase.start: link.objects for link in text.mentions}
+        checked, absent = [], set()
+        for claim in claims:
+            there = [calibration.probability("object", found[existence(thing).question]) for thing in claim.things]
+            lacking = [calibration.verdict(probability) == UNSUPPORTED for probability in there]
+            own = 1 if claim.form == "object" else calibration.probability(claim.form, found[claim.question])
+            support = max(round(own * prod(there), 4), _LEAST_SUPPORT)
+            verdict = calibration.verdict(support) if calibration.can_tell(claim.form) else UNSURE
+            absent |= {start for start, lacks in zip(claim.mentions, lacking, strict=False) if lacks}
+            objects = dict.fromkeys(index for start in claim.mentions if start not in absent for index in boxes[start])
+            inherited = verdict == UNSUPPORTED and claim.form != "object" and any(lacking)
+            checked.append(CheckedClaim(claim, support, verdict, tuple(objects), inherited))
+        links, pronouns = (tuple(_following(some, text, absent)) for some in (text.links, text.pronouns))
+        return replace(text, links=links, pronouns=pronouns, claims=tuple(checked))
+
+
+def _following(links: Sequence[Link], text: LinkedText, absent: set[int]) -> Iterator[Link]:
+    """Takes the boxes from each mention of an absent thing. A phrase that only lacks a box is no longer accused."""
+    invented = {(link.thing, link.objects) for link in text.mentions if link.phrase.start in absent}
+    for link in links:
+        is_absent = link.phrase.start in absent or (bool(link.again) and (link.thing, link.objects) in invented)
+        yield replace(link, objects=() if is_absent else link.objects, known=is_absent or bool(link.objects))
