@@ -1,11 +1,11 @@
-"""Precision, recall and F1 of both linkers against the boxes that people marked (Flickr30k Entities).
+"""How often a phrase gets the box that people marked, and a pronoun the phrase that it stands for.
 
-python benchmarks/linking_accuracy.py linking_dev.jsonl [FOLDER OF THE IMAGES]
+python benchmarks/linking_accuracy.py DATA [flickr] [indoors] [pronouns]
 
-A row has `text`, `objects`, and `gold`: phrases with `start`, `end` and `boxes`. An id is the image's name, "#" and a
-number. With the images, the default linker is also scored with colours from the pixels.
+DATA is the folder that docs/verify-results.md describes. The rules were written on one half of Flickr8k's dev images.
 """
 
+import json
 import sys
 import zlib
 from collections.abc import Sequence
@@ -13,21 +13,25 @@ from pathlib import Path
 from typing import Any
 
 from tellmore.discourse import LinkedText, load_linker
-from tellmore.features import with_colours
 from tellmore.grounding import boxes
-from tellmore.records import read_predictions
-from tellmore.records.files.text_files import read_json_rows
+from tellmore.grounding.mentions import Role
+from tellmore.grounding.objects import ObjectFinder
+from tellmore.grounding.open_linker import OpenLinker
+from tellmore.grounding.phrases import Phrase
+from tellmore.grounding.pipeline import ground
+from tellmore.records import Example, Text, read_examples, read_objects, read_predictions
+
+
+def overlaps(phrase: Phrase, gold: dict[str, Any]) -> bool:
+    return phrase.start < gold["end"] and gold["start"] < phrase.end
 
 
 def judge(linked: LinkedText, gold: dict[str, Any]) -> bool | None:
     """Whether the first phrase that overlaps the gold one has the right box, or None if it has no link."""
-    link = next(
-        (link for link in linked.mentions if link.phrase.start < gold["end"] and gold["start"] < link.phrase.end), None
-    )
+    link = next((link for link in linked.mentions if overlaps(link.phrase, gold)), None)
     if link is None or not link.objects:
         return None
-    found = boxes.around((linked.objects or ())[index].box for index in link.objects)
-    return boxes.iou(found, boxes.around(gold["boxes"])) >= 0.5
+    return boxes.iou(boxes.around(linked.boxes_of(link)), boxes.around(gold["boxes"])) >= 0.5
 
 
 def figures(verdicts: Sequence[bool | None]) -> str:
@@ -36,24 +40,70 @@ def figures(verdicts: Sequence[bool | None]) -> str:
     return f"{precision:.3f} | {recall:.3f} | {2 * precision * recall / (precision + recall):.3f}"
 
 
-def main(path: Path, images: Path | None = None) -> None:
-    rows, gold = read_predictions(path), [row.values["gold"] for row in read_json_rows(path)]
-    names, plain = [row.id.partition("#")[0] for row in rows], [row.objects or () for row in rows]
-    runs = [("paper", "paper", plain), ("kinds", "kinds", plain)]
-    if images:
-        coloured = {
-            name: with_colours(images / name, boxes) for name, boxes in dict(zip(names, plain, strict=True)).items()
-        }
-        runs.append(("kinds, with colours", "kinds", [coloured[name] for name in names]))
-    held_out = [zlib.crc32(name.encode()) % 2 == 1 for name in names]  # the rules were written on the other half
-
+def flickr(data: Path, name: str = "linking_dev.jsonl") -> None:
+    """Against Flickr30k Entities. The linkers that need objects get DETR's, which the file holds."""
+    path = data / "flickr8k" / name
+    rows, gold = read_predictions(path), [json.loads(line)["gold"] for line in path.read_text().splitlines()]
+    names = [row.id.partition("#")[0] for row in rows]
+    examples = [
+        Example(row.id, path.parent / "images" / name, objects=row.objects)
+        for row, name in zip(rows, names, strict=True)
+    ]
+    held_out = [zlib.crc32(name.encode()) % 2 == 1 for name in names]
     print("| Linker | Precision | Recall | F1 | Held-out precision | Recall | F1 |\n|---|---|---|---|---|---|---|")
-    for title, linker, objects in runs:
-        linked = load_linker(linker).link([row.text for row in rows], objects)
-        verdicts = [[judge(text, phrase) for phrase in phrases] for text, phrases in zip(linked, gold, strict=True)]
+    for linker in ("paper", "kinds", "open"):
+        linked = ground(examples, [[row.text] for row in rows], load_linker(linker), ObjectFinder()).linked
+        verdicts = [[judge(text, phrase) for phrase in phrases] for (text,), phrases in zip(linked, gold, strict=True)]
         unseen = [verdict for of_text, out in zip(verdicts, held_out, strict=True) if out for verdict in of_text]
-        print(f"| {title} | {figures([verdict for of_text in verdicts for verdict in of_text])} | {figures(unseen)} |")
+        print(f"| {linker} | {figures([verdict for of_text in verdicts for verdict in of_text])} | {figures(unseen)} |")
+
+
+def indoors(data: Path) -> None:
+    """People's phrases about rooms that name a label of ADE20K's annotation.
+
+    Nobody marked which object a phrase means, so a box is right if it fits any object of that label, or all of them.
+    """
+    examples = [example for example in read_examples(data / "tell_me_more") if example.image and example.image.exists()]
+    marked = read_objects(data / "tell_me_more" / "annotations", examples).objects
+    examples = [Example(one.id, one.image, references=one.references) for one in examples if one.id in marked]
+    texts = [example.references for example in examples]
+    annotated = [Example(example.id, objects=marked[example.id]) for example in examples]
+    truth = [text for some in ground(annotated, texts, load_linker(), ObjectFinder()).linked for text in some]
+    print(f"\n{len(examples)} rooms\n\n| Linker | Phrases | Precision | Recall | F1 |\n|---|---|---|---|---|")
+    for linker in ("kinds", "open"):
+        linked = [text for some in ground(examples, texts, load_linker(linker), ObjectFinder()).linked for text in some]
+        verdicts = []
+        for ours, gold in zip(linked, truth, strict=True):
+            for own, true in zip(ours.links, gold.links, strict=True):
+                if labels := {gold.objects[index].label for index in true.objects}:
+                    right = [item.box for item in gold.objects if item.label in labels]
+                    found = ours.boxes_of(own)
+                    fits = [any(boxes.iou(box, other) >= 0.5 for other in right) for box in found]
+                    whole = found and boxes.iou(boxes.around(found), boxes.around(right)) >= 0.5
+                    verdicts.append(bool(whole or 2 * sum(fits) > len(fits)) if found else None)
+        print(f"| {linker} | {len(verdicts)} | {figures(verdicts)} |")
+
+
+def pronouns(data: Path) -> None:
+    """Pronouns that people put in one chain with an earlier phrase of the same caption."""
+    rows = [json.loads(line) for line in (data / "flickr8k" / "entities_dev.jsonl").read_text().splitlines()]
+    verdicts: list[bool | None] = []
+    for row, text in zip(rows, OpenLinker().read([Text(row["text"]) for row in rows]), strict=True):
+        mentions = [
+            (mention, mention.phrase.placed(text.text, position), entity)
+            for position, (reading, entities) in enumerate(zip(text.readings, text.by_sentence, strict=True))
+            for mention, entity in zip(reading.mentions, entities, strict=True)
+        ]
+        for gold in row["gold"]:
+            chain = [one for one in row["gold"] if one["chain"] == gold["chain"] != 0 and one["end"] <= gold["start"]]
+            if chain and gold["phrase"].lower() in ("it", "he", "him", "she", "her", "they", "them"):
+                own = next((entity for _, phrase, entity in mentions if overlaps(phrase, gold)), None)
+                named = [at for mention, at, entity in mentions if entity is own and mention.role is not Role.PRONOUN]
+                verdicts.append(any(overlaps(phrase, one) for phrase in named for one in chain) if own else None)
+    print(f"\n{len(verdicts)} pronouns: precision, recall and F1 are {figures(verdicts)}")
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    parts = {part.__name__: part for part in (flickr, indoors, pronouns)}
+    for chosen in sys.argv[2:] or parts:
+        parts[chosen](Path(sys.argv[1]))

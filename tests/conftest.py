@@ -229,3 +229,12 @@ def browser():
         pytest.skip("Chromium is absent: put it on PATH, or set TELLMORE_CHROMIUM")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="session")
+def tiny_owl(tmp_path_factory):
+    """An open-vocabulary detector with random weights."""
+    from tests.stored.inputs import write_phrase_detector
+
+    write_phrase_detector(folder := tmp_path_factory.mktemp("owl"))
+    return str(folder)

@@ -22,6 +22,7 @@ KIND_OF_FORM = {
     "side": "relation",
     "action": "action",
     "scene": "scene",
+    "statement": "scene",
 }
 """The forms of claim, which are checked in different ways, and the kind that each is reported as."""
 
@@ -186,5 +187,9 @@ def _whole(reading: Reading) -> list[Claim]:
     )
     if hedged or not has_content or not words.isdisjoint(MOODS | _OF_MOOD) or len(reading.words) > _LONGEST_STATEMENT:
         return []
-    statement, span = " ".join(reading.sentence.split()).rstrip(" .!"), (0, len(reading.sentence))
-    return [Claim("scene", f"{statement}.", f"Is it true that {statement[0].lower()}{statement[1:]}?", span, span)]
+    return [whole_statement(reading.sentence)]
+
+
+def whole_statement(sentence: str) -> Claim:
+    words, span = " ".join(sentence.split()).rstrip(" .!"), (0, len(sentence))
+    return Claim("statement", f"{words}.", f"Is it true that {words[:1].lower()}{words[1:]}?", span, span)

@@ -15,6 +15,7 @@ from tellmore.grounding.boxes import area
 from tellmore.grounding.choosing import choose
 from tellmore.grounding.entities import Entity
 from tellmore.grounding.links import MIN_SCORE, LinkedText
+from tellmore.grounding.matching import ALIKE
 from tellmore.grounding.mentions import read_sentence
 from tellmore.grounding.parsing import Sentences, parser_name
 from tellmore.grounding.reading import ReadText
@@ -28,6 +29,7 @@ from tellmore.runtime.progress import progress
 FLOOR = 0.01  # OWL-ViT's scores run low
 _PLURAL_SHARE = 0.4  # a plural takes the boxes that reach this share of its best score
 _LEAST_SHARE = 0.1
+_FIT_OF_A_SHARE = 0.5  # so that a stated place or relation can choose between boxes of like scores
 _AREA_POWER = 0.25  # people write about what is large
 
 
@@ -121,4 +123,5 @@ def _queries(text: ReadText, entity: Entity) -> tuple[str, str]:
 def _fits(sightings: Sequence[Sighting]) -> dict[int, float]:
     weights = {one.patch: one.score * area(one.box) ** _AREA_POWER for one in sightings if one.score >= FLOOR}
     best = max(weights.values(), default=0)
-    return {patch: weight / best / _PLURAL_SHARE for patch, weight in weights.items() if weight > _LEAST_SHARE * best}
+    shares = {patch: weight / best for patch, weight in weights.items() if weight > _LEAST_SHARE * best}
+    return {patch: ALIKE + _FIT_OF_A_SHARE * (share - _PLURAL_SHARE) for patch, share in shares.items()}

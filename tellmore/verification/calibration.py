@@ -4,11 +4,15 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from importlib.resources import files
+from math import prod
 
 from scipy.special import expit
 
+from tellmore.grounding.claims import Claim, existence
 from tellmore.grounding.verdicts import SUPPORTED, UNSUPPORTED, UNSURE
 from tellmore.runtime.storage import digest
+
+_LEAST_SUPPORT = 0.0001
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class Calibration:
         """That a claim of this form is true, given that the things it is about are there."""
         weights = self.weights[form]
         return float(expit(weights["bias"] + sum(weights[name] * value for name, value in evidence.items())))
+
+    def support(self, claim: Claim, evidence: Mapping[str, Mapping[str, float]]) -> float:
+        """That the claim is true and its things are there. `evidence` is what `Verifier.evidence` gives."""
+        parts = {one.question: one.form for one in (claim, *map(existence, claim.things))}
+        product = prod(self.probability(form, evidence[question]) for question, form in parts.items())
+        return max(round(product, 6), _LEAST_SUPPORT)
 
     def can_tell(self, form: str) -> bool:
         return form not in self.at_chance

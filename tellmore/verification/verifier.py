@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import prod
 from pathlib import Path
 
 from tellmore.features import Picture
@@ -17,7 +16,6 @@ from tellmore.verification import evidence
 from tellmore.verification.calibration import Calibration
 from tellmore.verification.judge import DEFAULT_JUDGE, Judge
 
-_LEAST_SUPPORT = 0.0001
 _log = logging.getLogger(__name__)
 
 
@@ -73,10 +71,9 @@ class Verifier(OpenLinker):
         calibration, boxes = self.calibration, {link.phrase.start: link.objects for link in text.mentions}
         checked, absent = [], set()
         for claim in claims:
-            there = [calibration.probability("object", found[existence(thing).question]) for thing in claim.things]
+            there = [calibration.support(existence(thing), found) for thing in claim.things]
             lacking = [calibration.verdict(probability) == UNSUPPORTED for probability in there]
-            own = 1 if claim.form == "object" else calibration.probability(claim.form, found[claim.question])
-            support = max(round(own * prod(there), 4), _LEAST_SUPPORT)
+            support = calibration.support(claim, found)
             verdict = calibration.verdict(support) if calibration.can_tell(claim.form) else UNSURE
             absent |= {start for start, lacks in zip(claim.mentions, lacking, strict=False) if lacks}
             objects = dict.fromkeys(index for start in claim.mentions if start not in absent for index in boxes[start])

@@ -86,3 +86,30 @@ def published_weights(words):
     shapes |= {f"{name}.weight": shape for name, shape in linear.items()}
     shapes |= {f"{name}.bias": shape[:1] for name, shape in linear.items()}
     return {name: torch.randn(shape) for name, shape in shapes.items()}
+
+
+def write_phrase_detector(folder):
+    torch.manual_seed(0)
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    words = [*letters, *(f"{letter}</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
+    tokenizer = transformers.CLIPTokenizer(vocab={word: index for index, word in enumerate(words)}, merges=[])
+    transformers.OwlViTProcessor(transformers.OwlViTImageProcessor(size=32), tokenizer).save_pretrained(folder)
+    text = SIZES | {"vocab_size": len(words), "bos_token_id": 52, "eos_token_id": 53}
+    config = transformers.OwlViTConfig(
+        text_config=text, vision_config=SIZES | {"image_size": 32, "patch_size": 8}, projection_dim=8
+    )
+    model = transformers.OwlViTForObjectDetection(config)
+    for weight in (*model.class_head.parameters(), *model.box_head.parameters()):
+        torch.nn.init.normal_(weight, std=0.1)
+    model.save_pretrained(folder)
+
+
+def write_judge(folder):
+    """`models/chat` with the words that a judge needs."""
+    torch.manual_seed(0)
+    processor = transformers.AutoProcessor.from_pretrained("models/chat")
+    processor.tokenizer.add_tokens("yes no is there are they dog ?".split())
+    processor.save_pretrained(folder)
+    model = transformers.AutoModelForImageTextToText.from_pretrained("models/chat")
+    model.resize_token_embeddings(len(processor.tokenizer), mean_resizing=False)
+    model.save_pretrained(folder)

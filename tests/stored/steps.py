@@ -226,3 +226,17 @@ def drafts_to_rate():
 
 def drafts_to_apply():
     tell("alt-text to apply", "alt-text poor.html --model models/chat --out drafts-to-apply")
+
+
+def verdicts():
+    """The files of `verify`, its caches, and a study's phrases."""
+    inputs.write_phrase_detector("models/owl")
+    inputs.write_judge("models/judge")
+    rows = [{"id": at, "image": f"site/{at}.png", "text": "A dog is on a couch."} for at in range(2)]
+    Path("to-verify.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    tell("verify", "verify to-verify.jsonl --judge models/judge --detector models/owl --out verified")
+    tell(
+        "phrases", "study --predictions to-verify.jsonl --linker open --detector models/owl --examples 0 --out phrases"
+    )
+    for report in ("verified", "phrases"):
+        Path(report, "report.html").unlink()

@@ -164,6 +164,18 @@ def test_a_study_keeps_its_texts_its_scores_and_every_key_of_its_results(again, 
     assert_holds(now["systems"], {name: {"scores": one["scores"]} for name, one in then["systems"].items()})
 
 
+@pytest.mark.usefixtures("_spacy")
+def test_verify_reuses_its_caches_and_keeps_every_key(again, old):
+    caches = [f"cache/{kind}/*/*/*" for kind in ("judge-answers", "box-proposals", "phrase-embeddings")]
+    before = list(map(entries, caches))
+    again("verify")
+    again("phrases")
+    assert list(map(entries, caches)) == before
+    assert_holds(read("verified/results.json"), read(old / "verified/results.json"), values=False)
+    for name in ("verified/claims.jsonl", "phrases/phrases.jsonl"):
+        assert_holds(rows(Path(name)), rows(old / name), values=False)
+
+
 @pytest.mark.parametrize("command", ["score", "correlate"])
 def test_printed_results_keep_their_keys_and_values(command, again, noted):
     assert_holds(json.loads(again(command)), noted[f"printed {command}"])

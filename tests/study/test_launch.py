@@ -19,7 +19,7 @@ LAUNCH = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--
 
 
 @pytest.fixture(scope="module")
-def launch(rooms, trained, tiny_encoders, tmp_path_factory):
+def launch(rooms, trained, tiny_encoders, chat, tiny_owl, tmp_path_factory):
     folder = tmp_path_factory.mktemp("launch")
     examples = [replace(one, objects=None) for one in read_examples(rooms) if one.split == "test"][:21]
     write_examples(folder / "data.jsonl", examples)
@@ -33,12 +33,14 @@ def launch(rooms, trained, tiny_encoders, tmp_path_factory):
     data, judging = ["--data", folder / "data.jsonl"], ["--metrics", "bleu,cider", "--examples", 0]
     writing = [*data, "--model", trained.checkpoint, "--batch-size", 4, "--max-new-tokens", 12]
     cells = ["--recipe", write_grid(folder, tiny_encoders), "--data", write_corpus(folder / "corpus")]
+    models = ["--judge", chat, "--detector", tiny_owl]
     commands = {
         "features": ["features", *data, "--recipe", "relation-transformer-tiny"],
         "generate": ["generate", *writing, "--decoders", "g,n50", "--out", folder / "generate"],
         "study": ["study", *writing, *judging, "--detector", folder / "detector", "--decoders", "b2", "--out", folder],
         "sample": ["study", *judging, "--decoders", "g", "--out", folder / "sample"],
         "grid": ["grid", *cells, "--device", "cpu", "--out", folder / "grid"],
+        "verify": ["verify", folder / "generate/predictions.jsonl", *data, *models, "--out", folder / "verify"],
         "score": ["score", folder / "texts.jsonl", "--metrics", "rouge_l", "--json"],
         "broken": ["generate", *writing, "--decoders", "g", "--out", folder / "broken"],
     }
@@ -87,6 +89,18 @@ def test_21_examples_are_scored_once_and_as_one_process_scores_them(launch, alon
         assert (launch.folder / name).read_text() == (tmp_path / name).read_text()
 
 
+def test_verify_shares_the_images_and_has_the_verdicts_of_one_process(launch, alone, tmp_path):
+    first, second = work(launch, "verify.judge-answers")
+    assert min(len(first), len(second)) > 0
+    assert len(first) + len(second) == len({*first, *second}) == 21
+    assert alone("verify", tmp_path).returncode == 0
+    ours, theirs = (
+        [json.loads(line)["faithfulness"] for line in (folder / "claims.jsonl").read_text().splitlines()]
+        for folder in (launch.folder / "verify", tmp_path)
+    )
+    assert ours == pytest.approx(theirs, abs=1e-3)
+
+
 def test_a_grid_has_the_results_of_one_process(launch, alone, tmp_path):
     assert alone("grid", tmp_path).returncode == 0
     assert (launch.folder / "grid/results.json").read_text() == (tmp_path / "results.json").read_text()
@@ -94,7 +108,7 @@ def test_a_grid_has_the_results_of_one_process(launch, alone, tmp_path):
 
 def test_only_the_first_process_prints_and_a_command_that_cannot_share_runs_once(launch):
     printed = ("21 images with", "predictions.jsonl", "Report: ", "Table 2", '"signatures"')
-    assert [launch.done.stdout.count(text) for text in printed] == [1, 1, 2, 1, 1]
+    assert [launch.done.stdout.count(text) for text in printed] == [1, 1, 3, 1, 1]
     assert launch.done.stderr.count("score cannot share its work") == 1
     assert not list(launch.folder.rglob("*.kept-*"))
 
