@@ -10,8 +10,9 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from .backbones import RegionSettings, backbone_source
-from .completeness import load_complete, require_vocabulary
+from .completeness import load_complete
 from .inputs import as_text
+from .word_tokenizer import require_vocabulary
 
 
 @dataclass(frozen=True)

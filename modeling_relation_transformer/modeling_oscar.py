@@ -78,13 +78,7 @@ def with_copies(logits: Tensor, choices: Tensor, ids: Tensor) -> Tensor:
 
 
 class OscarForConditionalGeneration(ImageTextModel):
-    """Writes text with one BERT that reads an image's regions, its object tags and a context.
-
-    ```python
-    inputs = processor(images=["tower.jpg"], text=["The tower was finished in 1889."])
-    processor.batch_decode(model.generate(**inputs, num_beams=5), skip_special_tokens=True)
-    ```
-    """
+    """Writes text with one BERT that reads an image's regions, its object tags and a context."""
 
     config: OscarConfig
     config_class = OscarConfig
@@ -185,7 +179,7 @@ class OscarForConditionalGeneration(ImageTextModel):
 
         count = min(logits_to_keep or decoder_input_ids.shape[1], decoder_input_ids.shape[1])
         if labels is not None and self.training:
-            text, predicted = self._lesson(decoder_input_ids, decoder_attention_mask, labels)
+            text, predicted = self._training_pass(decoder_input_ids, decoder_attention_mask, labels)
         else:
             text, predicted = self._prediction(decoder_input_ids, decoder_attention_mask, cache, count), None
         text_cache = None if cache is None else cache.self_attention_cache
@@ -225,7 +219,7 @@ class OscarForConditionalGeneration(ImageTextModel):
             needed=F.pad(text.needed, (0, count), value=True),
         )
 
-    def _lesson(self, ids: Tensor, mask: Tensor | None, labels: Tensor) -> tuple[TextPass, Tensor]:
+    def _training_pass(self, ids: Tensor, mask: Tensor | None, labels: Tensor) -> tuple[TextPass, Tensor]:
         """The text to train on, and which of the labels are predicted."""
         config, labelled = self.config, labels != IGNORED_LABEL
         needed = labelled.flip(1).cumsum(1).flip(1) > 0
@@ -253,13 +247,11 @@ class OscarForConditionalGeneration(ImageTextModel):
     def _with_copies(
         self, logits: Tensor, states: Tensor, written: Tensor, source: Source, predicted: Tensor | None
     ) -> Tensor:
-        def chosen(values: Tensor) -> Tensor:
-            return values if predicted is None else values[predicted]
-
         if self.pointer is None:
             return logits
         ids = source.ids.repeat_interleave(len(states) // len(source.ids), 0)[:, None].expand(*states.shape[:2], -1)
-        return with_copies(logits, chosen(self.pointer(states, written, source)), chosen(ids))
+        chosen = ... if predicted is None else predicted
+        return with_copies(logits, self.pointer(states, written, source)[chosen], ids[chosen])
 
     def _loss(self, logits: Tensor, labels: Tensor, predicted: Tensor | None, drop_worst: float) -> Tensor:
         if predicted is None:

@@ -59,10 +59,14 @@ def try_fast_search() -> None:
         model = RelationTransformerForConditionalGeneration(config).float().eval()
         inputs = {"region_features": torch.randn(2, 3, 8), "boxes": torch.rand(2, 3, 4)}
         fast = fast_copy(model, PackedWeights("fp32"))
-        fast.decoder.forward = None  # which only the plain path calls
+        fast.decoder.forward = _refuse  # which only the plain path calls
         for beams in (1, 2):
             if not torch.equal(*(each.generate(**inputs, num_beams=beams) for each in (model, fast))):
                 raise RuntimeError("the fast loops wrote other tokens than the plain ones")
+
+
+def _refuse(*arguments: Any, **options: Any) -> None:
+    raise RuntimeError("generate() did not take the fast loops")
 
 
 @cache

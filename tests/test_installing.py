@@ -66,4 +66,4 @@ def test_help_imports_only_small_libraries():
     assert "--help" in shown
     imported = {module.partition(".")[0] for module in modules.split() if module[0] != "_"} - sys.stdlib_module_names
     of_typer = {"typer", "annotated_doc", "colorama", "shellingham"}
-    assert imported - of_typer == {"tellmore", "platformdirs", "wrapt"}
+    assert imported - of_typer == {"tellmore", "lazy_loader", "platformdirs", "wrapt"}

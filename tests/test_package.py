@@ -22,7 +22,7 @@ def python(code):
 @pytest.mark.parametrize(
     ("file", "line", "verdict"),
     [
-        ("tellmore/records/new.py", "", "2 kept, 0 broken"),
+        ("tellmore/records/new.py", "", "3 kept, 0 broken"),
         ("tellmore/records/new.py", "def late():\n    from ..study import job", "records is not allowed to import"),
         ("tellmore/new.py", "", "not listed as layers"),
         (

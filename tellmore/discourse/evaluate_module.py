@@ -22,7 +22,7 @@ from tellmore.records.files.text_files import Row
 from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
 from tellmore.scoring import evaluate_module
-from tellmore.scoring.notes import read_markup, script_notes
+from tellmore.scoring.notes import script_notes, without_markup
 from tellmore.scoring.texts import name_rows
 
 _INPUTS = ("predictions", "references", "objects")
@@ -171,8 +171,8 @@ def _read(by_image: Sequence[Sequence[Text]], role: str, plain: bool) -> tuple[l
     def named(places: Any) -> str:
         return name_rows(list(dict.fromkeys(rows[place] for place in places)))
 
-    flat, notes = read_markup([text for texts in by_image for text in texts], plain, role, named)
-    notes += script_notes([text.string for text in flat], role, named)
+    flat = [without_markup(text).text if plain else text for texts in by_image for text in texts]
+    notes = script_notes([text.string for text in flat], role, named)
     remaining = iter(flat)
     return [[next(remaining) for _ in texts] for texts in by_image], notes
 

@@ -14,7 +14,7 @@ from tellmore.grid.running import CellRun
 from tellmore.records import Data, DataLike
 from tellmore.report.grid import grid_summary, render_grid
 from tellmore.report.output import Output
-from tellmore.runtime.devices import on_device, requested_device
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.pretrained import remembered_revisions
 from tellmore.runtime.processes import claim_each, is_first_process, training_alone
@@ -105,7 +105,7 @@ def _try_models(pending: Sequence[CellRun]) -> None:
         if column.prompted:
             load_prompted(column, run.cell.condition, None)
         else:
-            run.design.recipe_for(name, run.cell.seed).check(first, requested_device())
+            run.design.recipe_for(name, run.cell.seed).check(first)
 
 
 def _finish(run: CellRun, runs: Sequence[CellRun]) -> None:

@@ -32,7 +32,7 @@ def noun_spans(parse: Any) -> list[Any]:
             start, end = spans[-1][0], max(end, spans.pop()[1])
         elif _counted(parse, start):
             start = spans.pop()[0] if spans and spans[-1][1] == start - 1 else start - 2
-        while end < len(parse) and _goes_on(parse, end):
+        while end < len(parse) and _goes_on(parse, end) and not _is_verb(parse, start, end):
             end += 1
         spans.append((start, end))
     return [parse[start:end] for start, end in spans]

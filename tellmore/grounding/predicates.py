@@ -133,7 +133,7 @@ class _Sentence:
             ends = word.text in EMPTY and not filler and word.tag.startswith("JJ")  # "next", "close"
             if self.owners[index] is not None or ends or not (state or filler or quality):
                 opens_a_phrase = self.owners[index] is None and word.tag.startswith("NN") and word.lemma[:4] != "colo"
-                return first if opens_a_phrase else index
+                return first if opens_a_phrase and self.words[index - 1].text not in ("and", ",") else index
         return len(self.words)
 
     def _is_main_verb(self, index: int) -> bool:

@@ -17,7 +17,7 @@ _MASS = frozenset(
     "hair fur smoke foliage greenery vegetation equipment wallpaper bedding flooring lighting seating artwork art "
     "graffiti traffic trash coffee wine milk juice soup sauce hay soil paper text writing jewelry decor".split()
 )
-_PART_OF_THE_NAME = frozenset("stuffed toy living dining parking swimming waiting cutting washing".split())
+_PART_OF_THE_NAME = frozenset("stuffed toy laundry living dining parking swimming waiting cutting washing".split())
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ from tellmore.pages.types import Slot
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?!\s*\n)(?=[^\n]*[:=#]).*?^(\1|\.\.\.)[ \t]*$", re.DOTALL | re.M)
 _TITLE = re.compile(r"^title\s*[:=]\s*([\"']?)(.+)\1[ \t]*$", re.MULTILINE)
 # Jekyll and Hugo fill in `![]({{ site.url }}/a.png)` first, so its spaces must not end the address.
-_TEMPLATE_ADDRESS = re.compile(r"(?:(?<=\]\()|(?<=\]: ))(?:[^\s(){]*\{[{%][^{}\n]*[%}]\})+")
+_TEMPLATE_ADDRESS = re.compile(r"(?m)(\]\(|^\[[^\]\n]+\]: +)((?:[^\s(){]*\{[{%][^{}\n]*[%}]\})+)")
 _MEANT_AS_IMAGE = re.compile(r"!\[[^\[\]\n]*+\]\(((?:[^()<\n]|\([^()\n]*+\))++)\)")
 _KEPT_SPACE = "\ue000"
 _TELLING_ATTRIBUTES = ("role", "aria-label", "aria-labelledby", "aria-hidden", "width", "height")
@@ -54,7 +54,7 @@ def render_markdown(source: PageSource, *, indented_code: bool = True) -> Markup
     front = _FRONT_MATTER.match(source.text)
     text = re.sub(r"[^\n]", " ", front[0]) + source.text[front.end() :] if front else source.text
     text = _TEMPLATE_ADDRESS.sub(
-        lambda match: match[0].replace(" ", _KEPT_SPACE), opened_directives(tabs_as_admonitions(text))
+        lambda match: match[1] + match[2].replace(" ", _KEPT_SPACE), opened_directives(tabs_as_admonitions(text))
     )
     parser, environment = _parser(indented_code), dict[str, object]()
     tokens = parser.parse(text, environment)

@@ -20,17 +20,19 @@ _IDENTITY_KEYS = ("id", "image_id", "image", "file_name", "filename")
 _NUMBERED = re.compile(r"\d+|\w*\d{4}\w*")
 
 
-def unfold(document: Row, path: Path, columns: Collection[str] = ()) -> tuple[Literal["json", "coco"], list[Row]]:
+def unfold(
+    document: Row, path: Path, columns: Collection[str] | None = None
+) -> tuple[Literal["json", "coco"], list[Row]]:
     """The rows inside `document`, or the document itself if it is just the only row of its file.
 
-    An object of texts is a map from ids to texts, unless one of its keys is among the known `columns`.
+    Given the known `columns`, an object of texts that has none of them as a key is a map from ids to texts.
     """
     values = document.values
     if coco.has_instances(values):
         return "json", list(coco.instance_rows(values, path))
     if coco.is_coco(values) and values["annotations"]:
         return "coco", list(coco.caption_rows(values, path))
-    if _maps_ids_to_texts(values, columns):
+    if columns is not None and _maps_ids_to_texts(values, columns):
         return "json", [Row({"id": key, "caption": _captions(one)}, f"{path}, {key!r}") for key, one in values.items()]
     records = enumerate(_records(values, path), 1)
     return "json", [_karpathy(Row(record, f"{path}, record {number}")) for number, record in records] or [document]

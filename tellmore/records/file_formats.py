@@ -63,7 +63,11 @@ def read_row_file(file: RowFile) -> tuple[CellKind, Iterable[Row]]:
 
 def _read_json(file: RowFile) -> tuple[CellKind, Iterable[Row]]:
     rows = list(read_json_rows(file.path))
-    return unfold(rows[0], file.path, file.headers) if len(rows) == 1 else ("json", rows)
+    return (
+        unfold(rows[0], file.path, file.headers if file.suffix == ".json" else None)
+        if len(rows) == 1
+        else ("json", rows)
+    )
 
 
 def _has_header(file: RowFile) -> bool:

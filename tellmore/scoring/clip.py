@@ -33,7 +33,8 @@ class ImageTextEncoder:
     def __init__(self, name: str) -> None:
         from transformers import AutoModel, AutoProcessor
 
-        from modeling_relation_transformer.completeness import load_complete, require_vocabulary
+        from modeling_relation_transformer.completeness import load_complete
+        from modeling_relation_transformer.word_tokenizer import require_vocabulary
 
         self._device, source = find_device(), name_to_load(name)
         with pretrained.loading(source, "CLIP-like model"):

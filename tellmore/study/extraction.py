@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tellmore.features import Skipped, require_inputs, stored_regions
 from tellmore.records import Data, DataLike
+from tellmore.runtime.devices import on_device
 from tellmore.runtime.pretrained import remembered_revisions
 from tellmore.study.selection import read_selection
 from tellmore.training.recipe import load_recipe
@@ -39,5 +40,6 @@ def cache_features(
     if row := pictures[0].example.regions:
         count = sum(len(one.boxes) for one in stored_regions(pictures))
         return CachedFeatures(len(pictures), count, row.file.path.parent, tuple(skipped))
-    regions = settings.extract(pictures, device)
+    with on_device(device):
+        regions = settings.extract(pictures)
     return CachedFeatures(len(regions), sum(len(one.boxes) for one in regions), regions[0].cache.folder, tuple(skipped))

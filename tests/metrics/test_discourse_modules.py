@@ -46,12 +46,18 @@ def test_a_flat_list_of_paragraphs_stays_one_reference_with_a_warning():
     assert (result["per_sentence"][:2], result["pairs"][:2]) == ([2 / 3, 2 / 3], [1, 1])
 
 
-def test_a_heading_is_named_and_plain_leaves_it_out():
+def test_a_heading_is_no_sentence():
     rows = {"predictions": [f"## Overview\n\n{PARAGRAPHS[0]}"], "references": PARAGRAPHS[:1]}
-    with pytest.warns(UserWarning, match=r"markup \(heading\)"):
-        assert evaluate.load("discourse_dice").compute(**rows)["dice"] == 0
+    assert evaluate.load("discourse_dice").compute(**rows)["dice"] == 1
     result = evaluate.load("discourse_dice").compute(**rows, plain=True)
     assert (result["dice"], result["plain"]) == (1, True)
+
+
+def test_sentences_past_the_fifth_count_but_one_long_text_does_not_rule_the_mean():
+    text, rambling = "A bed. " * 5, "A bed. " * 5 + "A dog. " * 2
+    result = evaluate.load("discourse_dice").compute(predictions=[text] * 9 + [rambling], references=[text] * 10)
+    assert result["per_sentence"] == [1, 1, 1, 1, 1, 0, 0]
+    assert result["dice"] == pytest.approx(5 / 5.2)
 
 
 def test_rows_can_be_added_and_modules_combined():

@@ -327,7 +327,7 @@ def test_objects_that_are_no_rows_or_hold_a_broken_image_are_refused(save):
         ("x.csv", "id,caption\n1,a dog\0\n", "NUL character in line 2"),
         ("x.parquet", "not Parquet", "cannot be read as Parquet"),
         ("x.pkl", pickle.dumps([{"id": 1}]), "pickled code is never run"),
-        ("x.xlsx", b"PK\x03\x04", "Save it as CSV"),
+        ("x.xlsx", b"PK\x03\x04", "cannot be read as an Excel workbook"),
     ],
     ids=lambda value: str(value)[:30],
 )

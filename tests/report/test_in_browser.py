@@ -50,8 +50,8 @@ def test_the_page_stands_alone_and_loads_without_errors(page, report):
     page.reload()
     assert events == [report.as_uri()]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
-    sections = ["Findings", "Tables", "Grounding and structure", "Heatmaps and curves", "Examples", "Settings"]
-    assert page.locator("h2").all_inner_texts() == sections
+    sections = ["Who invents what", "Findings", "Tables", "Grounding and structure", "Heatmaps and curves", "Examples"]
+    assert page.locator("h2").all_inner_texts() == [*sections, "Accused texts", "Settings"]
 
 
 def test_users_text_stays_text(page):
@@ -65,7 +65,7 @@ def test_users_text_stays_text(page):
 def test_pointing_at_a_phrase_lights_up_its_box_in_the_right_place(page):
     expect(lit(page)).to_have_count(0)
     page.locator("#example-1 .phrase", has_text="a lamp").last.hover()
-    expect(lit(page)).to_have_text("blue lamp")
+    expect(lit(page)).to_have_text("lamp")
     image, box = page.locator("#example-1 img").bounding_box(), lit(page).bounding_box()
     assert image["width"] / image["height"] == pytest.approx(1.5, abs=0.01)
     assert (box["x"] - image["x"]) / image["width"] == pytest.approx(0.7, abs=0.01)
@@ -75,15 +75,53 @@ def test_pointing_at_a_phrase_lights_up_its_box_in_the_right_place(page):
 
 
 def test_the_keyboard_alone_reaches_phrases_and_keeps_a_box_lit(page):
-    for key in ["Tab"] * 5 + ["Enter", "Tab", "Tab"]:  # the link to the examples, "Next example", the first phrase
+    for key in ["Tab"] * 6 + ["Enter", "Tab", "Tab"]:  # the link to the examples, "Next example", the first phrase
         page.keyboard.press(key)
-    expect(lit(page)).to_have_text("blue couch")
+    expect(lit(page)).to_have_text("couch")
     page.keyboard.press("Tab")
-    expect(lit(page)).to_have_text("blue lamp")
+    expect(lit(page)).to_have_text("lamp")
     page.keyboard.press("Enter")
     expect(page.locator(":focus")).to_have_attribute("aria-pressed", "true")
     page.locator("summary").first.focus()
-    expect(lit(page)).to_have_text("blue lamp")
+    expect(lit(page)).to_have_text("lamp")
+
+
+def test_a_resting_mouse_does_not_override_the_keyboard(page):
+    page.set_viewport_size({"width": 1000, "height": 500})
+    phrases = page.locator("#example-1 .phrase")
+    phrases.nth(1).hover()
+    phrases.nth(1).focus()
+    page.keyboard.press("Shift+Tab")
+    box = phrases.nth(1).bounding_box()
+    phrases.nth(1).dispatch_event("pointerenter", {"clientX": box["x"], "clientY": box["y"]})  # as after scrolling
+    expect(lit(page)).to_have_text("couch")
+
+
+def test_the_lit_box_is_on_the_screen(page):
+    page.set_viewport_size({"width": 1000, "height": 500})
+    page.locator("#example-1 .example-title a").evaluate("link => { link.focus(); link.scrollIntoView(false); }")
+    page.evaluate("scrollBy(0, 60)")
+    page.keyboard.press("Tab")
+    expect(lit(page)).to_be_in_viewport(ratio=0.99)
+    expect(page.locator(":focus")).to_be_in_viewport()
+
+
+def test_on_a_phone_no_phrase_floats_over_the_pinned_picture(page):
+    page.set_viewport_size({"width": 380, "height": 500})
+    on_top = page.locator("#accused .listed .unsupported").first.evaluate(
+        """phrase => {
+            phrase.closest("dl").style.paddingBottom = "900px";
+            scrollBy(0, phrase.getBoundingClientRect().top - 40);
+            const place = phrase.getClientRects()[0];
+            return Boolean(document.elementFromPoint(place.x + 3, place.y + 5).closest("figure"));
+        }"""
+    )
+    assert on_top
+
+
+def test_every_accused_text_is_listed(page):
+    expect(page.locator("#accused .texts dd")).to_have_count(2)
+    expect(page.locator("#who tbody tr", has_text="plain")).to_contain_text("giraffe (2)")
 
 
 def test_the_page_fits_a_phone(page):

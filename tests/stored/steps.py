@@ -19,6 +19,7 @@ import yaml
 from pyarrow import parquet
 
 import tellmore
+from tellmore.alt_text import apply_drafts
 from tellmore.cli import main as run_command
 from tellmore.ratings import prepare
 from tellmore.ratings.site import participants
@@ -226,6 +227,13 @@ def drafts_to_rate():
 
 def drafts_to_apply():
     tell("alt-text to apply", "alt-text poor.html --model models/chat --out drafts-to-apply")
+
+
+def applied():
+    """The record from which an apply can be undone."""
+    shutil.copy("poor.html", "applied.html")
+    tell("alt-text applied", "alt-text applied.html --model models/chat --out drafts-applied")
+    assert apply_drafts("applied.html", "drafts-applied", unreviewed=True).changed
 
 
 def verdicts():

@@ -15,6 +15,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import tellmore
 from tellmore import ratings
+from tellmore.alt_text import undo_drafts
 from tellmore.corpus import apply_drafts
 from tellmore.grounding.spacy_model import english
 from tellmore.ratings.site import participants
@@ -208,6 +209,11 @@ def test_alt_text_knows_its_own_drafts(again, old):
 def test_drafts_can_still_be_applied(old):
     assert apply_drafts("poor.html", "drafts-to-apply", unreviewed=True).changed == (Path("poor.html"),)
     assert Path("poor.html").read_bytes() == (old / "drafts-to-apply/poor.html").read_bytes()
+
+
+def test_an_apply_can_still_be_undone(old):
+    assert undo_drafts("applied.html", "drafts-applied").changed == (Path("applied.html"),)
+    assert Path("applied.html").read_bytes() == (old / "poor.html").read_bytes()
 
 
 def test_drafts_can_still_be_rated(old):

@@ -22,7 +22,7 @@ def note(kind, keys):
     with (FOLDER / f"{command}.{kind}.{RANK}").open("a") as log:
         log.writelines(f"{key}\n" for key in keys)
     deadline = time.monotonic() + 120
-    shared = command not in ("sample", "grid") and kind != "judged"
+    shared = command not in ("sample", "grid") and kind not in ("judged", "phrase-embeddings")
     while shared and not (FOLDER / f"{command}.{kind}.{1 - RANK}").exists():
         assert time.monotonic() < deadline, f"the other process took no part in {kind}"
         time.sleep(0.02)
@@ -49,7 +49,7 @@ job._SAMPLE_OVERRIDES = ("epochs=1", "model.max_text_length=8")
 for method in ("write_array", "write_json"):
     watch(cache.Cache, method, lambda kept, key, _: note(kept.description["kind"], [key]))
 watch(Journal, "add", before_texts)
-watch(job, "score_systems", lambda material, *_: note("judged", [one.id for one in material.examples]))
+watch(job.TextScoring, "score", lambda _, examples, *others: note("judged", [one.id for one in examples]))
 
 for command, arguments in json.loads((FOLDER / "commands.json").read_text()).items():  # noqa: B007
     sys.argv = ["tellmore", *arguments]

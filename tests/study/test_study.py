@@ -27,12 +27,13 @@ def results(folder):
 def test_a_study_gives_every_table_for_all_11_decoders(done):
     stored = results(done.report.parent)
     assert (stored["format"], tuple(stored["systems"])) == (1, PAPER_DECODERS)
+    longest = max(len(row.text.spans) for row in read_predictions(done.report.parent / "predictions.jsonl"))
     for system in stored["systems"].values():
         assert {"bleu_1", "bleu_2", "bleu_3", "bleu_4", "meteor", "rouge_l", "cider", "wmd"} <= set(system["scores"])
         assert set(system["scores"]) == set(system["intervals"]) == set(stored["signatures"])
         lengths = {key: len(values) for key, values in system["sentences"].items()}
         paper = ("noun_phrases", "over", "under", "dice", "linked", "heatmap_r")
-        assert lengths == dict.fromkeys((*paper, "new_mentions", "repeated_mentions", "attention_shift"), 5)
+        assert lengths == dict.fromkeys((*paper, "new_mentions", "repeated_mentions", "attention_shift"), longest)
     assert len(read_predictions(done.report.parent / "predictions.jsonl")) == 11 * 24
 
 

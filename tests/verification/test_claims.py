@@ -36,7 +36,7 @@ def test_a_text_is_split_into_single_claims_with_their_words():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("The sofa is light blue and wet.", ["The sofa is light blue.", "The sofa is wet."]),
+        ("The sofa is light blue and dirty.", ["The sofa is light blue.", "The sofa is dirty."]),
         ("There is a table. It is made of glass.", ["The table is made of glass."]),
         ("A woman in red rides a horse.", ["The woman is wearing red.", "The woman is riding a horse."]),
         ("A man in a coat riding a bike.", ["The man is riding a bike."]),

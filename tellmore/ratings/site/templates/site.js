@@ -22,13 +22,14 @@ function makeSlider(question) {
     if (clear) clear.hidden = !answered;
   };
   input.type = "range";
-  input.step = (max - min) / 100;
+  const round = 10 ** Math.floor(Math.log10((max - min) / 50)); // so that the whole numbers of -3 to 3 can be chosen
+  input.step = Number.isInteger(Number(((max - min) / round / 2).toFixed(6))) ? round : (max - min) / 100;
   input.value = given;
   show(given !== "" && Number(given) >= min && Number(given) <= max);
   question.classList.add("sliding");
 
-  // A click or Space chooses the resting position, where the value does not change and no input event comes.
-  for (const event of ["input", "change", "click"]) input.addEventListener(event, () => show(true));
+  // A click, a tap or Space chooses the resting position, where the value does not change and no input event comes.
+  for (const event of ["input", "change", "click", "pointerup"]) input.addEventListener(event, () => show(true));
   input.addEventListener("keydown", (event) => {
     if (![" ", "Delete", "Backspace"].includes(event.key)) return;
     event.preventDefault();
