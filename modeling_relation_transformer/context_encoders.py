@@ -12,7 +12,6 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from .backbones import RegionSettings, backbone_source
 from .completeness import load_complete
 from .inputs import as_text
-from .word_tokenizer import require_vocabulary
 
 
 @dataclass(frozen=True)
@@ -112,3 +111,9 @@ class ContextEncoder:
             states = self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state
             encoded |= dict(zip(rows, states.half().cpu(), strict=True))
         return [encoded[row] for row in range(len(contexts))]
+
+
+def require_vocabulary(tokenizer: Any) -> None:
+    """Refuses a tokenizer whose files are missing, which would read every word as unknown."""
+    if len(tokenizer) <= len(set(tokenizer.all_special_ids)):
+        raise ValueError("Its tokenizer has no words, since a file such as tokenizer.json or vocab.txt is missing")

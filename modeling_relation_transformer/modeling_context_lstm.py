@@ -26,7 +26,7 @@ _looped = if_installed("looped_linear", "looped") or (lambda layer: layer)  # wh
 class Memory:
     """What one attention reads. `pooling`, [G, N], makes the attended cells of the `values`.
 
-    The values are large, so the texts of one image share them. Each image has `seats` places, and `slots` tell which
+    The values are large, so the texts of one image share them. Each image has `rows_per_image` places, and `slots` tell which
     each text has. Without `slots`, every place is taken, in order.
     """
 
@@ -35,13 +35,15 @@ class Memory:
     padding: Tensor | None = None
     pooling: Tensor | None = None
     slots: Tensor | None = None
-    seats: int = 0
+    rows_per_image: int = 0
 
     def for_texts(self, images: Tensor) -> "Memory":
-        seat = (images[:, None] == images).tril(-1).sum(1)
-        seats, padding = int(seat.max()) + 1, None if self.padding is None else self.padding[images]
+        place = (images[:, None] == images).tril(-1).sum(1)
+        rows_per_image, padding = int(place.max()) + 1, None if self.padding is None else self.padding[images]
         keys = self.keys.index_select(0, images)
-        return replace(self, keys=keys, padding=padding, slots=images * seats + seat, seats=seats)
+        return replace(
+            self, keys=keys, padding=padding, slots=images * rows_per_image + place, rows_per_image=rows_per_image
+        )
 
     def first(self, texts: int) -> "Memory":
         padding, slots = (None if values is None else values[:texts] for values in (self.padding, self.slots))
@@ -51,7 +53,9 @@ class Memory:
         """The values' means under [R, G] weights."""
         weights, images = weights if self.pooling is None else weights @ self.pooling, len(self.values)
         if self.slots is not None:
-            weights = weights.new_zeros(images * self.seats, weights.shape[1]).index_copy(0, self.slots, weights)
+            weights = weights.new_zeros(images * self.rows_per_image, weights.shape[1]).index_copy(
+                0, self.slots, weights
+            )
         means = (weights.unflatten(0, (images, -1)) @ self.values).flatten(0, 1)
         return means if self.slots is None else means.index_select(0, self.slots)
 

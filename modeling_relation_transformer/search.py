@@ -50,8 +50,8 @@ def fast_copy(model: Any, packed: PackedWeights) -> Any:
 
 def try_fast_search() -> None:
     """Raises an error unless a tiny model gets the plain path's tokens from the fast loops, without its `forward`."""
-    for name in ("_get_logits_processor", "_check_early_stop_heuristic", "_get_top_k_continuations"):
-        getattr(GenerationMixin, name)  # without these, the tokens would be the same and only come more slowly
+    for name in ("_prefill", "_get_logits_processor", "_check_early_stop_heuristic", "_get_top_k_continuations"):
+        getattr(GenerationMixin, name)  # the trial below would pass without these
     sizes = {"feature_size": 8, "hidden_size": 8, "intermediate_size": 8, "encoder_layers": 1, "decoder_layers": 1}
     with torch.random.fork_rng([]), torch.device("cpu"), torch.autocast("cpu", enabled=False):
         torch.default_generator.manual_seed(0)

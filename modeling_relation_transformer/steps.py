@@ -1,4 +1,4 @@
-"""A model's decoder for one search, which may leave out the work that `forward` must do for everyone.
+"""The fast path's interface to a model's decoder, which skips what only training and other uses of `forward` need.
 
 Shapes: R rows, L tokens so far, V words.
 """
@@ -18,14 +18,16 @@ class Products(Protocol):
 
 
 class Steps(ABC):
-    """Each image has `seats` rows in a row, and `beams` neighbours among them may swap their pasts.
+    """Decodes one token at a time.
+
+    Each image takes `rows_per_image` consecutive rows of the batch. Beam search reorders rows within groups of `beams`.
 
     Args:
         inputs: The arguments for `forward`, with `encoder_outputs`, repeated for each row as `generate()` does.
         products: Gives the product of weights that are not one linear layer of the model, under a name of their own.
     """
 
-    seats: int
+    rows_per_image: int
 
     @abstractmethod
     def __init__(self, model: Any, inputs: Mapping[str, Any], beams: int, products: Products) -> None: ...
@@ -39,8 +41,8 @@ class Steps(ABC):
 
     @abstractmethod
     def reorder(self, parents: Tensor) -> None:
-        """Each row goes on from the past of its parent."""
+        """Gives each row the cache of its parent row."""
 
     @abstractmethod
     def keep(self, images: Tensor, rows: Tensor) -> None:
-        """Forgets all but these images, whose rows these are."""
+        """Drops every image but these, and every row but theirs."""

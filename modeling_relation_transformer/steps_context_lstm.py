@@ -21,10 +21,10 @@ class ContextLSTMSteps(Steps):
     def __init__(self, model: Any, inputs: Mapping[str, Any], beams: int, products: Products) -> None:
         self.model, self.encoded = model, inputs["encoder_outputs"]
         first = self.encoded.last_hidden_state
-        self.seats = len(first) // len(self.encoded.image.keys)
-        self.hidden, self.cell = first[:: self.seats].unbind(1)
+        self.rows_per_image = len(first) // len(self.encoded.image.keys)
+        self.hidden, self.cell = first[:: self.rows_per_image].unbind(1)
         self.images = torch.arange(len(self.hidden), device=first.device)  # of each state, in rising order
-        self.states = self.images.repeat_interleave(self.seats)  # of each row
+        self.states = self.images.repeat_interleave(self.rows_per_image)  # of each row
 
     def logits(self, texts: Tensor, live: Tensor | None) -> Tensor:
         model, words = self.model, self.model.config.vocab_size
@@ -59,10 +59,12 @@ class ContextLSTMSteps(Steps):
 
     def _from_state(self, hidden: Tensor, images: Tensor) -> Tensor:
         decoder, encoded = self.model.decoder, self.encoded
-        seat = torch.arange(len(images), device=images.device) - torch.searchsorted(images, images)
-        seats = int(seat.max()) + 1
+        place = torch.arange(len(images), device=images.device) - torch.searchsorted(images, images)
+        rows_per_image = int(place.max()) + 1
         read = [
-            replace(memory, slots=images * seats + seat, seats=seats).read(_weights(attention, memory, hidden, images))
+            replace(memory, slots=images * rows_per_image + place, rows_per_image=rows_per_image).read(
+                _weights(attention, memory, hidden, images)
+            )
             for attention, memory in [
                 (decoder.image_attention, encoded.image),
                 (decoder.context_attention, encoded.context),

@@ -15,7 +15,7 @@ class OscarSteps(Steps):
     def __init__(self, model: Any, inputs: Mapping[str, Any], beams: int, products: Products) -> None:
         encoded, head = inputs["encoder_outputs"], model.cls["predictions"]
         self.model, self.source, self.cache = model, encoded.checked_source(), DynamicCache()
-        self.seats = len(encoded.last_hidden_state) // len(self.source.ids)
+        self.rows_per_image = len(encoded.last_hidden_state) // len(self.source.ids)
         self.transform = head.transform
         self.words = products("words", (head.word_vectors(model.get_input_embeddings()), head.bias))
 

@@ -97,11 +97,11 @@ class RelationTransformerSteps(Steps):
     def __init__(self, model: Any, inputs: Mapping[str, Any], beams: int, products: Products) -> None:
         self.decoder, self.head, self.beams = model.decoder, model.lm_head, beams
         regions, mask = inputs["encoder_outputs"].last_hidden_state, inputs.get("region_mask")
-        self.seats = beams * math.gcd(*(_repeats(one[::beams]) for one in (regions, mask) if one is not None))
-        self.padding = None if mask is None or mask.all() else mask[:: self.seats] == 0
+        self.rows_per_image = beams * math.gcd(*(_repeats(one[::beams]) for one in (regions, mask) if one is not None))
+        self.padding = None if mask is None or mask.all() else mask[:: self.rows_per_image] == 0
         # A CPU waits for memory here, and half precision rounds far less than the linear layers then do.
         halved = regions.device.type == "cpu" and model.inference_precision in ("bf16", "int8")
-        dtype, images = torch.float16 if halved else regions.dtype, regions[:: self.seats].contiguous()
+        dtype, images = torch.float16 if halved else regions.dtype, regions[:: self.rows_per_image].contiguous()
         self.layers = [
             _Layer(layer, f"layer {index}", images, dtype, products) for index, layer in enumerate(self.decoder.layers)
         ]
@@ -137,7 +137,7 @@ class RelationTransformerSteps(Steps):
         self.rows, self.ancestors = self.rows[rows], self.ancestors[rows]
 
     def _of_regions(self, rows: Tensor) -> _Reading:
-        images, count = rows // self.seats, self.shape[1]
+        images, count = rows // self.rows_per_image, self.shape[1]
         hidden = None if self.padding is None else self.padding[images].repeat_interleave(self.heads, 0)
         places = images[:, None] * count + torch.arange(count, device=rows.device)
         return _Reading(self._key_rows(images), self._value_rows(places), hidden=hidden)

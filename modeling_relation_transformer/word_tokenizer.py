@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 from transformers import PreTrainedTokenizerFast
@@ -57,9 +56,3 @@ def train_piece_tokenizer(
     return PreTrainedTokenizerFast(
         tokenizer_object=backend, pad_token=PAD, bos_token=START, eos_token=END, split_special_tokens=True
     )
-
-
-def require_vocabulary(tokenizer: Any) -> None:
-    """Refuses a tokenizer whose files are missing, which would read every word as unknown."""
-    if len(tokenizer) <= len(set(tokenizer.all_special_ids)):
-        raise ValueError("Its tokenizer has no words, since a file such as tokenizer.json or vocab.txt is missing")

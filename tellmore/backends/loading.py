@@ -6,9 +6,9 @@ import torch
 from transformers import AutoImageProcessor, AutoModelForImageTextToText, AutoProcessor, AutoTokenizer, ProcessorMixin
 
 from modeling_relation_transformer.completeness import load_complete
+from modeling_relation_transformer.context_encoders import require_vocabulary
 from modeling_relation_transformer.kernels import has_bf16, packer
 from modeling_relation_transformer.packed_weights import PRECISIONS
-from modeling_relation_transformer.word_tokenizer import require_vocabulary
 from tellmore.backends.interface import LoadedModel, ModelOptions
 from tellmore.backends.local import LocalBackend
 from tellmore.backends.own_models import FAMILIES, backend_for

@@ -54,7 +54,7 @@ def _coloured(item: ImageObject, colours: np.ndarray) -> ImageObject:
     first, second = np.argsort(-shares, kind="stable")[:2]
     named = [first, second] if shares[second] >= _SECOND_COLOUR * shares[first] else [first]
     attribute = " and ".join(COLOURS[index] for index in named)
-    return replace(item, attribute=attribute, attribute_score=round(float(shares[named].sum()), 3))
+    return replace(item, attribute=attribute, attribute_score=round(float(shares[named].sum()), 3), from_pixels=True)
 
 
 def _cells(box: Box, margin: float = 0) -> tuple[slice, slice]:

@@ -11,8 +11,8 @@ from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 
 from modeling_relation_transformer.backbones import exact_convolutions
 from modeling_relation_transformer.completeness import load_complete
+from modeling_relation_transformer.context_encoders import require_vocabulary
 from modeling_relation_transformer.regions import Detection
-from modeling_relation_transformer.word_tokenizer import require_vocabulary
 
 # Their confidences run far below DETR's. These are the thresholds of their own documentation.
 USUAL_SCORES = {"owlvit": 0.1, "owlv2": 0.1, "grounding-dino": 0.3, "mm-grounding-dino": 0.3}

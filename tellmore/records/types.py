@@ -82,6 +82,7 @@ class ImageObject:
     score: float = 1.0
     attribute: str | None = None
     attribute_score: float = 1.0
+    from_pixels: bool = field(default=False, compare=False, repr=False)  # the attribute is a guess at its colour
 
     def to_json(self) -> dict[str, object]:
         attribute = {"attribute": self.attribute, "attribute_score": self.attribute_score} if self.attribute else {}

@@ -34,7 +34,7 @@ class ImageTextEncoder:
         from transformers import AutoModel, AutoProcessor
 
         from modeling_relation_transformer.completeness import load_complete
-        from modeling_relation_transformer.word_tokenizer import require_vocabulary
+        from modeling_relation_transformer.context_encoders import require_vocabulary
 
         self._device, source = find_device(), name_to_load(name)
         with pretrained.loading(source, "CLIP-like model"):

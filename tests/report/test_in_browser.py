@@ -23,10 +23,18 @@ def report(tmp_path_factory):
     rows = [
         {"id": identity, "system": system, "text": text, **shared}
         for identity in ("1", MARKUP)
-        for system, text in (("plain", "There is a lamp. There is a giraffe."), (MARKUP, f"There is a couch. {MARKUP}"))
+        for system, text in (
+            ("plain", "There is a lamp. There is a giraffe and a dog."),
+            (MARKUP, f"There is a couch. {MARKUP}"),
+        )
     ]
     (folder / "texts.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    made = study(predictions=folder / "texts.jsonl", out=folder / "out", metrics=["bleu", "cider"]).report
+    made = study(
+        predictions=folder / "texts.jsonl",
+        out=folder / "out",
+        metrics=["bleu", "cider"],
+        vocabulary=["couch", "lamp", "dog"],
+    ).report
     return shutil.copy(made, tmp_path_factory.mktemp("elsewhere") / "report.html")
 
 
@@ -121,7 +129,7 @@ def test_on_a_phone_no_phrase_floats_over_the_pinned_picture(page):
 
 def test_every_accused_text_is_listed(page):
     expect(page.locator("#accused .texts dd")).to_have_count(2)
-    expect(page.locator("#who tbody tr", has_text="plain")).to_contain_text("giraffe (2)")
+    expect(page.locator("#who tbody tr", has_text="plain")).to_contain_text("dog (2)")
 
 
 def test_the_page_fits_a_phone(page):
