@@ -21,7 +21,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 import tellmore.verification
 from tellmore.features.images import picture_at
-from tellmore.grounding.claims import Claim, claims_of, whole_statement
+from tellmore.grounding.claims import Claim, claims_of, sentence_claims
 from tellmore.records import Text
 from tellmore.runtime.progress import progress
 from tellmore.verification import Verifier
@@ -33,15 +33,15 @@ LEAST_AUC = 0.6  # below this, a form is taken to be at chance
 
 
 def labelled_claims(verifier: Verifier, planted: Planted) -> Iterator[tuple[Claim, bool]]:
-    """Each distinct claim of the true text, and from each twin the claim that its changed words make."""
-    true, *twins = map(claims_of, verifier.read([Text(planted.text), *(Text(twin.text) for twin in planted.twins)]))
-    seen = {claim.question: claim for claim in true}
+    """Each distinct claim of the true text, and from each twin the claim and the sentence that were changed."""
+    read = verifier.read([Text(planted.text), *(Text(twin.text) for twin in planted.twins)])
+    true, *twins = map(claims_of, read)
+    seen = {claim.question: claim for claim in (*true, *sentence_claims(read[0], true)) if claim}
     yield from ((claim, True) for claim in seen.values())
-    for twin, claims in zip(planted.twins, twins, strict=True):
+    for twin, text, claims in zip(planted.twins, read[1:], twins, strict=True):
         changed = [claim for claim in claims if claim.focus[0] < twin.span[1] and twin.span[0] < claim.focus[1]]
-        yield from ((claim, False) for claim in changed[:1] if claim.question not in seen)
-    if len(planted.text.split()) <= 10 and planted.twins:  # these stand for sentences that cannot be split
-        yield from ((whole_statement(planted.text), True), (whole_statement(planted.twins[-1].text), False))
+        false = (*changed[:1], *sentence_claims(text, claims))
+        yield from ((claim, False) for claim in false if claim and claim.question not in seen)
 
 
 def fit(rows: list[tuple[dict[str, float], bool, str]]) -> tuple[dict[str, float], float]:

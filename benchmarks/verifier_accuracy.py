@@ -21,7 +21,7 @@ from tellmore.grounding.linkers import load_linker
 from tellmore.grounding.links import UNSUPPORTED, LinkedText
 from tellmore.grounding.objects import ObjectFinder
 from tellmore.grounding.pipeline import ground
-from tellmore.grounding.verdicts import VERDICTS, CheckedClaim, faithfulness
+from tellmore.grounding.verdicts import VERDICTS, CheckedClaim
 from tellmore.records import Example, Text, read_examples, read_objects, read_predictions
 from tellmore.study import Decoding, generate
 from tellmore.verification import Verifier
@@ -111,7 +111,7 @@ def twins(verifier: Verifier, data: Path) -> None:
         for one, true, others in checked_pairs(verifier, texts):
             accused += [(one.image, claim.verdict == UNSUPPORTED) for claim in true.claims or ()]
             for twin, text in zip(one.twins, others, strict=True):
-                ours, theirs = (faithfulness(side.claims or ()) or 0 for side in (true, text))
+                ours, theirs = (side.faithfulness or 0 for side in (true, text))
                 wins[twin.kind].append((one.image, ours > theirs))
         print(f"\n{name}: the true caption wins {share([row for rows in wins.values() for row in rows])}")
         print(*(f"  {kind}: {share(rows)}" for kind, rows in sorted(wins.items())), sep="\n")
@@ -122,7 +122,7 @@ def faithscore(verifier: Verifier, data: Path) -> None:
     folder = data / "faithscore"
     answers = [json.loads(line) for line in (folder / "answers.jsonl").read_text().splitlines()]
     facts = [(folder / answer["image"], fact) for answer in answers for fact in answer["facts"]]
-    scores = [faithfulness(text.claims or ()) for text in check(verifier, [(at, fact["text"]) for at, fact in facts])]
+    scores = [text.faithfulness for text in check(verifier, [(at, fact["text"]) for at, fact in facts])]
     rows = [
         (at, fact["true"], 0.5 if score is None else score) for (at, fact), score in zip(facts, scores, strict=True)
     ]

@@ -26,8 +26,8 @@ _looped = if_installed("looped_linear", "looped") or (lambda layer: layer)  # wh
 class Memory:
     """What one attention reads. `pooling`, [G, N], makes the attended cells of the `values`.
 
-    The values are large, so the texts of one image share them. Each image has `rows_per_image` places, and `slots` tell which
-    each text has. Without `slots`, every place is taken, in order.
+    The values are large, so the texts of one image share them. Each image has `rows_per_image` places, and `slots`
+    tell which each text has. Without `slots`, every place is taken, in order.
     """
 
     keys: Tensor

@@ -11,7 +11,7 @@ from tellmore.discourse.tallies import Tally
 from tellmore.grounding import links
 from tellmore.grounding.claims import KIND_OF_FORM
 from tellmore.grounding.links import LinkedText
-from tellmore.grounding.verdicts import UNSUPPORTED, UNSURE, VERDICTS, faithfulness
+from tellmore.grounding.verdicts import UNSUPPORTED, UNSURE, VERDICTS
 from tellmore.scoring.significance import compare
 
 MEASURES = ("faithfulness", "unsupported_claims", "unsure_claims", "accused_texts")
@@ -28,7 +28,7 @@ def _tallies(text: LinkedText) -> dict[str, Tally]:
         return dict.fromkeys(MEASURES, (0, 0))
     verdicts = [checked.verdict for checked in text.claims]
     return {
-        "faithfulness": (faithfulness(text.claims) or 0, 1),
+        "faithfulness": (text.faithfulness or 0, 1),
         "unsupported_claims": (verdicts.count(UNSUPPORTED), len(verdicts)),
         "unsure_claims": (verdicts.count(UNSURE), len(verdicts)),
         "accused_texts": (UNSUPPORTED in verdicts, 1),

@@ -35,7 +35,7 @@ _OF_MOOD = frozenset(
 )
 _NUMBER = re.compile(rf"(?i)\b(?:{'|'.join(NUMBERS[1:])}|\d\d?|pair|trio)\b(?!-)")
 _AT_LEAST = re.compile(r"(?i)\b(at least|more than|over|about|around|approximately|up to|or) +$|^ or\b")
-_LONGEST_STATEMENT = 16  # words
+_LONGEST_STATEMENT, _LONGEST_SENTENCE = 16, 60  # tokens
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,15 @@ def claims_of(text: ReadText) -> list[Claim]:
             starts = tuple(reading.mentions[index].phrase.placed(text.text, position).start for index in claim.mentions)
             claims.append(replace(claim, span=span, focus=focus, mentions=starts, sentence=position))
     return claims
+
+
+def sentence_claims(text: ReadText, claims: Sequence[Claim]) -> list[Claim | None]:
+    """Each sentence as one claim, unless it claims nothing or is too long to be judged whole."""
+    claiming = {claim.sentence for claim in claims}
+    return [
+        whole_statement(reading.sentence) if position in claiming and len(reading.words) <= _LONGEST_SENTENCE else None
+        for position, reading in enumerate(text.readings)
+    ]
 
 
 class _SentenceClaims:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import dist
+from statistics import geometric_mean
 from typing import TYPE_CHECKING, Any
 
 from tellmore.grounding import boxes
@@ -19,6 +20,7 @@ STATUSES = LINKED, UNSUPPORTED, OUT_OF_VOCABULARY, NOT_AN_OBJECT = (
     "out_of_vocabulary",
     "not_an_object",
 )
+SENTENCE_WEIGHT = 0.25
 MIN_SCORE = 0.4
 """The confidence from which a detection counts, as in the paper."""
 
@@ -69,6 +71,19 @@ class LinkedText:
     min_score: float = MIN_SCORE
     complete: bool = True
     claims: "tuple[CheckedClaim, ...] | None" = None
+    sentence_support: tuple[float | None, ...] = ()  # of each sentence as a whole, if it makes a claim
+
+    @cached_property
+    def faithfulness(self) -> float | None:
+        """The geometric mean of the claims' support, in which one false claim tells among many true ones.
+
+        Each claim's sentence has a small say, for the words that no single claim covers.
+        """
+        if not self.claims:
+            return None
+        claims = geometric_mean([checked.support for checked in self.claims])
+        sentences = geometric_mean([self.sentence_support[one.claim.sentence] or claims for one in self.claims])
+        return float(claims ** (1 - SENTENCE_WEIGHT) * sentences**SENTENCE_WEIGHT)
 
     @cached_property
     def mentions(self) -> tuple[Link, ...]:

@@ -1,8 +1,6 @@
-"""Claims that were checked against their image, and a text's faithfulness."""
+"""Claims that were checked against their image."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import geometric_mean
 
 from tellmore.grounding.claims import Claim
 
@@ -26,8 +24,3 @@ class CheckedClaim:
     def is_fault(self) -> bool:
         """Whether its own words are to be marked as wrong."""
         return self.verdict == UNSUPPORTED and not self.inherited
-
-
-def faithfulness(claims: Sequence[CheckedClaim]) -> float | None:
-    """The geometric mean of the claims' support, so that one false claim tells among many true ones."""
-    return geometric_mean([checked.support for checked in claims]) if claims else None

@@ -8,7 +8,7 @@ from typing import Any
 
 from tellmore.discourse.accusations import invented_things
 from tellmore.grounding.links import LinkedText
-from tellmore.grounding.verdicts import UNSUPPORTED, VERDICTS, faithfulness
+from tellmore.grounding.verdicts import UNSUPPORTED, VERDICTS
 from tellmore.report.exhibits import Exhibit, render_with_exhibits
 from tellmore.report.marks import spans_of
 from tellmore.report.tables import Cell, Results, Table, columns_of, flat_settings, number, rate_cell
@@ -81,7 +81,7 @@ def ranking(results: Results) -> Table | None:
 
 def _explanation(results: Results, verified: bool, has_chance: bool, tests: Sequence[Results]) -> Iterator[str]:
     if verified:
-        yield "Faithfulness is the geometric mean of the probabilities that a text's claims are true."
+        yield "Faithfulness is a geometric mean of the probabilities that a text's claims are true."
     else:
         yield "A phrase is unsupported if its kind of thing was looked for and not found. --verify checks every claim."
     yield "Each figure has its 95% interval below."
@@ -128,7 +128,6 @@ def accused_section(results: Results, texts: Sequence[ShownText], *, everything:
         "systems": list(dict.fromkeys(shown.system for shown in texts)),
         "things": things.most_common(),
         "invented": invented_things,
-        "faithfulness": faithfulness,
         "most_photographs": MOST_PHOTOGRAPHS,
     }
 
@@ -171,7 +170,7 @@ def marked_for_a_terminal(shown: ShownText, *, colour: bool) -> str:
     claims = shown.text.claims or ()
     counts = Counter(checked.verdict for checked in claims)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)
-    figures = f"faithfulness {faithfulness(claims):.2f}; {tally}" if claims else "no claims"
+    figures = f"faithfulness {shown.text.faithfulness:.2f}; {tally}" if claims else "no claims"
     name = shown.id if shown.system == "default" else f"{shown.id}, {shown.system}"
     faults = [f"  unsupported ({one.support:.2f}): {visible(one.claim.statement)}" for one in claims if one.is_fault]
     return "\n".join([f"{visible(name)}: {figures}", text, *faults])

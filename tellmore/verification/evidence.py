@@ -81,7 +81,7 @@ _Own = Mapping[str, Mapping[str, float]]
 
 
 def _object(claim: Claim, answers: _Own, search: Search) -> Evidence:
-    return {"detector": log(search(claim.things[0].query, claim.things[0].name)[0].score + _NOISE)}
+    return {"detector": log(search(claim.things[0].query)[0].score + _NOISE)}
 
 
 def _attribute(claim: Claim, answers: _Own, search: Search) -> Evidence:

@@ -11,7 +11,6 @@ from tellmore.discourse.accusations import commonest_invented, compare_rates, ve
 from tellmore.features import Picture, check_images
 from tellmore.features.images import picture_at
 from tellmore.grounding.links import LinkedText
-from tellmore.grounding.verdicts import faithfulness
 from tellmore.records import Data, DataLike, Example, Prediction, Text, read_predictions
 from tellmore.records.fields import text_value
 from tellmore.records.files.image_files import is_image_name
@@ -64,13 +63,14 @@ def claims_row(identity: str, system: str, text: LinkedText) -> dict[str, Any]:
         }
         for checked in text.claims or ()
     ]
-    score = faithfulness(text.claims or ())
+    score = text.faithfulness
     return {
         "format": FORMAT,
         "id": identity,
         "system": system,
         "faithfulness": score and round(score, 6),
         "claims": claims,
+        "sentence_support": list(text.sentence_support),
     }
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tellmore.features import Picture
-from tellmore.grounding.claims import Claim, claims_of, existence
+from tellmore.grounding.claims import Claim, claims_of, existence, sentence_claims
 from tellmore.grounding.links import Link, LinkedText
 from tellmore.grounding.open_linker import OpenLinker
 from tellmore.grounding.reading import ReadText
@@ -62,8 +62,15 @@ class Verifier(OpenLinker):
         if picture is None:
             return linked
         claims = [claims_of(text) for text in texts]
-        found = self.evidence(picture, [claim for of_text in claims for claim in of_text])
-        return [self._judged(text, of_text, found) for text, of_text in zip(linked, claims, strict=True)]
+        sentences = [sentence_claims(*pair) for pair in zip(texts, claims, strict=True)]
+        found = self.evidence(picture, [claim for some in (*claims, *sentences) for claim in some if claim])
+        return [
+            replace(
+                self._judged(text, own, found),
+                sentence_support=tuple(one and self.calibration.support(one, found) for one in whole),
+            )
+            for text, own, whole in zip(linked, claims, sentences, strict=True)
+        ]
 
     def _judged(
         self, text: LinkedText, claims: Sequence[Claim], found: Mapping[str, Mapping[str, float]]

@@ -167,6 +167,7 @@ def test_long_texts_and_a_large_vocabulary_change_nothing():
 @pytest.mark.parametrize("beams", [1, 2])
 def test_finished_rows_leave_the_model_but_not_the_processors(beams, monkeypatch):
     model, inputs = build(KINDS[0])
+    model.for_inference("fp32")  # before its trial can be counted
     computed, seen, logits = [], [], RelationTransformerSteps.logits
     monkeypatch.setattr(
         RelationTransformerSteps, "logits", lambda *a: computed.append(len(found := logits(*a))) or found
@@ -178,7 +179,7 @@ def test_finished_rows_leave_the_model_but_not_the_processors(beams, monkeypatch
             ends = torch.arange(IMAGES).repeat_interleave(beams) + 2 <= input_ids.shape[1]
             return scores.index_copy(1, torch.tensor([END]), torch.where(ends, 99.0, -99.0)[:, None])
 
-    model.for_inference("fp32").generate(**inputs, num_beams=beams, logits_processor=[EndsInTurn()])
+    model.generate(**inputs, num_beams=beams, logits_processor=[EndsInTurn()])
     assert computed == [beams * images for images in (6, 6, 5, 4, 3, 2, 1)]
     assert seen == [beams * IMAGES] * 7
 

@@ -31,7 +31,9 @@ def test_each_claim_gets_a_verdict_a_span_and_boxes(oracle, tmp_path):
     assert found["The towel is red."]["boxes"] == found["There is a towel."]["boxes"] != []
     assert found["There is a candle."]["boxes"] == []
     assert found["There are sinks."]["sentence"] == 1
-    assert row["faithfulness"] == pytest.approx(math.prod(one["support"] for one in row["claims"]) ** (1 / 6), abs=1e-5)
+    own = math.prod(claim["support"] for claim in row["claims"]) ** (1 / 6)
+    first, second = row["sentence_support"]
+    assert row["faithfulness"] == pytest.approx(own**0.75 * (first**4 * second**2) ** (0.25 / 6), abs=1e-5)
 
 
 def test_the_terminal_marks_the_wrong_words_and_not_those_that_only_depend_on_them(oracle, cli, tmp_path):
@@ -49,8 +51,15 @@ def test_rows_keep_their_order_and_an_image_is_asked_each_question_once(oracle, 
     rows = [json.loads(line) for line in first.splitlines()]
     verdicts = [[claim["verdict"] for claim in row["claims"]] for row in rows]
     assert verdicts == [["supported"], ["unsupported"], ["supported", "unsupported"], []]
-    assert rows[3] == {"format": 1, "id": "red.png", "system": "default", "faithfulness": None, "claims": []}
-    assert [(image, len(questions)) for image, questions in asked] == [("red", 2), ("blue", 1)]
+    assert rows[3] == {
+        "format": 1,
+        "id": "red.png",
+        "system": "default",
+        "faithfulness": None,
+        "claims": [],
+        "sentence_support": [],
+    }
+    assert [(image, len(questions)) for image, questions in asked] == [("red", 4), ("blue", 2)]  # with the sentences
     assert cli("verify", file, "--json", *flags(oracle)).stdout == first
     assert len(asked) == 2
 
