@@ -27,7 +27,7 @@ from tellmore.runtime.progress import progress
 from tellmore.verification import Verifier
 from tellmore.verification.calibration import Calibration
 
-FALSE_SHARE = 0.15
+FALSE_SHARE = 0.25
 MOST_ACCUSED = 0.04  # of true claims
 LEAST_AUC = 0.6  # below this, a form is taken to be at chance
 

@@ -90,7 +90,7 @@ def pronouns(data: Path) -> None:
     verdicts: list[bool | None] = []
     for row, text in zip(rows, OpenLinker().read([Text(row["text"]) for row in rows]), strict=True):
         mentions = [
-            (mention, mention.phrase.placed(text.text, position), entity)
+            (mention, mention.phrase.in_text(text.text, position), entity)
             for position, (reading, entities) in enumerate(zip(text.readings, text.by_sentence, strict=True))
             for mention, entity in zip(reading.mentions, entities, strict=True)
         ]

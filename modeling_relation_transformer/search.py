@@ -43,7 +43,7 @@ _DROP_SHARE = 0.25  # the share of the images that must be finished before they 
 
 def fast_copy(model: Any, packed: PackedWeights) -> Any:
     """A copy of the model for one call of `generate()`, with packed linear layers and the fast loops."""
-    copy = packed.copy_of(model, _with_fast_loops(type(model)))
+    copy = packed.copy_of(model, _with_fast_loops(model.__class__))
     vars(copy).update(_packed=packed, _is_standard=_is_standard(model))
     return copy
 

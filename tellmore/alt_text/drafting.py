@@ -54,7 +54,9 @@ def _obstacle(finding: Finding) -> str | None:
     if image.label:
         return "screen readers say the image's ARIA label, so that is what has to change"
     if image.slot is None:
-        return "this element takes no alt text. Give it an aria-label"
+        if image.kind == "image":
+            return "tellmore cannot write an alt text in this syntax, so add it yourself"
+        return "this element takes no alt text. Give it an aria-label, or an area its alt"
     if image.templated:
         return "a template fills in the alt text"
     if image.hidden_by and not problem_of(replace(image, hidden_by=None)):

@@ -172,7 +172,7 @@ def _read(by_image: Sequence[Sequence[Text]], role: str, plain: bool) -> tuple[l
         return name_rows(list(dict.fromkeys(rows[place] for place in places)))
 
     flat = [without_markup(text).text if plain else text for texts in by_image for text in texts]
-    notes = script_notes([text.string for text in flat], role, named)
+    notes = list(script_notes([text.string for text in flat], role, named))
     remaining = iter(flat)
     return [[next(remaining) for _ in texts] for texts in by_image], notes
 

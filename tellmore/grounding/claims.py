@@ -79,7 +79,9 @@ def claims_of(text: ReadText) -> list[Claim]:
         for claim in sorted(found, key=lambda claim: claim.focus):
             place = text.text.prose[position].span
             span, focus = text.text.with_emphasis(*place(*claim.span)), place(*claim.focus)
-            starts = tuple(reading.mentions[index].phrase.placed(text.text, position).start for index in claim.mentions)
+            starts = tuple(
+                reading.mentions[index].phrase.in_text(text.text, position).start for index in claim.mentions
+            )
             claims.append(replace(claim, span=span, focus=focus, mentions=starts, sentence=position))
     return claims
 

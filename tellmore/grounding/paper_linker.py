@@ -84,7 +84,7 @@ def _phrases(
 ) -> tuple[tuple[Phrase, ...], tuple[Phrase, ...]]:
     """Those that may name an object, and those that are set aside."""
     placed = [
-        (phrase.placed(text, position), kept) for position, chunks in enumerate(by_sentence) for phrase, kept in chunks
+        (phrase.in_text(text, position), kept) for position, chunks in enumerate(by_sentence) for phrase, kept in chunks
     ]
     return tuple(phrase for phrase, kept in placed if kept), tuple(phrase for phrase, kept in placed if not kept)
 

@@ -37,7 +37,11 @@ class Phrase:
     lemma: str
     plural: bool
 
-    def placed(self, text: Text, sentence: int) -> "Phrase":
+    def placed(self, sentence: int, offset: int) -> "Phrase":
+        """Moves a phrase into the numbered sentence, which starts at `offset` in its text."""
+        return replace(self, start=self.start + offset, end=self.end + offset, sentence=sentence)
+
+    def in_text(self, text: Text, sentence: int) -> "Phrase":
         """Turns offsets into one sentence of `text.prose` into offsets into the whole text, markup included."""
         start, end = text.with_emphasis(*text.prose[sentence].span(self.start, self.end))
         return replace(self, text=text.string[start:end], start=start, end=end, sentence=sentence)

@@ -44,12 +44,12 @@ class ReadText:
         pronouns: list[Link] = []
         met: set[Entity] = set()
         set_aside = [
-            mention.phrase.placed(self.text, position)
+            mention.phrase.in_text(self.text, position)
             for position, reading in enumerate(self.readings)
             for mention in reading.set_aside
         ]
         for position, mention, entity in self._mentions():
-            phrase = mention.phrase.placed(self.text, position)
+            phrase = mention.phrase.in_text(self.text, position)
             if entity is None:
                 set_aside += [phrase] if mention.role is Role.PICTURE else []
                 continue

@@ -28,7 +28,7 @@ def patch(file: PageFile, source: PageSource, page: Page, texts: Mapping[PageIma
         for image, text in texts.items()
         if (slot := image.slot)
     ]
-    expected = [(image.addresses, texts.get(image, image.alt) or "") for image in page.images]
+    expected = [(image.addresses, texts.get(image, image.alt or "")) for image in page.images]
     try:
         patched = source.edited(edits)
         found = [(image.addresses, image.alt or "") for image in parse_page(patched, file).images]

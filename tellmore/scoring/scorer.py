@@ -81,7 +81,8 @@ class Scorer:
         texts = self._references.texts_for_rows(predictions, "predictions")
         with on_device(self._device):
             measured = {implementation: measure(texts) for implementation, measure in self._prepared.items()}
-        statistics, signatures = {}, {}
+        statistics: dict[str, Statistics] = {}
+        signatures: dict[str, str] = {}
         for metric in self._entries:
             measurement = measured[metric.implementation]
             statistics |= {key: measurement.statistics[key] for key in metric.titles}

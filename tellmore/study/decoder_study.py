@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
@@ -210,6 +210,8 @@ def _report(
         )
     output.write_results(results)
 
+    if not examples:  # the report then embeds no image, whose licence might forbid passing it on
+        shown = [replace(one, image=None) for one in shown]
     heatmaps = {name: own.heatmaps for name, own in profiles.items()}
     page = render_study(
         results, people.heatmaps, heatmaps, _exhibits(studied, runs_of, systems, references, examples), shown

@@ -109,7 +109,9 @@ def verify(
     if source:
         rows = _with_images(rows, source)
     settings = {"predictions": str(path), **(source.record() if source else {"data": None})}
-    return _verify(rows, _pictures(rows), settings, judge, detector, out, device, [path, source and source.path])
+    return _verify(
+        rows, _pictures(rows), settings, judge, detector, out, device, [path, source.path if source else None]
+    )
 
 
 @remembered_revisions()
@@ -134,7 +136,7 @@ def verify_text(
 def _with_images(rows: Sequence[Prediction], data: Data) -> list[Prediction]:
     """The rows with the data's images. A row keeps an image of its own that exists."""
     known = {example.id: replace(example, left_out=False) for example in read_data(data, left_out=True)}
-    images = {}
+    images: dict[tuple[str, str], Path | None] = {}
     for system in dict.fromkeys(row.system for row in rows):
         lacking = {row.id: row for row in rows if row.system == system and not (row.image and row.image.is_file())}
         matched = match_rows(lacking, known, data, "example with the id") if lacking else {}

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from tellmore.features import Picture
@@ -63,17 +64,16 @@ class Verifier(OpenLinker):
             return linked
         claims = [claims_of(text) for text in texts]
         sentences = [sentence_claims(*pair) for pair in zip(texts, claims, strict=True)]
-        found = self.evidence(picture, [claim for some in (*claims, *sentences) for claim in some if claim])
-        return [
-            replace(
-                self._judged(text, own, found),
-                sentence_support=tuple(one and self.calibration.support(one, found) for one in whole),
-            )
-            for text, own, whole in zip(linked, claims, sentences, strict=True)
-        ]
+        whole = [claim for some in sentences for claim in some if claim]
+        found = self.evidence(picture, [*chain.from_iterable(claims), *whole])
+        return [self._judged(*parts, found) for parts in zip(linked, claims, sentences, strict=True)]
 
     def _judged(
-        self, text: LinkedText, claims: Sequence[Claim], found: Mapping[str, Mapping[str, float]]
+        self,
+        text: LinkedText,
+        claims: Sequence[Claim],
+        sentences: Sequence[Claim | None],
+        found: Mapping[str, Mapping[str, float]],
     ) -> LinkedText:
         calibration, boxes = self.calibration, {link.phrase.start: link.objects for link in text.mentions}
         checked, absent = [], set()
@@ -86,8 +86,9 @@ class Verifier(OpenLinker):
             objects = dict.fromkeys(index for start in claim.mentions if start not in absent for index in boxes[start])
             inherited = verdict == UNSUPPORTED and claim.form != "object" and any(lacking)
             checked.append(CheckedClaim(claim, support, verdict, tuple(objects), inherited))
+        supports = tuple(calibration.support(whole, found) if whole else None for whole in sentences)
         links, pronouns = (tuple(_following(some, text, absent)) for some in (text.links, text.pronouns))
-        return replace(text, links=links, pronouns=pronouns, claims=tuple(checked))
+        return replace(text, links=links, pronouns=pronouns, claims=tuple(checked), sentence_support=supports)
 
 
 def _following(links: Sequence[Link], text: LinkedText, absent: set[int]) -> Iterator[Link]:

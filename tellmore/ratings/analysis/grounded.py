@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -21,8 +20,7 @@ def grounded_values(
     texts: Sequence[Prediction],
     metrics: Sequence[str],
     linker: Linker,
-    detector: str | None,
-    vocabulary: str | Path | Sequence[str] | None,
+    finder: ObjectFinder,
 ) -> tuple[dict[str, np.ndarray], dict[str, object]]:
     """Each metric's value for each text, or NaN where it is undefined, and the settings of linker and detector."""
     images = [text.image if text.image and text.image.is_file() else None for text in texts]
@@ -31,7 +29,6 @@ def grounded_values(
         for index, (text, image) in enumerate(zip(texts, images, strict=True))
     ]
     _log.info("Linking noun phrases to objects")
-    finder = ObjectFinder(detector=detector, labels=vocabulary)
     grounded = ground(examples, [[text.text, *text.references] for text in texts], linker, finder)
     _check_objects(
         [text for text, row in zip(texts, grounded.linked, strict=True) if row[0].objects is None], len(texts), metrics

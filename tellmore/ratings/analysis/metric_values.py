@@ -69,11 +69,14 @@ def measure(texts: Sequence[Prediction], metrics: Sequence[str], options: Metric
             return Measured(values, signatures, None)
         from tellmore.grounding.linker_table import DEFAULT_LINKER
         from tellmore.grounding.linkers import load_linker
+        from tellmore.grounding.objects import ObjectFinder
         from tellmore.ratings.analysis.grounded import grounded_values
 
-        linker = load_linker(options.linker or DEFAULT_LINKER, options.sentence_model)
+        name = options.linker or DEFAULT_LINKER
+        finder = ObjectFinder.for_linker(name, detector=options.detector, labels=options.vocabulary)
+        linker = load_linker(name, options.sentence_model, detector=options.detector)
         prepared = _for_linking(texts, options.plain, warn=not scored)
-        linked_values, record = grounded_values(prepared, linked, linker, options.detector, options.vocabulary)
+        linked_values, record = grounded_values(prepared, linked, linker, finder)
     return Measured(values | linked_values, signatures, record | ({"plain": True} if options.plain else {}))
 
 

@@ -125,7 +125,10 @@ def _read_file(path: Path, layout: Layout) -> TextRows:
     elif _is_export(file):
         for row in file.rows:
             fields.id_field(row, file.names["participant"])  # refuses an id that a spreadsheet has rounded
-            row.values.update({name: unescape_formula(cell) for name, cell in row.values.items()})
+        rows = [
+            Row({name: unescape_formula(cell) for name, cell in row.values.items()}, row.origin) for row in file.rows
+        ]
+        file = replace(file, rows=rows)
     return mturk.as_trials(file) if mturk.is_batch(file) else file
 
 

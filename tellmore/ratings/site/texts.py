@@ -60,7 +60,7 @@ def read_system_texts(source: Path, given_data: DataLike | None, data_dir: str |
     }
     scores = {nfc(name): entry.get("scores", {}).get("cider") for name, entry in results.get("systems", {}).items()}
     cider = {name: score for name, score in scores.items() if score is not None}
-    return SystemTexts(_first_runs(systems, scores), data and _concadia_folder(data), cider)
+    return SystemTexts(_first_runs(systems, scores), _concadia_folder(data) if data else None, cider)
 
 
 def _first_runs(runs: dict[str, dict[str, Prediction]], names: Collection[str]) -> dict[str, dict[str, Prediction]]:
