@@ -26,7 +26,9 @@ DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 
 @dataclass(frozen=True)
 class RegionSettings:
-    """How regions are made. A checkpoint keeps these, because its weights suit no other features.
+    """The settings for finding an image's regions and computing their features.
+
+    A checkpoint keeps these, because its weights suit no other features.
 
     Args:
         detector: Any transformers object detector, or None for a grid of cells.
@@ -177,7 +179,7 @@ class Backbone:
     @exact_convolutions()
     def __call__(self, pixels: Sequence[Tensor], boxes: Sequence[Sequence[Box]]) -> list[Tensor]:
         """[N, C] for each image. In float16, as the cache holds them, so that cached and fresh features agree."""
-        channels_last = torch.stack([one.permute(1, 2, 0).to(self.device) for one in pixels])
+        channels_last = torch.stack([pixel.permute(1, 2, 0).to(self.device) for pixel in pixels])
         maps = self.feature_map(channels_last.permute(0, 3, 1, 2)).cpu()
         return [pool_boxes(one, torch.tensor(some)).half() for one, some in zip(maps, boxes, strict=True)]
 

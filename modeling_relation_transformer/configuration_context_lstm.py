@@ -6,7 +6,9 @@ from .configuration_base import ImageTextConfig
 
 
 class ContextLSTMConfig(ImageTextConfig):
-    """The defaults are those of Kreiss et al. (2022) with ResNet-101 and BERT-base.
+    """The configuration of a context LSTM.
+
+    The defaults are those of Kreiss et al. (2022) with ResNet-101 and BERT-base.
 
     Args:
         vocab_size: Words, with the start, end and padding tokens.

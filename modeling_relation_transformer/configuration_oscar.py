@@ -21,7 +21,9 @@ BERT_FIELDS = (
 
 
 class OscarConfig(ImageTextConfig):
-    """The defaults are BERT-base as Kreiss et al. (2022) used it, so `OscarConfig(vocab_size=n)` has their size.
+    """The configuration of OSCAR.
+
+    The defaults are BERT-base as Kreiss et al. (2022) used it, so `OscarConfig(vocab_size=n)` has their size.
 
     The fields in `BERT_FIELDS` mean what they do in `BertConfig`.
 

@@ -6,7 +6,9 @@ from .configuration_base import ImageTextConfig
 
 
 class RelationTransformerConfig(ImageTextConfig):
-    """The defaults are those of Herdade et al. (2019), so `RelationTransformerConfig(vocab_size=n)` has their size.
+    """The configuration of a relation transformer.
+
+    The defaults are those of Herdade et al. (2019), so `RelationTransformerConfig(vocab_size=n)` has their size.
 
     Args:
         vocab_size: Words, with the start, end and padding tokens.

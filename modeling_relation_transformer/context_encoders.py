@@ -16,7 +16,9 @@ from .inputs import as_text
 
 @dataclass(frozen=True)
 class EncoderSettings:
-    """The defaults are the paper's. A checkpoint keeps these, because its weights suit no other features.
+    """The settings of a context LSTM's frozen image and text encoders.
+
+    The defaults are the paper's. A checkpoint keeps these, because its weights suit no other features.
 
     Args:
         backbone: A timm model's name, Hub name or folder.

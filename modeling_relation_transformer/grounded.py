@@ -41,7 +41,10 @@ class _OnNewTokens(LogitsProcessor):
 
 
 class TrigramBlockingLogitsProcessor(_OnNewTokens):
-    """No three tokens in a row come twice. Unlike `no_repeat_ngram_size`, it lets a text use the prompt's words."""
+    """Forbids any three tokens in a row that the text has already.
+
+    Unlike `no_repeat_ngram_size`, it lets a text use the prompt's words.
+    """
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         scores = scores.clone()
@@ -63,7 +66,10 @@ def repeats(tokens: Sequence[int]) -> dict[int, int]:
 
 @dataclass(frozen=True)
 class GroundedObject:
-    """`names` are favoured. `other_names` only count as a mention: a dog is not made a poodle, but a poodle is one."""
+    """An object that the grounded decoder steers a text towards.
+
+    `names` are favoured. `other_names` only count as a mention: a dog is not made a poodle, but a poodle is one.
+    """
 
     names: Sequence[str]
     other_names: Sequence[str] = ()

@@ -106,7 +106,7 @@ def unit_boxes(boxes: Any) -> Tensor:
 
 
 def padded_regions(features: Sequence[Any], boxes: Sequence[Any]) -> dict[str, Tensor]:
-    feature_rows = [_floats(one) for one in features]
+    feature_rows = [_floats(feature) for feature in features]
     box_rows = [unit_boxes(one) for one in one_each(boxes, len(feature_rows), "boxes")]
     for index, (values, corners) in enumerate(zip(feature_rows, box_rows, strict=True)):
         if values.ndim != 2 or len(values) != len(corners) or not len(corners):

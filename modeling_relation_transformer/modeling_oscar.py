@@ -190,13 +190,13 @@ class OscarForConditionalGeneration(ImageTextModel):
         logits = self._with_copies(logits, last, written, source, predicted)
 
         places, width = source.mask.shape[1], written.shape[1]
-        over_source = tuple(one[:, :, -count:, :places] for one in attentions)
-        over_text = tuple(one[:, :, -count:, places : places + width] for one in attentions)
+        over_source = tuple(attention[:, :, -count:, :places] for attention in attentions)
+        over_text = tuple(attention[:, :, -count:, places : places + width] for attention in attentions)
         output = Seq2SeqLMOutput(
             loss=None if labels is None else self._loss(logits, labels, predicted, drop_worst),
             logits=logits,
             cache=cache,
-            decoder_hidden_states=tuple(one[:, -count:] for one in states) if output_hidden_states else None,
+            decoder_hidden_states=tuple(state[:, -count:] for state in states) if output_hidden_states else None,
             decoder_attentions=over_text if output_attentions else None,
             cross_attentions=over_source if output_attentions else None,
             encoder_last_hidden_state=encoder_outputs.last_hidden_state,

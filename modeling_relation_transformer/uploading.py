@@ -55,7 +55,7 @@ def upload(
     repo_id, remote = open_repo(api, repo_id, kind, private, revision, create_pr)
     staged.write_card(repo_id, _readme(api, repo_id, kind, revision) if README in remote else "")
     files = staged.files()
-    stale = sorted(name for name in remote - {*files} if any(fnmatchcase(name, one) for one in staged.outdates))
+    stale = sorted(name for name in remote - {*files} if any(fnmatchcase(name, outdate) for outdate in staged.outdates))
     commit = api.create_commit(
         repo_id,
         [*map(CommitOperationDelete, stale), *(CommitOperationAdd(name, staged.folder / name) for name in files)],

@@ -42,7 +42,10 @@ _MESSAGES = {
 
 @dataclass(frozen=True)
 class Finding:
-    """`draft` is the model's text, and `new_alt` what was written into the page. `note` is for the reviewer."""
+    """An image whose alt text has a problem.
+
+    `draft` is the model's text, and `new_alt` what was written into the page. `note` is for the reviewer.
+    """
 
     file: PageFile
     image: PageImage
@@ -78,7 +81,10 @@ class Finding:
         }
 
     def lines(self) -> Iterator[str]:
-        """Starts as a compiler's message does, so that editors and CI services link it."""
+        """The finding as the command prints it.
+
+        Starts as a compiler's message does, so that editors and CI services link it.
+        """
         said = (self.image.label or self.image.alt or "").strip()
         details = (f": {_short(said)!r}" if said else "") + (f" ({_short(self.image.src)})" if self.image.src else "")
         yield f"{self.file.path}:{self.image.line}:{self.image.column}: {self.message}{details}"
@@ -90,7 +96,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class AltTextReport:
-    """`decorative` and `unreviewed` count images that were left alone. `skipped` names pages that cannot be read."""
+    """The result of checking or drafting alt text: the findings, and counts of pages and images.
+
+    `decorative` and `unreviewed` count images that were left alone. `skipped` names pages that cannot be read.
+    """
 
     findings: tuple[Finding, ...]
     pages: int

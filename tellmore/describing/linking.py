@@ -40,7 +40,7 @@ def write_report(path: Path, result: Descriptions) -> None:
 
 
 def _exhibit(image: Described) -> DescribedExhibit:
-    totals, seen, named = Counter(one.decoder for one in image.candidates), Counter[str](), {}
+    totals, seen, named = Counter(candidate.decoder for candidate in image.candidates), Counter[str](), {}
     for one in image.candidates:
         seen[one.decoder] += 1
         named[f"{one.decoder} #{seen[one.decoder]}" if totals[one.decoder] > 1 else one.decoder] = one

@@ -16,7 +16,9 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Candidate:
-    """One text. `linked` has its noun phrases and their objects, if those were asked for.
+    """One text that `describe` wrote for an image.
+
+    `linked` has its noun phrases and their objects, if those were asked for.
 
     `log_probability` is the natural logarithm of the model's own probability of the text and its end token, given the
     image, `prompt` and `opening`: no decoder's temperature or penalty enters it. It is None if the back end gives none.

@@ -11,7 +11,9 @@ from tellmore.runtime.errors import InputError
 
 
 def fit_sentence_order(corpus: Any, data_dir: str | Path | None = None) -> SentenceOrder:
-    """From paragraphs, each a string or a list of sentences, or from data as `read_examples` takes it.
+    """Fits the model that scores a text's order of sentences.
+
+    From paragraphs, each a string or a list of sentences, or from data as `read_examples` takes it.
 
     Of data that has a train split, only that split's references are used. A `SentenceOrder` is returned as it is.
     """
@@ -23,7 +25,9 @@ def fit_sentence_order(corpus: Any, data_dir: str | Path | None = None) -> Sente
             return SentenceOrder(corpus)
     examples = read_examples(corpus, data_dir)
     try:
-        return SentenceOrder(training_paragraphs(examples) or [text for one in examples for text in one.references])
+        return SentenceOrder(
+            training_paragraphs(examples) or [text for example in examples for text in example.references]
+        )
     except InputError as error:
         raise InputError(f"{Data.of(corpus)}: {error}") from error
 
@@ -31,5 +35,5 @@ def fit_sentence_order(corpus: Any, data_dir: str | Path | None = None) -> Sente
 def training_paragraphs(examples: Sequence[Example], judged: Sequence[Example] = ()) -> list[Text]:
     """Those of the train split, less the rows that are to be judged: a fit flatters what it has seen."""
     seen = {one.id for one in judged}
-    rows = (one for one in examples if one.split == "train" and one.id not in seen)
-    return [text for one in rows for text in one.references if len(text.spans) > 1]
+    rows = (example for example in examples if example.split == "train" and example.id not in seen)
+    return [text for row in rows for text in row.references if len(text.spans) > 1]

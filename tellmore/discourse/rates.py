@@ -81,7 +81,7 @@ def structure_rates(by_image: ByImage, references: ByImage, order: SentenceOrder
 def count_statuses(by_image: ByImage) -> dict[str, int]:
     """Phrases about the images whose objects are known."""
     counts = [tallies.status_counts(text) for some in by_image for text in some if text.objects is not None]
-    return {status: sum(one[status] for one in counts) for status in STATUSES}
+    return {status: sum(count[status] for count in counts) for status in STATUSES}
 
 
 def count_relations(by_image: ByImage) -> dict[str, dict[str, int]]:

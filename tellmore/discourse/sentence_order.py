@@ -1,6 +1,6 @@
 """A score for the order of a text's sentences that needs no reference, fitted on people's paragraphs.
 
-An order is worth the sum of three things: how well each sentence's words suit its place, whether what a sentence
+An order's score is the sum of three things: how well each sentence's words suit its place, whether what a sentence
 takes for granted has been introduced before it, and whether neighbours share words. The weights make each paragraph of
 the corpus as likely as possible among the other orders of its own sentences.
 """
@@ -44,7 +44,9 @@ class _Sentence:
 
 
 class SentenceOrder:
-    """`SentenceOrder(corpus).score(texts)`. A corpus of a few thousand paragraphs is fitted in seconds.
+    """A model of the order of sentences in a paragraph, fitted on people's texts.
+
+    `SentenceOrder(corpus).score(texts)`. A corpus of a few thousand paragraphs is fitted in seconds.
 
     It learns that corpus's conventions, such as opening with the kind of room, so fit it on texts like those it judges.
     """
@@ -71,8 +73,8 @@ class SentenceOrder:
         """
         scores: list[float | None] = [None] * len(texts)
         for batch in self._batches([_read(Text.of(text)) for text in texts]):
-            worth = batch.worth(self._weights)
-            lead = (worth[:, :1] - worth[:, 1:]).round(9)
+            totals = batch.scores(self._weights)
+            lead = (totals[:, :1] - totals[:, 1:]).round(9)
             for row, share in zip(batch.rows, (np.sign(lead).mean(axis=1) + 1) / 2, strict=True):
                 scores[row] = float(share)
         return scores
@@ -97,7 +99,7 @@ class SentenceOrder:
         def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
             total, gradient = _PENALTY * weights @ weights / 2, _PENALTY * weights
             for batch in batches:
-                chances = special.log_softmax(batch.worth(weights), axis=1)
+                chances = special.log_softmax(batch.scores(weights), axis=1)
                 errors = np.exp(chances)
                 errors[:, 0] -= 1
                 total, gradient = total - chances[:, 0].sum(), gradient + batch.gradient(errors)
@@ -116,7 +118,7 @@ class _Batch:
     words: sparse.csr_array  # [P * N, features]
     pairs: np.ndarray  # [P, N * N, K]
 
-    def worth(self, weights: np.ndarray) -> np.ndarray:
+    def scores(self, weights: np.ndarray) -> np.ndarray:
         """[P, O]"""
         places, links = _orders(self.size)
         of_words, of_pairs = np.split(weights, [self.words.shape[1] * _PLACES])

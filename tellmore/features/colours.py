@@ -16,7 +16,10 @@ _SECOND_COLOUR = 0.6  # named too, if it has this much of the first one's share
 
 
 def with_colours(image: Path, objects: Sequence[ImageObject]) -> tuple[ImageObject, ...]:
-    """Each object that has no attribute gets its main colour, or two as in "black and white", and their share."""
+    """Names the colours of objects from their pixels.
+
+    Each object that has no attribute gets its main colour, or two as in "black and white", and their share.
+    """
     if all(item.attribute for item in objects):
         return tuple(objects)
     colours = _name_pixels(np.asarray(open_image(image).resize((_SIDE, _SIDE)).convert("HSV")) / 255)

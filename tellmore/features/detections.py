@@ -35,7 +35,10 @@ class DetectorScope:
 
 
 def detector_scope(name: str, vocabulary: Sequence[str] | None = None) -> DetectorScope:
-    """A zero-shot detector needs a `vocabulary`, and any other has its own."""
+    """Finds the labels that a detector can give, and its usual threshold.
+
+    A zero-shot detector needs a `vocabulary`, and any other has its own.
+    """
     with loading(name, "object detector"):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     if config.model_type not in zero_shot.USUAL_SCORES:
@@ -67,7 +70,9 @@ def detect_objects(
     device: str | None = None,
     vocabulary: Sequence[str] | None = None,
 ) -> list[tuple[ImageObject, ...]]:
-    """Each picture's detections, best first. The detector is loaded only if the cache lacks some.
+    """Runs an object detector on each picture, and returns its detections, best first.
+
+    The detector is loaded only if the cache lacks some.
 
     With a `vocabulary`, `settings.detector` is a zero-shot detector that looks for those things.
     """

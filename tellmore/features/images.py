@@ -55,7 +55,7 @@ def picture_at(path: Path) -> Picture:
 
 
 def check_images(examples: Sequence[Example], limit: int | None = None) -> tuple[list[Picture], list[Skipped]]:
-    """The first `limit` examples whose image opens, and those passed over on the way, which are reported."""
+    """Finds the first `limit` examples whose image opens, and reports those that it passes over."""
     _check_limit(limit)
     pictures: list[Picture] = []
     skipped: list[Skipped] = []
@@ -70,7 +70,7 @@ def check_images(examples: Sequence[Example], limit: int | None = None) -> tuple
 
 
 def require_images(examples: Sequence[Example], limit: int | None = None) -> tuple[list[Picture], list[Skipped]]:
-    """`check_images`, for work that cannot go on without any."""
+    """Does what `check_images` does, but raises an `InputError` if no image opens."""
     pictures, skipped = check_images(examples, limit)
     if not pictures:
         advice = ". See --data-dir and --image-column, or give --regions" if skipped[0].reason == "missing" else ""
@@ -81,7 +81,10 @@ def require_images(examples: Sequence[Example], limit: int | None = None) -> tup
 
 
 def require_inputs(examples: Sequence[Example], limit: int | None = None) -> tuple[list[Picture], list[Skipped]]:
-    """`require_images`, unless the examples come with precomputed regions. Then those are needed, and no image is."""
+    """Does what `require_images` does, unless the examples come with precomputed regions.
+
+    Then those are needed, and no image is.
+    """
     if not any(example.regions for example in examples):
         return require_images(examples, limit)
     _check_limit(limit)

@@ -22,7 +22,7 @@ _CPU_BATCH, _ACCELERATOR_BATCH = 8, 64
 
 @dataclass(frozen=True)
 class Regions:
-    """An image's boxes. Their features stay on disk until they are asked for."""
+    """An image's boxes and their cached features. Their features stay on disk until they are asked for."""
 
     boxes: Sequence[Box]
     cache: Cache
@@ -47,7 +47,9 @@ def extract_regions(
     device: str | None = None,
     origin: Mapping[str, object] | None = None,
 ) -> list[Regions]:
-    """Each picture's regions, as the processor makes them of a raw image. Only what the cache lacks is computed.
+    """Computes each picture's region features, as the processor does for a raw image.
+
+    Only what the cache lacks is computed.
 
     `origin` is the `backbone_record` of the model that `settings.backbone` is a copy of.
     """

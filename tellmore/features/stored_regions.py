@@ -17,7 +17,10 @@ from tellmore.runtime.storage import digest
 
 @dataclass(frozen=True)
 class StoredRegions:
-    """Like `Regions`. A row with no region gives the whole image as one, with features of 0."""
+    """An image's boxes and features in a file of precomputed regions.
+
+    A row with no region gives the whole image as one, with features of 0.
+    """
 
     boxes: np.ndarray
     row: RegionRow

@@ -34,7 +34,8 @@ def object_tags(
     unboxed = [picture for picture in pictures if settings.needs_detector(picture.example.objects)]
     detected = dict(zip((one.example.id for one in unboxed), detect_objects(unboxed, settings, device), strict=True))
     return [
-        _names(detected.get(one.id, one.objects if settings.given_boxes and one.objects else ())) for one in examples
+        _names(detected.get(example.id, example.objects if settings.given_boxes and example.objects else ()))
+        for example in examples
     ]
 
 

@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Grid:
-    """`results` is what `results.json` holds."""
+    """The result of `grid`. `results` is what `results.json` holds."""
 
     results: dict[str, Any]
     report: Path
@@ -89,7 +89,7 @@ def _unfinished(runs: Sequence[CellRun]) -> list[CellRun]:
     pending = [run for run in runs if not run.is_finished()]
     if conflicts := [(run.folder, cause) for run in pending if (cause := run.conflict())]:
         folder, cause = conflicts[0]
-        others = f", and {len(conflicts)} cells differ in all" * (len(conflicts) > 1)
+        others = f", and {len(conflicts)} cells differ in all" if len(conflicts) > 1 else ""
         raise InputError(f"{folder} was trained with {cause}{others}. Choose another --out, or remove what differs")
     return pending
 

@@ -61,17 +61,21 @@ def read_material(design: Design, data: Data, data_dir: str | Path | None) -> Ma
     texts: dict[str, dict[str, str]] = {}
     for kind in sorted({*design.targets, *contexts & {"description", "caption"}}):
         examples = read_examples(replace(data, columns=replace(data.columns, reference=(kind,))), data_dir)
-        texts[kind] = {one.id: one.references[0].string for one in examples if one.references}
-    texts["paragraph"] = {one.id: one.context for one in examples if one.context and one.context.strip()}
+        texts[kind] = {example.id: example.references[0].string for example in examples if example.references}
+    texts["paragraph"] = {
+        example.id: example.context for example in examples if example.context and example.context.strip()
+    }
 
-    if lacking := [one.id for one in examples if any(one.id not in texts[target] for target in design.targets)]:
+    if lacking := [
+        example.id for example in examples if any(example.id not in texts[target] for target in design.targets)
+    ]:
         _log.warning("%d rows lack a text to learn, and are left out: ids %s", len(lacking), some_of(lacking, 3))
     unusable = set(lacking)
     examples = [one for one in seeded_splits(examples, data.split_seed) if one.id not in unusable]
     pictures = require_inputs(in_split(examples, "train", data))[0]
     for kind in sorted(contexts):
-        if not any(one.example.id in texts[kind] for one in pictures):
-            advice = ". It is the column `context`, or --context-column" * (kind == "paragraph")
+        if not any(picture.example.id in texts[kind] for picture in pictures):
+            advice = ". It is the column `context`, or --context-column" if kind == "paragraph" else ""
             raise InputError(f"{data}: no training row has a {kind} to use as its context{advice}")
     for row in design.conditions():
         if row.context and texts[row.context].items() <= texts[row.target].items():
@@ -87,7 +91,7 @@ def read_material(design: Design, data: Data, data_dir: str | Path | None) -> Ma
 def _with_regions(pictures: list[Picture], paths: Sequence[str]) -> list[Picture]:
     if not paths:
         return pictures
-    examples = read_examples(Data([one.example for one in pictures], regions=[Path(path) for path in paths]))
-    if lacking := [one.id for one in examples if one.regions is None]:
+    examples = read_examples(Data([picture.example for picture in pictures], regions=[Path(path) for path in paths]))
+    if lacking := [example.id for example in examples if example.regions is None]:
         raise InputError(f"{', '.join(paths)}: there are no regions for the ids {some_of(lacking)}")
     return require_inputs(examples)[0]

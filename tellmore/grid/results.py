@@ -73,7 +73,7 @@ def _seed(run: CellRun, judges: Mapping[str, ContextJudge]) -> dict[str, Any]:
 
 def _over_seeds(scores: Sequence[Mapping[str, float]]) -> dict[str, dict[str, float | None]]:
     """The deviation is the sample's, which one seed does not have."""
-    columns = {metric: [one[metric] for one in scores] for metric in scores[0]}
+    columns = {metric: [score[metric] for score in scores] for metric in scores[0]}
     return {
         "mean": {metric: statistics.fmean(values) for metric, values in columns.items()},
         "deviation": {metric: statistics.stdev(values) if values[1:] else None for metric, values in columns.items()},

@@ -101,7 +101,9 @@ class CellRun:
         design, cell, column = self.design, self.cell, self.column
         if column.recipe is None:
             return load_prompted(column, cell.condition, design.max_new_tokens), None
-        data = Data([one.example for one in pictures if one.example.split != "test"], name=self.material.name)
+        data = Data(
+            [picture.example for picture in pictures if picture.example.split != "test"], name=self.material.name
+        )
         overrides = design.overrides_for(cell.model, cell.seed)
         trained = train(column.recipe, data, self.folder, overrides=overrides, device=requested_device())
         return load_model(trained.checkpoint, max_new_tokens=design.max_new_tokens), trained.best.epoch
@@ -135,7 +137,7 @@ def _shaping(recipe: dict[str, Any]) -> dict[str, Any]:
 
 
 def _of_split(pictures: list[Picture], split: str) -> list[Picture]:
-    return [one for one in pictures if one.example.split == split]
+    return [picture for picture in pictures if picture.example.split == split]
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -72,7 +72,7 @@ class _Story:
                 entity = self._antecedent(reading, entities)
             elif mention.role is Role.SUBSTITUTE:
                 entity = self._one_more(mention, position)
-            elif mention.role is Role.PICTURE and not any(one.is_a("artwork") for one in self.recent):
+            elif mention.role is Role.PICTURE and not any(entity.is_a("artwork") for entity in self.recent):
                 entity = None
             else:
                 entity = self._named(mention, position, reading, entities)
@@ -111,7 +111,9 @@ class _Story:
         new.shown = mention.shown_in is not None
         if mention.contrasts:
             new.further = any(_may_corefer(mention, earlier, loosely=True) for earlier in self.recent)
-            new.group = next((one.group for one in self.recent if one.senses == new.senses and one.group), None)
+            new.group = next(
+                (entity.group for entity in self.recent if entity.senses == new.senses and entity.group), None
+            )
             return new
         if mention.definite or predicate:
             for entity in fitting:
@@ -121,8 +123,10 @@ class _Story:
                 if entity.count != 1:
                     new.group, new.claimed = entity, new.claimed and not entity.shown
                     return new
-        new.may_be = [one for one in fitting if one.sentence < position or one.count != 1 or mention.definite]
-        new.may_be += [one for one in self.recent if lexicon().share_a_box(one.senses[0], new.senses[0])]
+        new.may_be = [
+            entity for entity in fitting if entity.sentence < position or entity.count != 1 or mention.definite
+        ]
+        new.may_be += [entity for entity in self.recent if lexicon().share_a_box(entity.senses[0], new.senses[0])]
         return new
 
     def _one_more(self, mention: Mention, position: int) -> Entity | None:
@@ -152,14 +156,21 @@ class _Story:
         elif word in ("him", "her", "them") and here:
             here = here[1:]  # "the man hugs him" is not about the man
         before = [] if word == "it" and self.about_the_scene else self.topics
-        if word in ("they", "them") and len(self.subjects) > 1 and not any(one and one.count != 1 for one in here):
+        if (
+            word in ("they", "them")
+            and len(self.subjects) > 1
+            and not any(entity and entity.count != 1 for entity in here)
+        ):
             return Entity(self.subjects[0].senses, None, Cues(), self.subjects[0].sentence, parts=self.subjects)
         people = [] if word == "it" else [entity for entity in self.recent if entity not in so_far]
         return next((one for one in (*here, *before, *people) if one is not None and _is_called(one, word)), None)
 
 
 def _opens_with_a_room(reading: Reading) -> bool:
-    return any(one.is_a("room") and one.phrase.start < reading.mentions[0].phrase.start for one in reading.set_aside)
+    return any(
+        mention.is_a("room") and mention.phrase.start < reading.mentions[0].phrase.start
+        for mention in reading.set_aside
+    )
 
 
 def _owners(text: str, phrases: Sequence[Phrase]) -> list[int]:

@@ -27,7 +27,9 @@ MIN_SCORE = 0.4
 
 @dataclass(frozen=True)
 class Link:
-    """`objects` are indices into the image's objects; none means that the phrase found no object.
+    """A noun phrase with the objects that it names.
+
+    `objects` are indices into the image's objects; none means that the phrase found no object.
 
     `kind` names what the phrase is about, and `known` says whether the source of the objects knows that kind.
     `again` says whether the text has named that thing before, if the linker can tell. `count` is how many the phrase
@@ -82,7 +84,7 @@ class LinkedText:
         if not self.claims:
             return None
         claims = geometric_mean([checked.support for checked in self.claims])
-        sentences = geometric_mean([self.sentence_support[one.claim.sentence] or claims for one in self.claims])
+        sentences = geometric_mean([self.sentence_support[claim.claim.sentence] or claims for claim in self.claims])
         return float(claims ** (1 - SENTENCE_WEIGHT) * sentences**SENTENCE_WEIGHT)
 
     @cached_property

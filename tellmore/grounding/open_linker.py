@@ -100,7 +100,7 @@ class OpenLinker:
         choices = []
         for of_text in queries:
             found = {entity: search(*pair) for entity, pair in of_text.items()}
-            seen = {one.patch: one for sightings in found.values() for one in sightings}
+            seen = {sighting.patch: sighting for sightings in found.values() for sighting in sightings}
             candidates = {patch: ImageObject("", one.box, one.score) for patch, one in seen.items()}
             chosen = choose({entity: _fits(sightings) for entity, sightings in found.items()}, candidates)
             for entity, patches in chosen.items():
@@ -121,7 +121,11 @@ def _queries(text: ReadText, entity: Entity) -> tuple[str, str]:
 
 
 def _fits(sightings: Sequence[Sighting]) -> dict[int, float]:
-    weights = {one.patch: one.score * area(one.box) ** _AREA_POWER for one in sightings if one.score >= FLOOR}
+    weights = {
+        sighting.patch: sighting.score * area(sighting.box) ** _AREA_POWER
+        for sighting in sightings
+        if sighting.score >= FLOOR
+    }
     best = max(weights.values(), default=0)
     shares = {patch: weight / best for patch, weight in weights.items() if weight > _LEAST_SHARE * best}
     return {patch: ALIKE + _FIT_OF_A_SHARE * (share - _PLURAL_SHARE) for patch, share in shares.items()}

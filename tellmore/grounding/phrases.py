@@ -28,7 +28,10 @@ _AFTER_A_PICTURE_ON_A_WALL = re.compile(r" (is )?(hang|hung|above|over|on (the|a
 
 @dataclass(frozen=True)
 class Phrase:
-    """`start` and `end` are offsets into the whole text, `sentence` counts from 0, and `lemma` is the head noun's."""
+    """A noun phrase and its place in a text.
+
+    `start` and `end` are offsets into the whole text, `sentence` counts from 0, and `lemma` is the head noun's.
+    """
 
     text: str
     start: int

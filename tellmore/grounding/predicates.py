@@ -68,7 +68,7 @@ class _Sentence:
             next((at for at, phrase in enumerate(self.phrases) if phrase.start <= word.start < phrase.end), None)
             for word in self.words
         ]
-        self.aside = [(one.phrase.start, one.phrase.end) for one in reading.set_aside]
+        self.aside = [(mention.phrase.start, mention.phrase.end) for mention in reading.set_aside]
 
     def attributes(self) -> Iterator[Predicate]:
         """As in "the towel is red and dry", "the table is made of wood" and "a man in blue"."""
@@ -174,13 +174,15 @@ class _Sentence:
                 break
         earlier = [one for one, phrase in enumerate(self.phrases) if phrase.end <= self.words[verb].start]
         if found is None and self.words[verb].lemma not in _COPULAS:
-            found = next((one for one in earlier[::-1] if not follows_preposition(self.text, self.phrases, one)), None)
+            found = next(
+                (index for index in earlier[::-1] if not follows_preposition(self.text, self.phrases, index)), None
+            )
         if found is None or self._is_alive(found) or self.words[verb].lemma in _COPULAS:
             return found
         # In "a man in a red shirt riding a bike", the parser has the shirt ride.
         worn = self.mentions[found].is_a("clothing") or self.mentions[found].is_a("body part")
         if follows_preposition(self.text, self.phrases, found) and (worn or self.words[verb].lemma not in _RESTS):
-            return next((one for one in earlier[::-1] if self._is_alive(one)), found)
+            return next((index for index in earlier[::-1] if self._is_alive(index)), found)
         return found
 
     def _is_alive(self, mention: int) -> bool:

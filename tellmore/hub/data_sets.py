@@ -108,9 +108,13 @@ def _example_splits(data: Data, data_dir: str | Path | None) -> Mapping[str, dat
 
 def _without_local_ids(examples: list[Example]) -> list[Example]:
     """Where a table has no ids, its images' paths serve as such. Only what tells them apart is kept."""
-    paths = {one.id: PureWindowsPath(one.id).parts for one in examples if one.image and PureWindowsPath(one.id).anchor}
+    paths = {
+        example.id: PureWindowsPath(example.id).parts
+        for example in examples
+        if example.image and PureWindowsPath(example.id).anchor
+    }
     for depth in range(1, max(map(len, paths.values()), default=0) + 1):
-        ids = ["/".join(paths[one.id][-depth:]) if one.id in paths else one.id for one in examples]
+        ids = ["/".join(paths[example.id][-depth:]) if example.id in paths else example.id for example in examples]
         if len(set(ids)) == len(ids):
             return [replace(one, id=identity) for one, identity in zip(examples, ids, strict=True)]
     return examples

@@ -31,7 +31,10 @@ _LOG_IN = "Run `hf auth login` with a token that may write there, or set HF_TOKE
 
 @dataclass(frozen=True)
 class Published:
-    """`kind` is checkpoint, data set or metric. `location` is the repository's address, or the dry run's folder."""
+    """The result of `publish`.
+
+    `kind` is checkpoint, data set or metric. `location` is the repository's address, or the dry run's folder.
+    """
 
     kind: str
     location: str

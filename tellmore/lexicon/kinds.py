@@ -62,6 +62,8 @@ class Entry:
 
 
 class Lexicon:
+    """The nouns that tellmore knows, and what each is a kind of."""
+
     def __init__(self, text: str) -> None:
         self.digest = hashlib.sha256(text.encode()).hexdigest()[:12]
         self.kinds: dict[str, Kind] = {}
@@ -127,10 +129,12 @@ class Lexicon:
 
 @cache
 def lexicon() -> Lexicon:
+    """Loads tellmore's own lexicon, once."""
     return Lexicon((files("tellmore.lexicon") / "kinds.txt").read_text(encoding="utf-8"))
 
 
 def words_of(text: str) -> list[str]:
+    """Splits a text into words in lower case."""
     return _WORD.findall(text.lower())
 
 

@@ -31,7 +31,7 @@ _CONTACT = re.compile(r"\w@[\w-]+\.\w|https?://\w|\bUser:\S")
 
 @dataclass(frozen=True)
 class Fetching:
-    """How servers are treated.
+    """The settings for downloading pages and images.
 
     Attributes:
         seconds: The limit for one download, from connecting to the last byte, with all its redirects.

@@ -30,7 +30,9 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 @dataclass(frozen=True)
 class PageFile:
-    """`path` is spelled as the user gave it. `root` is the site's real folder, outside which no image is read.
+    """A page on disk, and the site that it belongs to.
+
+    `path` is spelled as the user gave it. `root` is the site's real folder, outside which no image is read.
 
     `name` is the path below the folder that holds all the pages. `named` is false for a page found in a folder.
     """
@@ -96,7 +98,7 @@ def place_of(folder: Path) -> str:
 def find_pages(
     paths: Paths, root: str | os.PathLike[str] | None = None, *, strict: bool = False, unread: list[Path] | None = None
 ) -> list[PageFile]:
-    """Each HTML file, Markdown file or notebook once, in the order given, and by name within a folder.
+    """Lists each HTML file, Markdown file or notebook once, in the order given, and by name within a folder.
 
     Without `root`, a page's site is the outermost of the given folders, and folders of given files, that holds it.
     Folders that are marked as drafts are passed over. With `strict`, only the copies are, and only where they were

@@ -47,7 +47,10 @@ def read_page(file: PageFile) -> Page:
 
 
 def read_pages(files: Iterable[PageFile], skipped: list[str]) -> Iterator[tuple[PageFile, PageSource, Page]]:
-    """A page that was found in a folder and cannot be read costs a warning, which also goes into `skipped`."""
+    """Reads and parses pages, one at a time.
+
+    A page that was found in a folder and cannot be read costs a warning, which also goes into `skipped`.
+    """
     for file in files:
         try:
             source = read_source(file)
@@ -64,7 +67,7 @@ def read_pages(files: Iterable[PageFile], skipped: list[str]) -> Iterator[tuple[
 
 
 def parse_page(source: PageSource, file: PageFile | None = None) -> Page:
-    """`file` says how the text is written. Without it, that is HTML."""
+    """Finds the images in a page's text. `file` says how the text is written. Without it, that is HTML."""
     markup = markup_of(source, file)
     document = turbohtml.parse(masked(markup.html), source_locations=True, allow_declarative_shadow_roots=False)
     url = _value(document, "link[rel~=canonical i]", "href") or _value(document, "meta[property='og:url']", "content")

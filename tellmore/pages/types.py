@@ -74,7 +74,9 @@ class PageImage:
 
 @dataclass(frozen=True)
 class Page:
-    """`url` is where the page says that it lives, `base` its `<base href>`, and `text_license` covers its text only.
+    """The title, address and images of a page.
+
+    `url` is where the page says that it lives, `base` its `<base href>`, and `text_license` covers its text only.
 
     `spaced` has the line and the address of each Markdown image that is none, because its address has a bare space.
     """

@@ -28,7 +28,7 @@ class Columns:
 
     @property
     def names(self) -> list[str]:
-        """Those that a file of examples must have."""
+        """The column names that a file of examples must have."""
         return [name for name in (*self.reference, self.id, self.context, self.image, self.split) if name]
 
 
@@ -73,7 +73,7 @@ class Data:
 
     @property
     def path(self) -> Path | None:
-        """Of a file, a folder or a name; None for an object."""
+        """The source as a path, or None if it is an object in memory."""
         return user_path(self.source) if isinstance(self.source, str | os.PathLike) else None
 
     def __str__(self) -> str:

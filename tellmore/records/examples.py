@@ -193,6 +193,7 @@ def _image_cell(row: Row, column: str) -> StoredImage | str | None:
 
 
 def write_examples(path: str | Path, examples: Iterable[Example]) -> None:
+    """Writes examples as JSON Lines, with the paths of their images relative to the file."""
     path = user_path(path)
     write_json_lines(path, (_to_json(example, path.parent) for example in examples))
 

@@ -41,7 +41,9 @@ def read_folder(folder: Path, columns: Columns, image_folder: Path | None = None
     if metadata := [path for path in files if _METADATA.fullmatch(path.name.lower())]:
         return _described(metadata, files, folder, columns, image_folder)
     flickrs = ([path for path in near if path.name == name] for name in flickr.FILES)
-    if captions := next(filter(None, flickrs), None) or [one for one in near if _CAPTIONS.fullmatch(one.name.lower())]:
+    if captions := next(filter(None, flickrs), None) or [
+        path for path in near if _CAPTIONS.fullmatch(path.name.lower())
+    ]:
         if all(folder_split(path, folder) for path in captions):
             return _described(captions, files, folder, columns, image_folder)
         captions = [path for path in captions if path.parent == folder] or captions
@@ -81,7 +83,7 @@ def _report_unread(files: Iterable[Path], read: Sequence[Path], folder: Path) ->
     """Tables of the same kind, beside those that are read, may hold more rows. JSON may hold anything."""
     kinds, known = {(path.parent, path.suffix) for path in read if path.suffix not in (".json", ".txt")}, set(read)
     if left := [path.name for path in files if (path.parent, path.suffix) in kinds and path not in known]:
-        _log.warning("%s: it is read from %s, without %s", folder, some_of(one.name for one in read), some_of(left))
+        _log.warning("%s: it is read from %s, without %s", folder, some_of(path.name for path in read), some_of(left))
 
 
 def _split_sheet(path: Path, folder: Path, columns: Columns, root: Path) -> Sheet:
@@ -142,7 +144,11 @@ def _images_alone(files: Sequence[Path], folder: Path, columns: Columns) -> list
 
 def check_text_files(lacking: Sequence[Example]) -> None:
     """For examples without references, among others that have them. In a folder of images, they lack a file."""
-    if names := [one.image.with_suffix(".txt") for one in lacking if one.image and one.origin == str(one.image)]:
+    if names := [
+        example.image.with_suffix(".txt")
+        for example in lacking
+        if example.image and example.origin == str(example.image)
+    ]:
         others = f" The same holds for {some_of(path.name for path in names[1:])}." if names[1:] else ""
         raise InputError(
             f"{names[0]} is missing or empty, but other images have their references in such a file.{others} "

@@ -118,7 +118,7 @@ def _notes(name: str, config: str | None) -> Path:
 
 def _note(note: Path, parts: Mapping[str, Any]) -> None:
     """Paths are relative, so that the cache can move to another machine."""
-    files = {split: [one["filename"] for one in part.cache_files] for split, part in parts.items()}
+    files = {split: [cache_file["filename"] for cache_file in part.cache_files] for split, part in parts.items()}
     write_json(note, {str(split): [os.path.relpath(file, _cache()) for file in some] for split, some in files.items()})
 
 

@@ -23,7 +23,9 @@ _ATTRIBUTE_LIST = "*attributes_vocab.txt"
 
 @dataclass(frozen=True)
 class ObjectSource:
-    """`objects` has only the examples that the source covers, by their id.
+    """The result of `read_objects`.
+
+    `objects` has only the examples that the source covers, by their id.
 
     `vocabulary` is every label that the source could have given, or None where it does not say.
     """
@@ -41,7 +43,9 @@ def read_objects(
     attributes: str | Path | None = None,
     parts: bool = True,
 ) -> ObjectSource:
-    """The objects of `examples`, matched by id or by the image's file name. That none matches is an error.
+    """Reads the objects of `examples`, matched by id or by the image's file name.
+
+    That none matches is an error.
 
     Args:
         path: COCO instances, a VinVL or LXMERT TSV or a folder of them, a folder of ADE20K annotations, or
@@ -68,7 +72,9 @@ def read_objects(
             )
         matched = match_entries(examples, dict.fromkeys(labelled), path)
         return detected_objects(
-            [(one, labelled[matched[one.id]]) for one in examples if one.id in matched], labels, attributes
+            [(example, labelled[matched[example.id]]) for example in examples if example.id in matched],
+            labels,
+            attributes,
         )
     return _listed_objects(path, examples, read_labels(labels) if labels else None)
 

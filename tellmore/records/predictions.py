@@ -28,7 +28,7 @@ def read_predictions(
     objects: bool = True,
     repeats: bool = False,
 ) -> list[Prediction]:
-    """The rows of JSON Lines, COCO results, a CSV or TSV table, or a file of one text a line.
+    """Reads the rows of a predictions file, in any of the formats that docs/metrics.md lists.
 
     An id repeated within a system is an error, unless `repeats` is set. Rows of a file without ids are `#1`, `#2`...
     within each system. Image paths start from `image_dir`, or else from the file's folder. Without `objects`, that

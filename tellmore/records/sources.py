@@ -59,7 +59,9 @@ _FOLDER_NAMES = ("flickr8k", "flickr30k", "coco", "imagefolder")
 
 
 def read_examples(data: DataLike, data_dir: str | Path | None = None) -> list[Example]:
-    """All examples of `data`, in its order. docs/formats.md lists what it can be; `Data` adds columns and regions.
+    """Reads all examples of `data`, in its order.
+
+    docs/formats.md lists what it can be; `Data` adds columns and regions.
 
     `data_dir` is the folder of a named data set. For anything else it is where image paths start.
 
@@ -110,7 +112,7 @@ def read_hub_split(data: Data, wanted: Sequence[str], pending: PendingImages | N
     if any(column_key(name) in SPLIT_COLUMNS for part in loaded.values() for name in part.column_names):
         return None
     examples = read_data(replace(data, source=loaded, name=str(data)), pending=pending)
-    return None if any(one.image and one.image.name == one.id for one in examples) else examples
+    return None if any(example.image and example.image.name == example.id for example in examples) else examples
 
 
 def is_source(path: Path) -> bool:
@@ -130,7 +132,7 @@ def _is_on_hub(data: Data) -> bool:
 
 
 def _layout_beside(path: Path) -> _Layout | None:
-    return next((one for one in _LAYOUTS.values() if path.name == one.file and one.fits(path.parent)), None)
+    return next((layout for layout in _LAYOUTS.values() if path.name == layout.file and layout.fits(path.parent)), None)
 
 
 def _read(data: Data, data_dir: Path | None, pending: PendingImages | None) -> Iterable[Example]:
@@ -158,7 +160,7 @@ def _read(data: Data, data_dir: Path | None, pending: PendingImages | None) -> I
 def _read_folder(data: Data, folder: Path, data_dir: Path | None, pending: PendingImages | None) -> Iterable[Example]:
     if (folder / "examples.jsonl").is_file():
         return read_example_file(folder / "examples.jsonl", data.columns, data_dir)
-    if layout := next((one for one in _LAYOUTS.values() if one.fits(folder)), None):
+    if layout := next((layout for layout in _LAYOUTS.values() if layout.fits(folder)), None):
         return _with_images_in(layout.read(folder, data.columns), data_dir)
     if hub_copies.is_saved(folder):
         return hub_datasets.read_dataset(data, data_dir, pending)
@@ -184,7 +186,9 @@ def _with_images_in(examples: Iterable[Example], folder: Path | None) -> Iterabl
     if folder is None:
         return examples
     found = images_by_name(folder)
-    return (replace(one, image=one.image and found.get(one.image.name, one.image)) for one in examples)
+    return (
+        replace(example, image=example.image and found.get(example.image.name, example.image)) for example in examples
+    )
 
 
 def _with_regions(examples: list[Example], paths: Sequence[Path]) -> list[Example]:
@@ -197,4 +201,6 @@ def _with_regions(examples: list[Example], paths: Sequence[Path]) -> list[Exampl
     if len(extractors := {row.file.extractor for row in rows.values()}) > 1:
         raise InputError(f"{source}: the features come from different extractors: {' and '.join(sorted(extractors))}")
     matched = match_entries(examples, dict.fromkeys(rows), source)
-    return [replace(one, regions=rows[matched[one.id]] if one.id in matched else None) for one in examples]
+    return [
+        replace(example, regions=rows[matched[example.id]] if example.id in matched else None) for example in examples
+    ]

@@ -27,7 +27,7 @@ def has_splits(examples: Sequence[Example]) -> bool:
 
 
 def seeded_splits(examples: Sequence[Example], seed: int = 0) -> list[Example]:
-    """Data that has no splits, with a tenth of its images in `validation` and another tenth in `test`.
+    """Splits data that has no splits: a tenth of its images go to `validation`, and another tenth to `test`.
 
     The order of the rows does not matter, and rows about one image stay together. Fewer than five images are all
     `train`. Data that has splits is returned as it is.
@@ -82,7 +82,7 @@ def folder_split(path: Path, root: Path) -> str | None:
 
 
 def with_folder_splits(examples: Sequence[Example], root: Path) -> list[Example]:
-    splits = (folder_split(one.image, root) if one.image else None for one in examples)
+    splits = (folder_split(example.image, root) if example.image else None for example in examples)
     return [replace(one, split=split) if split else one for one, split in zip(examples, splits, strict=True)]
 
 

@@ -69,8 +69,8 @@ class Text:
 
 def _joined(passages: Sequence[Passage], start: int) -> Passage:
     """One passage of several that were read from the part of a text that begins at `start`."""
-    offsets = [start + offset for one in passages for offset in (*one.offsets, one.offsets[-1])]
-    return Passage(" ".join(one.string for one in passages), offsets[:-1])
+    offsets = [start + offset for passage in passages for offset in (*passage.offsets, passage.offsets[-1])]
+    return Passage(" ".join(passage.string for passage in passages), offsets[:-1])
 
 
 @dataclass(frozen=True)

@@ -172,5 +172,7 @@ def marked_for_a_terminal(shown: ShownText, *, colour: bool) -> str:
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)
     figures = f"faithfulness {shown.text.faithfulness:.2f}; {tally}" if claims else "no claims"
     name = shown.id if shown.system == "default" else f"{shown.id}, {shown.system}"
-    faults = [f"  unsupported ({one.support:.2f}): {visible(one.claim.statement)}" for one in claims if one.is_fault]
+    faults = [
+        f"  unsupported ({claim.support:.2f}): {visible(claim.claim.statement)}" for claim in claims if claim.is_fault
+    ]
     return "\n".join([f"{visible(name)}: {figures}", text, *faults])

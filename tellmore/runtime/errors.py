@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file, the row and the cause; commands print it and exit with 2."""
+    """The error for bad input. The message names the file, the row and the cause; commands print it and exit with 2."""
 
 
 def some_of(names: Iterable[object], most: int = 5) -> str:

@@ -43,7 +43,11 @@ class StudyData:
 
 def with_region_labels(examples: Sequence[Example], finder: ObjectFinder) -> list[Example]:
     """Labelled regions are the objects of examples that have none, unless `finder` is to look elsewhere."""
-    rows = [(one, one.regions) for one in examples if one.regions and one.regions.has_labels and one.objects is None]
+    rows = [
+        (example, example.regions)
+        for example in examples
+        if example.regions and example.regions.has_labels and example.objects is None
+    ]
     if not rows or finder.file is not None or finder.names_detector:
         return list(examples)
     try:

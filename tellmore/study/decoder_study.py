@@ -42,7 +42,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Study:
-    """`results` is what `results.json` holds, and `report` the path of `report.html`."""
+    """The result of `study`. `results` is what `results.json` holds, and `report` the path of `report.html`."""
 
     results: dict[str, Any]
     report: Path
@@ -206,12 +206,12 @@ def _report(
     output.write_lines(PHRASES, map(phrases_row, shown))
     if "verdict_comparisons" in results:
         output.write_lines(
-            CLAIMS, (claims_row(one.id, one.system, one.text) for one in shown if one.text.claims is not None)
+            CLAIMS, (claims_row(text.id, text.system, text.text) for text in shown if text.text.claims is not None)
         )
     output.write_results(results)
 
     if not examples:  # the report then embeds no image, whose licence might forbid passing it on
-        shown = [replace(one, image=None) for one in shown]
+        shown = [replace(text, image=None) for text in shown]
     heatmaps = {name: own.heatmaps for name, own in profiles.items()}
     page = render_study(
         results, people.heatmaps, heatmaps, _exhibits(studied, runs_of, systems, references, examples), shown

@@ -42,4 +42,6 @@ def cache_features(
         return CachedFeatures(len(pictures), count, row.file.path.parent, tuple(skipped))
     with on_device(device):
         regions = settings.extract(pictures)
-    return CachedFeatures(len(regions), sum(len(one.boxes) for one in regions), regions[0].cache.folder, tuple(skipped))
+    return CachedFeatures(
+        len(regions), sum(len(region.boxes) for region in regions), regions[0].cache.folder, tuple(skipped)
+    )

@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, kw_only=True)
 class Decoding:
-    """How a model writes.
+    """The settings for generating texts: decoders, seeds, prompt and limits.
 
     Args:
         decoders: Names such as `g`, `b5` and `n90`.
@@ -96,7 +96,7 @@ def from_model(
     steered = any(run.decoder.needs_objects for run in runs)
     if (regions := examples[0].regions) and (judged or steered):  # images are then only shown and searched for objects
         examples = with_region_labels(examples, finder)
-        pictures = check_images([one for one in examples if one.image and one.image.is_file()])[0]
+        pictures = check_images([example for example in examples if example.image and example.image.is_file()])[0]
     if judged:
         check_references(examples)
 

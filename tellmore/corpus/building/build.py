@@ -44,7 +44,9 @@ def build_corpus(
     fetching: Fetching | None = None,
     overwrite: bool = False,
 ) -> BuiltCorpus:
-    """Writes `wiki_split.json`, `resized/` and `articles.json`. Run again, it fetches only what it lacks.
+    """Builds a corpus of images with their descriptions, captions and contexts from pages or Wikipedia.
+
+    Writes `wiki_split.json`, `resized/` and `articles.json`. Run again, it fetches only what it lacks.
 
     >>> corpus = build_corpus("saved-pages", "corpus")
     >>> load_dataset("concadia", data_dir=corpus.folder.resolve())

@@ -60,7 +60,10 @@ class ArticleCounts:
 
 @dataclass(frozen=True)
 class BuiltCorpus:
-    """`splits` and `dropped` count images. `skipped` has a message for each page or title that could not be read."""
+    """The result of `build_corpus`.
+
+    `splits` and `dropped` count images. `skipped` has a message for each page or title that could not be read.
+    """
 
     folder: Path
     articles: tuple[ArticleCounts, ...]

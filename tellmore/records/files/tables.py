@@ -58,7 +58,7 @@ def read_table(path: Path, any_of: Collection[str], advice: str = "") -> Iterato
                     continue  # the header again, where two files were joined
                 if len(cells) < needed or any(cell.strip() for cell in cells[len(header) :]):
                     raise InputError(
-                        f"{origin}: {len(cells)} cell{'s' * (len(cells) > 1)} under a header of {len(header)}. "
+                        f"{origin}: {len(cells)} cell{'s' if len(cells) > 1 else ''} under a header of {len(header)}. "
                         f"A cell that holds {delimiter!r} or a line break needs double quotes around it"
                     )
                 if not spilled and (spilled := "".join(cells[named:]).strip() != ""):

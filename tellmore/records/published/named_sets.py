@@ -68,7 +68,7 @@ def dataset_folder(name: str, data_dir: str | os.PathLike[str] | None = None) ->
 
 
 def download_dataset(name: str, *, images: bool = True, again: bool = False, offline: bool = False) -> Path:
-    """The folder of `"concadia"` or `"tell_me_more"` in the cache, after fetching the files that it lacks.
+    """Downloads the missing files of `"concadia"` or `"tell_me_more"`, and returns its folder in the cache.
 
     `images=False` fetches only the texts, and `again=True` replaces files that are there. With `offline=True` or
     `HF_HUB_OFFLINE=1` nothing is fetched. If `TELLMORE_DATA_MIRROR` is set, files come from `MIRROR/name/file`.
@@ -97,7 +97,7 @@ def _fetch(name: str, files: list[_RemoteFile], folder: Path, offline: bool) -> 
             download(f"{mirror}/{name}/{file.name}" if mirror else file.url, folder / file.name, file.check)
         except DownloadError as error:
             listed = "".join(f"\n  {lacking.name}  from {lacking.url}" for lacking in files[index:])
-            texts_alone = "\nThe config 'text' needs no images." if any(one.image_folder for one in files) else ""
+            texts_alone = "\nThe config 'text' needs no images." if any(file.image_folder for file in files) else ""
             raise InputError(
                 f"{name}: cannot download {file.name}: {error}. Try again later, or get{listed}\n"
                 f"and save under these names in {folder}, or in a folder that you pass as data_dir (--data-dir)."
