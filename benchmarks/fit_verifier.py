@@ -3,7 +3,8 @@
 python benchmarks/fit_verifier.py DATA [JUDGE]
 
 It uses `planted/fit.jsonl` and twins of one half of Flickr8k's dev captions. No image of verifier_accuracy.py is among
-them. True and false claims are weighted as if 15% of claims were false, which is LLaVA-1.5's published CHAIRi.
+them. True and false claims are weighted as if a quarter of all claims were false. The thresholds are set
+on the model-labelled texts alone, since Flickr8k's images are small and squashed.
 """
 
 import json
@@ -28,7 +29,7 @@ from tellmore.verification import Verifier
 from tellmore.verification.calibration import Calibration
 
 FALSE_SHARE = 0.25
-MOST_ACCUSED = 0.04  # of true claims
+MOST_ACCUSED = 0.04  # of the true claims that a thing is there, and of the other true claims
 LEAST_AUC = 0.6  # below this, a form is taken to be at chance
 
 
@@ -59,23 +60,26 @@ def fit(rows: list[tuple[dict[str, float], bool, str]]) -> tuple[dict[str, float
 
 
 def main(data: str, judge: str | None = None) -> None:
-    verifier, rows, true_claims = Verifier(judge), defaultdict(list), []
-    texts = [*model_labelled(Path(data), "fit"), *flickr_twins(Path(data), held_out=False)]
+    verifier, rows, true_claims = Verifier(judge), defaultdict(list), defaultdict(list)
+    written = model_labelled(Path(data), "fit")
+    texts = [*written, *flickr_twins(Path(data), held_out=False)]
     with progress("Gathering evidence", len(texts)) as advance:
         for planted in texts:
             labelled = list(labelled_claims(verifier, planted))
             found = verifier.evidence(picture_at(planted.image), [claim for claim, _ in labelled])
             for claim, true in labelled:
                 rows[claim.form].append((found[claim.question], true, planted.image.name))
-            true_claims += [(claim, found) for claim, true in labelled if true and claim.form != "statement"]
+                if true and claim.form != "statement" and planted in written:
+                    true_claims["object" if claim.form == "object" else "detail"].append((claim, found))
             advance(1)
 
     fitted = {form: fit(rows[form]) for form in sorted(rows)}
     at_chance = [form for form, (_, auc) in fitted.items() if auc < LEAST_AUC]
     weights = {form: own for form, (own, _) in fitted.items()}
-    calibration = Calibration(verifier.judge.name, verifier.detector.name, 0.5, 0.8, at_chance, weights)
-    threshold = np.quantile([calibration.support(claim, found) for claim, found in true_claims], MOST_ACCUSED)
-    calibration = replace(calibration, unsupported_below=min(round(float(threshold), 2), 0.5))
+    calibration = Calibration(verifier.judge.name, verifier.detector.name, {}, 0.8, at_chance, weights)
+    supports = {part: [calibration.support(*pair) for pair in some] for part, some in sorted(true_claims.items())}
+    below = {part: min(round(float(np.quantile(own, MOST_ACCUSED)), 2), 0.5) for part, own in supports.items()}
+    calibration = replace(calibration, unsupported_below=below)
     path = Path(tellmore.verification.__file__).with_name("calibration.json")
     path.write_text(json.dumps(asdict(calibration), indent=2) + "\n")
 

@@ -89,7 +89,7 @@ def by_form(labelled: Sequence[tuple[bool, CheckedClaim]]) -> None:
             print(f"| {form} | {len(sides[0])} | {len(sides[1])} | {area:.2f} | {shares[0]} | {shares[1]} |")
 
 
-def calibration(rows: Sequence[tuple[bool, float]], false_share: float | None = 0.15) -> None:
+def calibration(rows: Sequence[tuple[bool, float]], false_share: float | None = 0.25) -> None:
     """The share of true claims at each level of support, with the false ones weighted to `false_share`."""
     truth, support = map(np.array, zip(*rows, strict=True))
     weights = np.ones(len(truth))

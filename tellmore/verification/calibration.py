@@ -20,13 +20,14 @@ class Calibration:
     """A logistic regression for each form of claim, and the thresholds of the verdicts.
 
     Args:
+        unsupported_below: The support below which an `object` claim is unsupported, and that for any other `detail`.
         weights: For each form, the weight of each piece of evidence, and a `bias`.
         at_chance: The forms whose evidence is no better than chance, and which are therefore always unsure.
     """
 
     judge: str
     detector: str
-    unsupported_below: float
+    unsupported_below: Mapping[str, float]
     supported_from: float
     at_chance: list[str]
     weights: Mapping[str, Mapping[str, float]]
@@ -50,10 +51,9 @@ class Calibration:
         product = prod(self.probability(form, evidence[question]) for question, form in parts.items())
         return max(round(product, 6), _LEAST_SUPPORT)
 
-    def can_tell(self, form: str) -> bool:
-        return form not in self.at_chance
-
-    def verdict(self, support: float) -> str:
-        return (
-            UNSUPPORTED if support < self.unsupported_below else SUPPORTED if support >= self.supported_from else UNSURE
-        )
+    def verdict(self, form: str, support: float) -> str:
+        if form in self.at_chance:
+            return UNSURE
+        if support < self.unsupported_below["object" if form == "object" else "detail"]:
+            return UNSUPPORTED
+        return SUPPORTED if support >= self.supported_from else UNSURE

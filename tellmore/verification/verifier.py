@@ -11,7 +11,7 @@ from tellmore.grounding.claims import Claim, claims_of, existence, sentence_clai
 from tellmore.grounding.links import Link, LinkedText
 from tellmore.grounding.open_linker import OpenLinker
 from tellmore.grounding.reading import ReadText
-from tellmore.grounding.verdicts import UNSUPPORTED, UNSURE, CheckedClaim
+from tellmore.grounding.verdicts import UNSUPPORTED, CheckedClaim
 from tellmore.runtime.devices import on_device
 from tellmore.verification import evidence
 from tellmore.verification.calibration import Calibration
@@ -79,9 +79,9 @@ class Verifier(OpenLinker):
         checked, absent = [], set()
         for claim in claims:
             there = [calibration.support(existence(thing), found) for thing in claim.things]
-            lacking = [calibration.verdict(probability) == UNSUPPORTED for probability in there]
+            lacking = [calibration.verdict("object", probability) == UNSUPPORTED for probability in there]
             support = calibration.support(claim, found)
-            verdict = calibration.verdict(support) if calibration.can_tell(claim.form) else UNSURE
+            verdict = calibration.verdict(claim.form, support)
             absent |= {start for start, lacks in zip(claim.mentions, lacking, strict=False) if lacks}
             objects = dict.fromkeys(index for start in claim.mentions if start not in absent for index in boxes[start])
             inherited = verdict == UNSUPPORTED and claim.form != "object" and any(lacking)
