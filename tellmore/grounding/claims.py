@@ -29,10 +29,8 @@ KIND_OF_FORM = {
 _TOO_VAGUE = frozenset("thing things object objects item items stuff something surface surfaces".split())
 _ANY_SCENE = frozenset("room area space place location setting environment interior home outside inside nook".split())
 _TIMES = frozenset("night daytime sunset dusk winter summer autumn".split())
-_OF_MOOD = frozenset(
-    "atmosphere ambiance ambience mood feel feeling vibe impression overall composition i you enjoy appear seem "
-    "capture occupy position situate addition item object some".split()
-)
+_OF_MOOD = frozenset("atmosphere ambiance ambience mood feel feeling vibe impression overall composition i you".split())
+_OF_FILLER = frozenset("enjoy appear seem capture occupy position situate addition item object some".split())
 _NUMBER = re.compile(rf"(?i)\b(?:{'|'.join(NUMBERS[1:])}|\d\d?|pair|trio)\b(?!-)")
 _AT_LEAST = re.compile(r"(?i)\b(at least|more than|over|about|around|approximately|up to|or) +$|^ or\b")
 _LONGEST_STATEMENT, _LONGEST_SENTENCE = 16, 60  # tokens
@@ -74,9 +72,12 @@ def claims_of(text: ReadText) -> list[Claim]:
     """The claims in the order of the text. A thing is claimed where it is first called by a name."""
     claims: list[Claim] = []
     named: set[tuple[Entity, str]] = set()
-    for position, (reading, entities) in enumerate(zip(text.readings, text.by_sentence, strict=True)):
-        found = [*_SentenceClaims(text, reading, entities).all(named), *_scenes(reading)] or _whole(reading)
-        for claim in sorted(found, key=lambda claim: claim.focus):
+    split = [
+        [*_SentenceClaims(text, reading, entities).all(named), *_scenes(reading)]
+        for reading, entities in zip(text.readings, text.by_sentence, strict=True)
+    ]
+    for position, (reading, found) in enumerate(zip(text.readings, split, strict=True)):
+        for claim in sorted(found or _whole(reading, among_others=any(split)), key=lambda claim: claim.focus):
             place = text.text.prose[position].span
             span, focus = text.text.with_emphasis(*place(*claim.span)), place(*claim.focus)
             starts = tuple(
@@ -189,14 +190,24 @@ def _scenes(reading: Reading) -> Iterator[Claim]:
                 )
 
 
-def _whole(reading: Reading) -> list[Claim]:
-    """A plain statement in which no single claim was found, such as "It is raining", is one claim about the scene."""
+def _whole(reading: Reading, *, among_others: bool) -> list[Claim]:
+    """A plain statement in which no single claim was found, such as "It is raining", is one claim about the scene.
+
+    Among sentences that do have claims, a long or vague one is taken for filler.
+    """
     words = {form for word in reading.words for form in (word.text, word.lemma)}
     hedged = reading.unclaimed or not all(one.claimed for one in (*reading.mentions, *reading.set_aside))
     has_content = any(
         word.tag.startswith(("NN", "JJ", "VBG", "VBN", "RB")) and word.text.isalpha() for word in reading.words
     )
-    if hedged or not has_content or not words.isdisjoint(MOODS | _OF_MOOD) or len(reading.words) > _LONGEST_STATEMENT:
+    is_filler = among_others and (len(reading.words) > _LONGEST_STATEMENT or not words.isdisjoint(_OF_FILLER))
+    if (
+        hedged
+        or is_filler
+        or not has_content
+        or not words.isdisjoint(MOODS | _OF_MOOD)
+        or len(reading.words) > _LONGEST_SENTENCE
+    ):
         return []
     return [whole_statement(reading.sentence)]
 

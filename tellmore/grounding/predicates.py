@@ -16,10 +16,10 @@ _PREPOSITION = re.compile(
     r"|on (?:the )?top of|in front of|next to|close to|adjacent to|away from|far from|out of|inside of|outside of"
     r"|on (?:either|each|both) sides? of|in the (?:middle|cent(?:er|re)) of|beside|alongside|near|(?<!ed )by|atop|on"
     r"|onto|in|inside|into|outside|above|over|below|under|underneath|beneath|behind|against|around|between|across"
-    r"|along|through|towards?|up|down|off|at|from) +$"
+    r"|(?:surrounded|covered|filled|lined|topped) (?:by|with|in)|along|through|towards?|up|down|off|at|from) +$"
 )
 _SIDE = re.compile(
-    r"\b(?:on|(?<!closer )to|at|in|towards?) the (?:(?:far|very|upper|lower|top|bottom|back|front) )*(left|right)\b"
+    r"\b(?:on|to|at|in|towards?) the (?:(?:far|very|upper|lower|top|bottom|back|front) )*(left|right)\b"
     r"(?:[ -]hand)?(?: side| corner)?(?: of the (?:image|picture|photo|frame|scene|room))?(?![ -](?:of|hand|side)\b)"
 )
 _MADE_OF = re.compile(rf"\bmade (?:out )?(?:of|from) ((?:\w+ )*?(?:{'|'.join(sorted(MATERIALS))}))\b")
@@ -120,7 +120,8 @@ class _Sentence:
                 yield Predicate("relation", subject, said[0].strip(), span, target, verb)
         for said in _SIDE.finditer(self.text):
             inside = self.owners[self._word_at(said.start(1))] is not None  # "on the left wall"
-            if not inside and (subject := host(self.text, self.phrases, *said.span())) is not None:
+            aside = self.text.endswith(", closer ", 0, said.start())  # which could be said of any earlier phrase
+            if not inside and not aside and (subject := host(self.text, self.phrases, *said.span())) is not None:
                 yield Predicate("side", subject, f"on the {said[1]}", said.span())
 
     def _end_of_adjectives(self, first: int) -> int:
@@ -165,6 +166,10 @@ class _Sentence:
             ]
             if own and self.words[own[0]].tag not in ("WDT", "WP"):
                 found = self.owners[own[0]]
+                if self.words[own[0]].lemma in ("color", "colour") and self.text.startswith(
+                    " of ", self.words[own[0]].end
+                ):
+                    found = self.owners[own[0] + 2]  # "the color of the car is red"
                 if found is None:
                     return None
             if found is not None or at == self.words[at].head:

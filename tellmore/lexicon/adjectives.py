@@ -20,7 +20,7 @@ MOODS = frozenset(
 )
 EMPTY = frozenset(
     "a able about abundant additional adjacent all almost also an and another any apparent approximately "
-    "around assorted at available back background both bottom center central centre certain clear close "
+    "around assorted at available back background both bottom center central centre certain close "
     "closer closest common daily different distant each entire essential every everyday evident extra fairly "
     "far farther few first foreground fourth front further half her his its just last least left leftmost "
     "likely lone looking lower main many matching medium middle more most mostly much multiple my natural "

@@ -44,6 +44,8 @@ def test_a_text_is_split_into_single_claims_with_their_words():
         ("A dog jumps over a fence.", ["The dog is jumping.", "The dog is jumping over the fence."]),
         ("The image features a woman. A cozy, beautiful sofa.", []),
         ("There are at least three chairs.", []),
+        ("The color of the car is red.", ["The car is red."]),
+        ("A house is surrounded by trees.", ["The house is surrounded by the trees."]),
     ],
 )
 def test_what_is_said_of_a_thing_is_claimed_of_that_thing(text, expected):
@@ -62,6 +64,8 @@ def test_what_is_said_of_a_thing_is_claimed_of_that_thing(text, expected):
         ("The image is a photograph of a train.", ["There is a train."]),
         ('A sign reads "fresh apples".', ["There is a sign."]),
         ("It is raining.", ["It is raining."]),
+        ("There are three objects.", ["There are three objects."]),
+        ("A dog. Some objects are positioned nearby.", ["There is a dog."]),
         ("", []),
     ],
 )
