@@ -10,8 +10,9 @@ from tellmore.discourse.rates import Rates
 from tellmore.discourse.tallies import Tally
 from tellmore.grounding import links
 from tellmore.grounding.claims import KIND_OF_FORM
-from tellmore.grounding.links import LinkedText
+from tellmore.grounding.links import Link, LinkedText
 from tellmore.grounding.verdicts import UNSUPPORTED, UNSURE, VERDICTS
+from tellmore.lexicon import lexicon, words_of
 from tellmore.scoring.significance import compare
 
 MEASURES = ("faithfulness", "unsupported_claims", "unsure_claims", "accused_texts")
@@ -60,8 +61,14 @@ def invented_things(text: LinkedText) -> list[str]:
     """The distinct things that a text names and its image is held not to show."""
     if text.objects is None:
         return []
-    named = [link.thing for link in text.links if link.status == links.UNSUPPORTED]
+    named = [_name(link) for link in text.links if link.status == links.UNSUPPORTED]
     return list(dict.fromkeys(named))
+
+
+def _name(link: Link) -> str:
+    """The text's own word for the thing, in the singular: "two washing machines" gives `washing machine`."""
+    entry = lexicon().look_up(words_of(link.phrase.text) or [""])
+    return entry.name if entry else link.phrase.lemma
 
 
 def commonest_invented(by_image: ByImage) -> dict[str, int]:
