@@ -51,7 +51,7 @@ def grid(
 
         grid("concadia-tiny", "concadia", "runs/grid", data_dir="DATA/concadia", overrides=["seeds=[0, 1]"])
     """
-    runs = _plan(recipe, data, out, data_dir, overrides)
+    runs = _plan(recipe, Data.of(data, data_dir), out, overrides)
     output = Output(out, Data.of(data).path)
     pending = {run.folder / ".cell.lock": run for run in _unfinished(runs)}
     _log.info("%d of %d cells are finished", len(runs) - len(pending), len(runs))
@@ -74,14 +74,12 @@ def pending_runs(
     overrides: Sequence[str] = (),
 ) -> list[Path]:
     """Checks a grid and its data, and gives the folders of the cells that `grid` would run. It writes none."""
-    return [run.folder for run in _unfinished(_plan(recipe, data, out, data_dir, overrides))]
+    return [run.folder for run in _unfinished(_plan(recipe, Data.of(data, data_dir), out, overrides))]
 
 
-def _plan(
-    recipe: str | Path, data: DataLike, out: str | Path, data_dir: str | Path | None, overrides: Sequence[str]
-) -> list[CellRun]:
+def _plan(recipe: str | Path, data: Data, out: str | Path, overrides: Sequence[str]) -> list[CellRun]:
     design = load_design(recipe, overrides)
-    material = read_material(design, Data.of(data), data_dir)
+    material = read_material(design, data)
     return [CellRun(design, material, cell, user_path(out) / "cells") for cell in design.cells()]
 
 

@@ -53,14 +53,14 @@ class Material:
         return [replace(one, example=posed(one.example)) for one in self.pictures[model]]
 
 
-def read_material(design: Design, data: Data, data_dir: str | Path | None) -> Material:
+def read_material(design: Design, data: Data) -> Material:
     """Rows that lack an image or a target are left out of every cell, so that all cells are scored alike."""
     if data.columns.reference:
         raise InputError("a grid takes its texts from the columns description and caption, not --reference-column")
     contexts = {row.context for row in design.conditions() if row.context}
     texts: dict[str, dict[str, str]] = {}
     for kind in sorted({*design.targets, *contexts & {"description", "caption"}}):
-        examples = read_examples(replace(data, columns=replace(data.columns, reference=(kind,))), data_dir)
+        examples = read_examples(replace(data, columns=replace(data.columns, reference=(kind,))))
         texts[kind] = {example.id: example.references[0].string for example in examples if example.references}
     texts["paragraph"] = {
         example.id: example.context for example in examples if example.context and example.context.strip()

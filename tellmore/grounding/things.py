@@ -15,7 +15,7 @@ NUMBERS = tuple("one two three four five six seven eight nine ten eleven twelve"
 _MASS = frozenset(
     "grass water snow sand ice dirt mud gravel food bread rice cheese meat broccoli lettuce furniture luggage clothing "
     "hair fur smoke foliage greenery vegetation equipment wallpaper bedding flooring lighting seating artwork art "
-    "graffiti traffic trash coffee wine milk juice soup sauce hay soil paper text writing jewelry decor".split()
+    "graffiti traffic trash coffee fruit wine milk juice soup sauce hay soil paper text writing jewelry decor".split()
 )
 _PART_OF_THE_NAME = frozenset("stuffed toy laundry living dining parking swimming waiting cutting washing".split())
 

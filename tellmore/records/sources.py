@@ -71,18 +71,16 @@ def read_examples(data: DataLike, data_dir: str | Path | None = None) -> list[Ex
     return read_data(Data.of(data, data_dir))
 
 
-def read_data(
-    data: Data, data_dir: str | Path | None = None, pending: PendingImages | None = None, *, left_out: bool = False
-) -> list[Example]:
+def read_data(data: Data, pending: PendingImages | None = None, *, left_out: bool = False) -> list[Example]:
     """`read_examples`. With `pending`, the images inside a `Dataset` have no file until that has copied them.
 
     With `left_out`, the examples that the source excludes are kept, so that predictions can be matched to them.
     """
-    folder = Data.of(data, data_dir).folder
+    folder = data.folder
     if folder is not None and not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     seen: dict[str, Example] = {}
-    for example in _read(data, folder, pending):
+    for example in _read(data, pending):
         if example.left_out and not left_out:
             continue
         first = seen.setdefault(example.id, example)
@@ -91,12 +89,6 @@ def read_data(
     if not seen:
         raise InputError(f"{data}: there are no examples")
     return _with_regions(list(seen.values()), data.regions) if data.regions else list(seen.values())
-
-
-def read_lone_split(
-    data: Data, data_dir: str | Path | None, wanted: Sequence[str], pending: PendingImages | None
-) -> list[Example] | None:
-    return read_hub_split(Data.of(data, data_dir), wanted, pending)
 
 
 def read_hub_split(data: Data, wanted: Sequence[str], pending: PendingImages | None = None) -> list[Example] | None:
@@ -135,7 +127,8 @@ def _layout_beside(path: Path) -> _Layout | None:
     return next((layout for layout in _LAYOUTS.values() if path.name == layout.file and layout.fits(path.parent)), None)
 
 
-def _read(data: Data, data_dir: Path | None, pending: PendingImages | None) -> Iterable[Example]:
+def _read(data: Data, pending: PendingImages | None) -> Iterable[Example]:
+    data_dir = data.folder
     if isinstance(data.source, Sequence) and data.source and all(isinstance(one, Example) for one in data.source):
         return data.source
     if data.path is None:
@@ -150,14 +143,15 @@ def _read(data: Data, data_dir: Path | None, pending: PendingImages | None) -> I
     if layout:
         return layout.read(data_dir or (path if layout.fits(path) else download_dataset(name)), data.columns)
     if is_named and data_dir and not (name == "coco" and path.exists()):
-        return _read_folder(replace(data, source=data_dir), data_dir, None, pending)
+        return _read_folder(replace(data, source=data_dir, data_dir=None), data_dir, pending)
     if not path.exists():
         advice = f" needs --data-dir. {flickr.SOURCE}" if name == "flickr8k" else " needs --data-dir"
         raise InputError(f"{data}{advice if is_named else ': no such file or folder'}")
-    return _read_folder(data, path, data_dir, pending) if path.is_dir() else _read_file(data, path, data_dir)
+    return _read_folder(data, path, pending) if path.is_dir() else _read_file(data, path)
 
 
-def _read_folder(data: Data, folder: Path, data_dir: Path | None, pending: PendingImages | None) -> Iterable[Example]:
+def _read_folder(data: Data, folder: Path, pending: PendingImages | None) -> Iterable[Example]:
+    data_dir = data.folder
     if (folder / "examples.jsonl").is_file():
         return read_example_file(folder / "examples.jsonl", data.columns, data_dir)
     if layout := next((layout for layout in _LAYOUTS.values() if layout.fits(folder)), None):
@@ -167,7 +161,8 @@ def _read_folder(data: Data, folder: Path, data_dir: Path | None, pending: Pendi
     return read_folder(folder, data.columns, data_dir)
 
 
-def _read_file(data: Data, path: Path, data_dir: Path | None) -> Iterable[Example]:
+def _read_file(data: Data, path: Path) -> Iterable[Example]:
+    data_dir = data.folder
     if layout := _layout_beside(path):
         return _with_images_in(layout.read(path.parent, data.columns), data_dir)
     if is_image_name(path.name):

@@ -108,7 +108,8 @@ def study(
     linker = "open" if verify else linker
     chosen_linker = load_linker(linker, embedding_model, device, detector)
     _check_request(data, model, predictions, data_dir, decoding)
-    source, texts = (None if one is None else Data.of(one) for one in (data, predictions))
+    source = None if data is None else Data.of(data, data_dir)
+    texts = None if predictions is None else Data.of(predictions)
     output = Output(
         out,
         source.path if source else None,
@@ -130,14 +131,12 @@ def study(
 
     with output.claimed(), on_device(device):
         if texts is not None:
-            studied = from_predictions(texts, source, data_dir, split, limit, finder)
+            studied = from_predictions(texts, source, split, limit, finder)
         else:
             if source is None:
                 sample, model = _prepare_sample(Path(out), output.work, model, device)
                 source = Data(sample)
-            studied = from_model(
-                model, source, data_dir, split, limit, decoding or Decoding(), finder, device, output.work, judged=True
-            )
+            studied = from_model(model, source, split, limit, decoding or Decoding(), finder, output.work, judged=True)
         if is_first_process():
             output.write_predictions(studied.predictions)
         sources = studied.sources or []

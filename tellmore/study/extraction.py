@@ -36,7 +36,7 @@ def cache_features(
     Precomputed regions are checked, and stay where they are. Under a launcher the processes share the work.
     """
     settings = load_recipe(recipe, overrides)
-    pictures, skipped = require_inputs(read_selection(Data.of(data), data_dir, split or "all", limit).examples, limit)
+    pictures, skipped = require_inputs(read_selection(Data.of(data, data_dir), split or "all", limit).examples, limit)
     if row := pictures[0].example.regions:
         count = sum(len(one.boxes) for one in stored_regions(pictures))
         return CachedFeatures(len(pictures), count, row.file.path.parent, tuple(skipped))

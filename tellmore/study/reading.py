@@ -21,21 +21,20 @@ from tellmore.study.selection import select
 def from_predictions(
     file: Data,
     data: Data | None,
-    data_dir: str | Path | None,
     split: str | None,
     limit: int | None,
     finder: ObjectFinder,
 ) -> StudyData:
     """A row whose image is absent is still scored."""
-    if data is None and (split or data_dir):
-        raise InputError("--split and --data-dir need --data")
+    if data is None and split:
+        raise InputError("--split needs --data")
     if limit is not None and limit < 1:
         raise InputError(f"limit must be at least 1, not {limit}")
     path, systems, pending = Path(str(file)), _read_systems(file, data), PendingImages()
     known: list[Example] = []
     notes: list[str] = []
     if data is not None:
-        known, notes, systems = _matched(systems, read_data(data, data_dir, pending, left_out=True), data, split)
+        known, notes, systems = _matched(systems, read_data(data, pending, left_out=True), data, split)
 
     given = {example.id: example for example in known} or dict.fromkeys(all_ids(systems))
     about = {identity: [rows[identity] for rows in systems.values() if identity in rows] for identity in given}
@@ -53,7 +52,7 @@ def from_predictions(
     settings = {
         "predictions": str(path),
         **(data.record() if data else {"data": None}),
-        "data_dir": data_dir and str(data_dir),
+        "data_dir": str(data.data_dir) if data and data.data_dir else None,
         "split": split,
         "limit": limit,
     }

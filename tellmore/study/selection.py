@@ -10,7 +10,7 @@ from tellmore.records import Data, Example, in_split, seeded_splits
 from tellmore.records.fields import split_name
 from tellmore.records.held_out import record_of, splits_as_trained
 from tellmore.records.hub_datasets import PendingImages
-from tellmore.records.sources import read_data, read_lone_split
+from tellmore.records.sources import read_data, read_hub_split
 from tellmore.records.splits import has_splits, sizes_of
 from tellmore.runtime.images import UnreadableImageError, open_image
 
@@ -30,7 +30,6 @@ class Selection:
 
 def read_selection(
     data: Data,
-    data_dir: str | Path | None,
     split: str | None,
     limit: int | None,
     model: str | Path | None = None,
@@ -45,9 +44,9 @@ def read_selection(
     deferred, everything = pending if limit and not data.regions else None, None
     wanted = (split_name(split),) if split else _DEFAULT_SPLITS
     if deferred is not None and wanted[0] not in ("all", "train"):
-        everything = read_lone_split(data, data_dir, wanted, deferred)
+        everything = read_hub_split(data, wanted, deferred)
     if everything is None or (learns_order and typical_sentences(everything) > 1):
-        everything = read_data(data, data_dir, deferred)
+        everything = read_data(data, deferred)
     if pending and model and not has_splits(everything) and record_of(model):
         pending.copy(everything)  # a checkpoint knows its training images by their content
     chosen, usable = select(everything, data, split, model), 0

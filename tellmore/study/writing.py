@@ -70,25 +70,23 @@ def generate(
     data = Data.of(data)
     output, decoding, finder = Output(out, data.path), decoding or Decoding(), ObjectFinder()
     with output.claimed(), on_device(device):
-        studied = from_model(model, data, data_dir, split, limit, decoding, finder, device, output.work, judged=False)
+        studied = from_model(model, Data.of(data, data_dir), split, limit, decoding, finder, output.work, judged=False)
         return output.write_predictions(studied.predictions) if is_first_process() else output.folder / PREDICTIONS
 
 
 def from_model(
     model: str | Path | None,
     data: Data,
-    data_dir: str | Path | None,
     split: str | None,
     limit: int | None,
     decoding: Decoding,
     finder: ObjectFinder,
-    device: str | None,
     work: Path,
     *,
     judged: bool,
 ) -> StudyData:
     runs = decoding.runs()
-    chosen = read_selection(data, data_dir, split, limit, model, learns_order=judged)
+    chosen = read_selection(data, split, limit, model, learns_order=judged)
     if len(chosen.examples) < len(chosen.everything):
         _log.info("The %s split has %d of the %d rows", chosen.split, len(chosen.examples), len(chosen.everything))
     inputs, skipped = require_inputs(chosen.examples, limit)
@@ -106,7 +104,6 @@ def from_model(
         sentences=typical_sentences(chosen.examples) if decoding.sentences is None else decoding.sentences,
         max_new_tokens=decoding.max_new_tokens,
         precision=decoding.precision,
-        device=device,
         keep_encodings=True,
     )
     backend = loaded.backend
@@ -128,7 +125,7 @@ def from_model(
         texts[prediction.system].append(prediction)
     settings = {
         **data.record(),
-        "data_dir": data_dir and str(data_dir),
+        "data_dir": data.data_dir and str(data.data_dir),
         "split": chosen.split,
         "limit": limit,
         "model": {"name": _as_spelt(loaded.name, str(model)), **loaded.record},

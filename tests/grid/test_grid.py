@@ -44,7 +44,7 @@ def test_the_papers_grid_has_its_cells_and_figures():
 
 
 def test_controls_mix_up_the_training_split_only(corpus):
-    material = read_material(load_design("concadia-tiny"), Data(corpus), None)
+    material = read_material(load_design("concadia-tiny"), Data(corpus))
 
     def rows(*condition, seed=0):
         pictures = material.of_cell(Cell("OSCAR", Condition("caption", *condition), seed))

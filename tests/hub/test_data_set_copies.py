@@ -26,7 +26,7 @@ LANGUAGES = {"README.md": CARD, "en.csv": b"id,text\n1,A bed\n2,NA\n", "fr.csv":
 
 
 def texts(name="you/rooms", config=None, limit=None):
-    examples = read_selection(Data(name, config=config), None, None, limit).examples
+    examples = read_selection(Data(name, config=config), None, limit).examples
     return [text.string for one in examples for text in one.references]
 
 
@@ -44,18 +44,18 @@ def split_files(text):
 def test_a_data_set_that_was_read_is_read_the_same_with_no_retry(hub, monkeypatch, suffix, rows, card, limit):
     files = {f"{split}.{suffix}": rows.replace(b"@", split.encode()) for split in ("train", "test")}
     hub.add("you/rooms", files | card, "dataset")
-    online = read_selection(Data("you/rooms"), None, None, limit)
+    online = read_selection(Data("you/rooms"), None, limit)
     assert [one.references[0].string for one in online.examples] == ["A bed", "NA"]
     assert datasets.load_dataset("you/rooms")["test"][1]["text"] == {"csv": None, "jsonl": "NA"}[suffix]
     with unreachable(monkeypatch):
         monkeypatch.setattr(time, "sleep", lambda _: pytest.fail("a request was retried"))
-        assert read_selection(Data("you/rooms"), None, None, limit) == online
+        assert read_selection(Data("you/rooms"), None, limit) == online
     assert not is_offline_mode()
 
 
 def test_a_command_takes_a_data_set_from_the_cache_with_no_librarys_warning(hub, monkeypatch, tmp_path):
     hub.add("you/rooms", {"test.csv": b"id,text\n1,A bed\n2,NA\n"}, "dataset")
-    assert len(read_selection(Data("you/rooms"), None, None, None).examples) == 2
+    assert len(read_selection(Data("you/rooms"), None, None).examples) == 2
     (texts := tmp_path / "texts.jsonl").write_text('{"id": "1", "text": "A bed"}\n{"id": "2", "text": "NA"}\n')
     with unreachable(monkeypatch):
         monkeypatch.setenv("HF_ENDPOINT", datasets.config.HF_ENDPOINT)

@@ -45,28 +45,28 @@ def fetched(server):
 
 def test_a_limit_fetches_one_split_which_is_found_offline_and_is_not_taken_for_the_whole(add, hub, monkeypatch):  # noqa: F811
     data = add("you/beds")
-    chosen = read_selection(data, None, None, limit=1, learns_order=True)
+    chosen = read_selection(data, None, limit=1, learns_order=True)
     assert fetched(hub) == {"test"}
-    assert [one.id for one in read_selection(data, None, "dev", limit=1).examples] == ["val0", "val1"]
+    assert [one.id for one in read_selection(data, "dev", limit=1).examples] == ["val0", "val1"]
     assert fetched(hub) == {"test", "val"}
     with monkeypatch.context() as offline:
         offline.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-        assert read_selection(data, None, None, limit=1) == chosen
+        assert read_selection(data, None, limit=1) == chosen
     everything = read_examples(data)
     assert (len(everything), everything[4:]) == (6, chosen.examples)
 
 
 def test_other_splits_are_fetched_where_they_shape_the_result(add):
-    nameless = read_selection(add("you/nameless", ids=False), None, None, limit=1)
+    nameless = read_selection(add("you/nameless", ids=False), None, limit=1)
     assert [one.id for one in nameless.examples] == ["test-0", "test-1"]
     paragraphs = add("you/paragraphs", "A bed. It is red.")
-    assert len(read_selection(paragraphs, None, None, limit=1, learns_order=True).everything) == 6
+    assert len(read_selection(paragraphs, None, limit=1, learns_order=True).everything) == 6
 
 
 def test_a_limit_chooses_the_rows_of_the_whole_run(add):
-    two_names = read_selection(add("you/two", splits=("train", "val", "dev")), None, None, limit=9)
+    two_names = read_selection(add("you/two", splits=("train", "val", "dev")), None, limit=9)
     assert [one.id for one in two_names.examples] == ["val0", "val1", "dev0", "dev1"]
-    with_column = read_selection(add("you/column", splits=("train", "test"), split=["test"] * 2), None, None, limit=9)
+    with_column = read_selection(add("you/column", splits=("train", "test"), split=["test"] * 2), None, limit=9)
     assert [one.id for one in with_column.examples] == ["train0", "train1", "test0", "test1"]
 
 
@@ -76,5 +76,5 @@ def test_na_stays_text_in_an_image_folder(limit, hub):  # noqa: F811
     table = b"id,file_name,Text\n{0}1,in/a.png,A bed\n{0}1,in/a.png,NA\n{0}2,in/b.png,null\n"
     files |= {f"{split}/metadata.csv": table.replace(b"{0}", split.encode()) for split in ("train", "test")}
     hub.add("you/folder", files, "dataset")
-    examples = read_selection(Data("you/folder"), None, None, limit).examples
+    examples = read_selection(Data("you/folder"), None, limit).examples
     assert [[text.string for text in one.references] for one in examples] == [["A bed", "NA"], ["null"]]

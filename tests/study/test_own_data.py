@@ -117,7 +117,7 @@ def test_a_limit_copies_only_the_images_that_it_needs_out_of_a_data_set(tmp_path
     cells[1]["bytes"] = b"no image"
     rows = datasets.Dataset.from_dict({"image": cells}).cast_column("image", datasets.Image())
     data = Data({"train": rows.select([5]), "test": rows.select(range(5))})
-    chosen = read_selection(data, None, None, limit=2)
+    chosen = read_selection(data, None, limit=2)
     assert [one.image.is_file() for one in chosen.everything] == [False, True, True, True, False, False]
     assert chosen.everything == read_examples(data)
 
@@ -129,5 +129,5 @@ def test_a_limit_does_not_hide_which_images_a_checkpoint_was_trained_on(tmp_path
     drawn = seeded_splits(read_examples(data), seed=3)
     (tmp_path / "splits.json").write_text(json.dumps(splits_record(drawn, 3)))
     monkeypatch.setenv("TELLMORE_CACHE", str(tmp_path / "empty"))
-    chosen = read_selection(data, None, None, limit=1, model=tmp_path)
+    chosen = read_selection(data, None, limit=1, model=tmp_path)
     assert [one.id for one in chosen.examples] == [one.id for one in drawn if one.split == "test"]

@@ -146,11 +146,9 @@ def test_the_report_ranks_the_systems_and_its_filter_reaches_every_text(two_syst
 
 
 def test_real_models_find_the_wrong_words_in_a_photograph(real_data):
-    """The kitchen has a white refrigerator, and no piano."""
+    """The kitchen has a white stove, and no piano."""
     image = real_data("coco50/images/000000037777.jpg")
-    true, false = (
-        verify_text(image, text).rows[0] for text in ("A white refrigerator.", "A blue refrigerator and a piano.")
-    )
+    true, false = (verify_text(image, text).rows[0] for text in ("A white stove.", "A blue stove and a piano."))
     assert {claim["verdict"] for claim in true["claims"]} == {"supported"}
     accused = [claim["statement"] for claim in false["claims"] if claim["verdict"] == "unsupported"]
-    assert accused == ["The refrigerator is blue.", "There is a piano."]
+    assert accused == ["The stove is blue.", "There is a piano."]
