@@ -68,7 +68,7 @@ def main(data: str, judge: str | None = None) -> None:
             labelled = list(labelled_claims(verifier, planted))
             found = verifier.evidence(picture_at(planted.image), [claim for claim, _ in labelled])
             for claim, true in labelled:
-                rows[claim.form].append((found[claim.question], true, planted.image.name))
+                rows[claim.form].append((found[claim.key], true, planted.image.name))
                 if true and claim.form != "statement" and planted in written:
                     true_claims["object" if claim.form == "object" else "detail"].append((claim, found))
             advance(1)

@@ -1,6 +1,7 @@
 """Splitting a text into single claims about its image, each with its span and a question that would settle it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -27,7 +28,9 @@ KIND_OF_FORM = {
 """The forms of claim, which are checked in different ways, and the kind that each is reported as."""
 
 _TOO_VAGUE = frozenset("thing things object objects item items stuff something surface surfaces".split())
-_ANY_SCENE = frozenset("room area space place location setting environment interior home outside inside nook".split())
+_ANY_SCENE = frozenset(
+    "room area space place location setting environment interior home outside inside indoors outdoors nook".split()
+)
 _TIMES = frozenset("night daytime sunset dusk winter summer autumn".split())
 _OF_MOOD = frozenset("atmosphere ambiance ambience mood feel feeling vibe impression overall composition i you".split())
 _OF_FILLER = frozenset("enjoy appear seem capture occupy position situate addition item object some".split())
@@ -61,6 +64,14 @@ class Claim:
     def kind(self) -> str:
         return KIND_OF_FORM[self.form]
 
+    @property
+    def key(self) -> "ClaimKey":
+        """Claims with the same key have the same evidence. An action and an attribute can share a question."""
+        return self.form, self.question
+
+
+ClaimKey = tuple[str, str]
+
 
 def existence(thing: Thing) -> Claim:
     """The claim that the thing is there."""
@@ -72,19 +83,32 @@ def claims_of(text: ReadText) -> list[Claim]:
     """The claims in the order of the text. A thing is claimed where it is first called by a name."""
     claims: list[Claim] = []
     named: set[tuple[Entity, str]] = set()
+    under_a_label = False
     split = [
         [*_SentenceClaims(text, reading, entities).all(named), *_scenes(reading)]
         for reading, entities in zip(text.readings, text.by_sentence, strict=True)
     ]
     for position, (reading, found) in enumerate(zip(text.readings, split, strict=True)):
-        for claim in sorted(found or _whole(reading, among_others=any(split)), key=lambda claim: claim.focus):
+        under_a_label = position in text.under_labels or (under_a_label and not text.readings[position - 1].mentions)
+        if not found and not under_a_label:  # there, the label is the subject
+            found = _whole(reading, among_others=any(split), alone=len(split) == 1)
+        for claim in sorted(found, key=lambda claim: claim.focus):
             place = text.text.prose[position].span
             span, focus = text.text.with_emphasis(*place(*claim.span)), place(*claim.focus)
             starts = tuple(
                 reading.mentions[index].phrase.in_text(text.text, position).start for index in claim.mentions
             )
             claims.append(replace(claim, span=span, focus=focus, mentions=starts, sentence=position))
-    return claims
+    # In "two men sit and three men stand", neither number is that of the men in the image.
+    numbers = Counter(
+        counted(claim) for claim in {claim.key: claim for claim in claims if claim.form == "count"}.values()
+    )
+    return [claim for claim in claims if claim.form != "count" or numbers[counted(claim)] == 1]
+
+
+def counted(claim: Claim) -> str:
+    """What a claim of a count is about, such as `red towels`."""
+    return claim.statement.removeprefix(f"There are {claim.value} ").removesuffix(".")
 
 
 def sentence_claims(text: ReadText, claims: Sequence[Claim]) -> list[Claim | None]:
@@ -104,7 +128,7 @@ class _SentenceClaims:
         self.things = {
             index: thing_of(text, entity) if mention.role is Role.PRONOUN else named_by(reading, mention, entity)
             for index, (mention, entity) in enumerate(zip(reading.mentions, entities, strict=True))
-            if entity is not None and entity.claimed and mention.claimed
+            if entity is not None and entity.claimed and mention.claimed and not _is_a_name(mention)
         }
         self.things = {index: thing for index, thing in self.things.items() if thing.name not in _TOO_VAGUE}
 
@@ -129,7 +153,8 @@ class _SentenceClaims:
         for modifier, span in zip(thing.modifiers, thing.spans, strict=True):
             yield replace(_attribute(thing, modifier), focus=span)
         number = _NUMBER.search(sentence, phrase.start, thing.name_span[0]) if thing.plural else None
-        if number and is_new and not entity.further and 1 < (mention.count or 0) <= len(NUMBERS):
+        is_a_part = entity.further or entity.group is not None or " of the " in phrase.text
+        if number and is_new and not is_a_part and 1 < (mention.count or 0) <= len(NUMBERS):
             rough = _AT_LEAST.search(sentence[: number.start()]) or _AT_LEAST.match(sentence[number.end() :])
             if not rough and not (number[0].lower() == "pair" and not (entity.is_a("person") or entity.is_a("animal"))):
                 yield replace(_count(thing, NUMBERS[(mention.count or 0) - 1]), focus=number.span())
@@ -165,6 +190,13 @@ class _SentenceClaims:
                 yield Claim("attribute", statement, question, span, thing.name_span, (display,), mentions=(index,))
 
 
+def _is_a_name(mention: Mention) -> bool:
+    """Whether the phrase ends in a proper noun, such as "Lisbon", which no picture settles."""
+    head = mention.phrase.text.split()[-1]
+    is_known = mention.role is not Role.THING or bool(mention.senses[0].words)
+    return not is_known and head.istitle() and (mention.phrase.start > 0 or head != mention.phrase.text)
+
+
 def _attribute(thing: Thing, quality: str) -> Claim:
     form = "colour" if colours_in(quality) and not quality.startswith("made of") else "attribute"
     question = f"{thing.verb.capitalize()} the {thing.name} {quality}?"
@@ -190,16 +222,18 @@ def _scenes(reading: Reading) -> Iterator[Claim]:
                 )
 
 
-def _whole(reading: Reading, *, among_others: bool) -> list[Claim]:
+def _whole(reading: Reading, *, among_others: bool, alone: bool) -> list[Claim]:
     """A plain statement in which no single claim was found, such as "It is raining", is one claim about the scene.
 
-    Among sentences that do have claims, a long or vague one is taken for filler.
+    Among sentences that do have claims, a long or vague one is taken for filler. Words without a verb count only
+    if they are the whole text.
     """
     words = {form for word in reading.words for form in (word.text, word.lemma)}
     hedged = reading.unclaimed or not all(one.claimed for one in (*reading.mentions, *reading.set_aside))
     has_content = any(
         word.tag.startswith(("NN", "JJ", "VBG", "VBN", "RB")) and word.text.isalpha() for word in reading.words
     )
+    has_content &= alone or any(word.is_finite for word in reading.words)
     is_filler = among_others and (len(reading.words) > _LONGEST_STATEMENT or not words.isdisjoint(_OF_FILLER))
     if (
         hedged

@@ -1,7 +1,7 @@
 """Which mentions of a text are about the same thing: pronouns, later mentions and "the other"."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, count, pairwise
 
@@ -46,13 +46,18 @@ class Entity:
         return self.senses[0].is_a(name)
 
 
-def resolve(readings: Sequence[Reading]) -> list[list[Entity | None]]:
-    """For each sentence, the entity of each mention. A pronoun that stands for no thing has None."""
+def resolve(readings: Sequence[Reading], under_labels: Collection[int] = ()) -> list[list[Entity | None]]:
+    """For each sentence, the entity of each mention. A pronoun that stands for no thing has None.
+
+    Under a label, "it" may mean the label, and never what came before.
+    """
     story = _Story()
     said: dict[tuple[str, int], list[Entity | None]] = {}
     # A repeated sentence is about the same things, unless its case or its stop made the parser find other phrases.
     keys = [(reading.sentence.lower().strip(" ."), len(reading.mentions)) for reading in readings]
     for position, (key, reading) in enumerate(zip(keys, readings, strict=True)):
+        if position in under_labels:
+            story.topics, story.subjects = [], []
         if key not in said:
             said[key] = story.read(position, reading)
     return [said[key] for key in keys]

@@ -39,6 +39,7 @@ _MATERIAL = re.compile(r"\bmade (up |out )?(of|from) $")
 _LIKENESS = re.compile(r"\b(shaped like|(shape|pattern|design|motif|silhouette)s? of) $")
 _ROOM_FOR = re.compile(r"\b(for|seats?|fits?|sleeps|accommodates?|where) $")
 _PREDICATE = re.compile(r"(?<!there)(?<!this) (is|are|painted) $")
+_OWNS = re.compile(r"\b(holds?|holding|uses?|using|adjust\w+) $")
 _HABIT = re.compile(r" (\w+ ){1,2}here\b")
 _SHOWS = re.compile(
     r" (also )?((contain|show|depict|display|capture|feature|showcase|portray|present|include)(s|ing)"
@@ -214,6 +215,8 @@ def _meant(words: list[str], senses: tuple[Kind, ...], after: str) -> tuple[Kind
 def _names_a_thing(words: list[str], lemma: str, senses: tuple[Kind, ...], before: str, after: str) -> bool:
     if _MATERIAL.search(before) or (senses[0].is_a("picture") and _SHOWS.match(after) and not after.startswith(" is")):
         return False
+    if " ".join(words[-2:]) in ("the camera", "the frame", "the lens") and not _OWNS.search(before):
+        return False  # "she smiles at the camera"
     if colours_in(words[-1]):  # "a man in orange" and "it is a bright orange", but "an orange"
         counted = words[-1] != lemma or words[0] in ("a", "an", "the", "one")
         return senses[0].is_a("fruit") and counted and not _PREDICATE.search(before)

@@ -115,7 +115,8 @@ class _Sentence:
                 subject = host(self.text, self.phrases, said.start(), phrase.end)
             span = said.start(), said.start() + len(said[0].rstrip())
             if subject is not None and said["side"]:
-                yield Predicate("side", subject, f"to the {said['side']} of", span, target)
+                wording = said[0].strip() if said[0].startswith("on the") else f"to the {said['side']} of"
+                yield Predicate("side", subject, wording, span, target)
             elif subject is not None:
                 yield Predicate("relation", subject, said[0].strip(), span, target, verb)
         for said in _SIDE.finditer(self.text):

@@ -1,5 +1,6 @@
 """A whole text as tellmore's own linkers read it: its mentions, and the things that they are about."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +22,17 @@ class ReadText:
     @cached_property
     def by_sentence(self) -> list[list[Entity | None]]:
         """For each sentence, the entity of each mention."""
-        return resolve(self.readings)
+        return resolve(self.readings, self.under_labels)
+
+    @cached_property
+    def under_labels(self) -> set[int]:
+        """The sentences that follow a label on their line, as in "- **Cat**: It is black"."""
+        found, string = set(), self.text.string
+        for position, (start, _) in enumerate(self.text.spans):
+            before = string[self.text.spans[position - 1][1] if position else 0 : start]
+            if re.search(r"\w[^\n]*[:–—-][*_ ]*\Z", before[-200:]):
+                found.add(position)
+        return found
 
     @cached_property
     def first_mentions(self) -> dict[Entity, Mention]:

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from tellmore.grounding.words import Word
+from tellmore.lexicon import lexicon
 
 Span = tuple[int, int]
 
-_DENIAL = r"not\b(?! only| far)|n['’]t\b|never|neither|nobody|no one|nothing|hard to|difficult to|unclear"
+_DENIAL = r"not\b(?! only| far)|n['’]t\b|never|no longer|neither|nobody|no one|nothing|hard to|difficult to|unclear"
 _GUESS = (
     r"if|whether|as though|imagin\w+|perhaps|maybe|possibly|probably|(?:un)?likely|presumably|potentially|typically"
     r"|usually|often|suggest\w*|indicat(?:es?|ing|ive)|impl(?:y|ies|ying)|hint(?:s|ing)|typical (?:of|for)"
-    r"|dream(?:s|ing)? of|think(?:s|ing) (?:of|about)"
+    r"|(?<=is |as )taken (?:from|with|by)|dream(?:s|ing)? of|think(?:s|ing) (?:of|about)"
 )
 _PURPOSE = (
     r"(?:perfect|ideal|great|good|suitable|suited|convenient|useful|used|designed|meant|intended|ready|prepared|enough"
@@ -28,16 +30,20 @@ _MODAL = (
     r"(?:could|might|may|would|should|will|must|can)(?: also)?"
     r"(?! (?:also |clearly )?(?:see|be (?:seen|found|observed|spotted)))"
 )
-_TO_THE_CLAUSE_END = re.compile(rf"(?:\b|(?=n['’]t))(?:{_DENIAL}|{_GUESS}|{_PURPOSE}|{_MOOD}|(?P<modal>{_MODAL}))\b")
+_TO_THE_CLAUSE_END = re.compile(
+    rf"(?:\b|(?=n['’]t))(?:{_DENIAL}|{_GUESS}|{_PURPOSE}|(?P<mood>{_MOOD})|(?P<modal>{_MODAL}))\b"
+)
 _TO_THE_PHRASE_END = re.compile(
-    r"\b(?:(?<!-)like(?= an? | the | that| those)|(?:looks?|looking|shaped|feels?|just|much) like|unlike|than"
+    r"\b(?:(?<!-)like(?= an? | the | that| those)|(?:looks?|looking|shaped|feels?|just|much) like|unlike|(?<!more )than"
     r"|resembl\w+|remind\w* \w+ of|(?:similar|akin|compared) to|as \w+ as(?<!as well as)"
     r"|(?:size|style|colou?r) of(?= an? )"
     r"|reminiscent of|(?:touch|sense|feeling|hint|air|splash|pop|illusion|impression) of)\b"
 )
 _SEEMS = ("appear", "seem", "look", "happen", "close", "next")
 _MOVES = "jump leap run reach dive bend lean stretch swing kneel crouch race stop climb swim lunge walk".split()
-_QUOTED = re.compile(r'(?<=\s)["“][^"“”]+["”]')  # the words on a sign
+_QUOTED = re.compile(  # names, and the words on a sign
+    r'(?<=\s)["“][^"“”]+["”]|\b(?:says?|saying|reads|the (?:words?|name|text)|named|called|labell?ed)(?: [A-Z]\S+)+'
+)
 _CONTRASTS = (";", ")", "—", "–", "but", "while", "whereas", "although", "though")
 
 
@@ -45,9 +51,11 @@ def unclaimed_spans(sentence: str, words: Sequence[Word]) -> list[Span]:
     text = sentence.lower()
     if text.rstrip().endswith("?"):
         return [(0, len(text))]
-    spans = [*_infinitives(words), *(quote.span() for quote in _QUOTED.finditer(text))]
+    spans = [*_infinitives(words), *(quote.span() for quote in _QUOTED.finditer(sentence))]
     for opener in _TO_THE_CLAUSE_END.finditer(text):
         first = _word_at(words, opener.start())
+        if opener["mood"] and _takes_a_thing(words, _word_at(words, opener.end())):
+            continue
         if not opener["modal"]:
             spans.append((opener.start(), _clause_end(words, _word_at(words, opener.end()))))
         elif words[first].tag == "MD":  # not "a trash can"
@@ -63,6 +71,15 @@ def lies_in(spans: Sequence[Span], offset: int) -> bool:
 
 def _word_at(words: Sequence[Word], offset: int) -> int:
     return next((index for index, word in enumerate(words) if word.end > offset), len(words))
+
+
+def _takes_a_thing(words: Sequence[Word], first: int) -> bool:
+    """Whether a verb's object can be seen, as in "offers a carrot" and not in "offers a view" or "provides shade"."""
+    phrase = list(takewhile(lambda word: word.tag.startswith(("DT", "CD", "JJ", "NN")), words[first:]))
+    entry = lexicon().look_up([word.text for word in phrase]) if phrase else None
+    if entry is None or entry.kinds[0].is_a("not an object") or entry.kinds[0].is_a("light"):
+        return False
+    return phrase[0].tag in ("DT", "CD") or entry.plural or entry.kinds[0].is_a("food")
 
 
 def _infinitives(words: Sequence[Word]) -> Iterator[Span]:

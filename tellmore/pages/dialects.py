@@ -69,7 +69,11 @@ def tabs_as_admonitions(text: str) -> str:
 
 
 def opened_directives(text: str) -> str:
-    """MyST's notes and tabs hold Markdown, though they are fenced like code. All offsets stay."""
+    """MyST's notes and tabs hold Markdown, though they are fenced like code. All offsets stay.
+
+    The end of a Hugo `figure` is no block quote, even on a line of its own.
+    """
+    text = _HUGO_FIGURE.sub(lambda figure: figure[0][:-3] + "%}}", text)
     text = _MYST_COLON_FIGURE.sub(lambda m: m[0].replace(m[2], "`" * len(m[2])), text)
     letters = list(text)
     for opener in _MYST_CONTAINER.finditer(text):

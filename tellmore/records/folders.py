@@ -59,12 +59,16 @@ def read_folder(folder: Path, columns: Columns, image_folder: Path | None = None
 
 
 def _shards(files: Sequence[Path]) -> list[Path]:
-    """img2dataset's numbered folders, or WebDataset's tar files in a folder that has no images of its own."""
-    unpacked = [path.with_name(path.name.removesuffix("_stats.json")) for path in files if _STATS.fullmatch(path.name)]
-    if found := [path for path in unpacked if path.is_dir() and any(path.iterdir())]:
-        return found
+    """img2dataset's numbered folders or tar files, or any numbered tar files in a folder with no other data."""
+    stems = [path.with_name(path.name.removesuffix("_stats.json")) for path in files if _STATS.fullmatch(path.name)]
+    if found := [path for stem in stems for path in (stem, stem.with_suffix(".tar")) if path.exists()]:
+        return [path for path in found if path.suffix or not path.with_suffix(".tar").exists()]  # one may be unpacked
     packed = [path for path in files if _SHARD.fullmatch(path.name.lower())]
-    return [] if any(is_image_name(path.name) for path in files) else packed
+    names = [path.name.lower() for path in files]
+    if packed and any(is_image_name(name) or _METADATA.fullmatch(name) or _CAPTIONS.fullmatch(name) for name in names):
+        _log.warning("%s is not read, since there is other data beside it. Give a shard itself as the data", packed[0])
+        return []
+    return packed
 
 
 def _shard_split(path: Path, folder: Path) -> str | None:

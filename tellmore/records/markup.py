@@ -33,6 +33,10 @@ _ENDS_A_SENTENCE = re.compile(r"[.!。]['\"”’)]*\Z")
 _LINE_END = re.compile(r"\r\n?|\n")
 _ITEM_LABEL = re.compile(r"[^\W\d][\w'’/&-]*(?: [\w'’/&-]+){0,3}:(?=\s+\S|\s*$)")
 _VERB = re.compile(r"\b(is|are|has|have|shows?|contains?|reads?|says?)\b")
+_LISTS_WHAT_IS_ABSENT = re.compile(
+    r"(?i)\b(?:not (?:visible|present|shown|seen|see|contain|have|in the \w+)|absent|missing|lacks|no(?=:))"
+    r"(?: [\w ]{1,30})?:?\s*\Z"
+)
 _LEAST_WORDS_OF_A_CELL = 4
 _PLEASANTRY = re.compile(
     r"""(?ix)(?:
@@ -84,6 +88,7 @@ class Part(Enum):
     PROSE = auto()
     LABEL = auto()  # a heading, a table's header, or the words before the colon of a list item
     CELL = auto()
+    DENIED = auto()  # an item of a list of what the image lacks
 
 
 @dataclass(frozen=True)
@@ -100,8 +105,9 @@ class Answer:
             for part, passage in self.parts
             if part is Part.PROSE or (part is Part.CELL and len(passage.string.split()) >= _LEAST_WORDS_OF_A_CELL)
         ]
+        others = [passage for part, passage in self.parts if part is not Part.DENIED]
         found = []
-        for sentence in (one for passage in said or [one for _, one in self.parts] for one in passage.sentences()):
+        for sentence in (one for passage in said or others for one in passage.sentences()):
             while pleasantry := _PLEASANTRY.match(sentence.string):
                 sentence = sentence[pleasantry.end() :]
             found += sentence.sentences()
@@ -170,6 +176,7 @@ class _Locator:
 
 def _parts(tokens: Sequence[Any], locator: _Locator, first_line: int = 0) -> Iterator[tuple[Part, Passage]]:
     """The words of each heading, paragraph, table cell and code fence."""
+    denies = False
     for place, token in enumerate(tokens):
         before = tokens[place - 1].type
         if token.map:
@@ -181,7 +188,10 @@ def _parts(tokens: Sequence[Any], locator: _Locator, first_line: int = 0) -> Ite
             yield Part.PROSE, locator.find([token.content])
         elif token.type == "inline" and before in ("th_open", "td_open"):
             yield Part.CELL if before == "td_open" else Part.LABEL, locator.find(_pieces(token.children))
+        elif token.type == "inline" and denies and token.level > 1:
+            yield Part.DENIED, locator.find(_pieces(token.children))
         elif token.type == "inline":
+            denies = token.level == 1 and bool(_LISTS_WHAT_IS_ABSENT.search("".join(_pieces(token.children))[-200:]))
             yield from _lines(token.children, locator, before == "heading_open", in_list=token.level > 1)
 
 

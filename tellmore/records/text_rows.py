@@ -64,7 +64,7 @@ class TextRows:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: expected a file, not a folder or a pipe")
         kind, rows = read_row_file(RowFile(path, headers, advice, (*ID_COLUMNS, *_SYSTEMS)))
-        return cls.of(path, kind, with_usual_columns(list(rows)))
+        return cls.of(path, kind, with_usual_columns(list(rows), ID_COLUMNS))
 
     def column(self, chosen: str | None, usual: Iterable[str] = ()) -> str | None:
         """The column that the user chose, which must exist, or else the first usual one that does."""

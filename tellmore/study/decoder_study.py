@@ -149,7 +149,7 @@ def study(
         if not (is_first_process() or "image" in needs_of(chosen_linker)):
             return None
         runs_of = _runs_by_system(studied.texts)
-        systems, references = _ground(studied, runs_of, chosen_linker, sources, plain)
+        systems, references = _ground(studied, runs_of, chosen_linker, sources, plain and not verify)
         if not is_first_process():
             return None
         if order is None and len(studied.paragraphs) >= FEWEST_PARAGRAPHS:

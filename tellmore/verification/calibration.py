@@ -8,7 +8,7 @@ from math import prod
 
 from scipy.special import expit
 
-from tellmore.grounding.claims import Claim, existence
+from tellmore.grounding.claims import Claim, ClaimKey, existence
 from tellmore.grounding.verdicts import SUPPORTED, UNSUPPORTED, UNSURE
 from tellmore.runtime.storage import digest
 
@@ -45,10 +45,10 @@ class Calibration:
         weights = self.weights[form]
         return float(expit(weights["bias"] + sum(weights[name] * value for name, value in evidence.items())))
 
-    def support(self, claim: Claim, evidence: Mapping[str, Mapping[str, float]]) -> float:
+    def support(self, claim: Claim, evidence: Mapping[ClaimKey, Mapping[str, float]]) -> float:
         """That the claim is true and its things are there. `evidence` is what `Verifier.evidence` gives."""
-        parts = {one.question: one.form for one in (claim, *map(existence, claim.things))}
-        product = prod(self.probability(form, evidence[question]) for question, form in parts.items())
+        parts = dict.fromkeys(part.key for part in (claim, *map(existence, claim.things)))
+        product = prod(self.probability(form, evidence[form, question]) for form, question in parts)
         return max(round(product, 6), _LEAST_SUPPORT)
 
     def verdict(self, form: str, support: float) -> str:

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from tellmore.backends.interface import Question
 from tellmore.features.phrase_detector import Search
 from tellmore.grounding.boxes import centre
-from tellmore.grounding.claims import Claim
+from tellmore.grounding.claims import Claim, counted
 from tellmore.grounding.things import NUMBERS, Thing
 from tellmore.lexicon import COLOURS, colours_in
 from tellmore.records import Box
@@ -55,8 +55,7 @@ def questions(claim: Claim) -> dict[str, Question]:
         name, verb = claim.things[0].name, claim.things[0].verb
         asked["rivals"] = Question(f"What color {verb} the {name}?", _COLOUR_WORDS, f"The {name} {verb}")
     elif claim.form == "count":
-        counted = claim.statement.removeprefix(f"There are {claim.value} ").removesuffix(".")
-        asked["rivals"] = Question(f"How many {counted} are there?", NUMBERS, "There are")
+        asked["rivals"] = Question(f"How many {counted(claim)} are there?", NUMBERS, "There are")
     elif claim.form == "relation" and claim.value in _OPPOSITES:
         asked["rivals"] = _yes_or_no(claim.question.replace(f" {claim.value} the ", f" {_OPPOSITES[claim.value]} the "))
     return asked

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from tellmore.features import Picture
-from tellmore.grounding.claims import Claim, claims_of, existence, sentence_claims
+from tellmore.grounding.claims import Claim, ClaimKey, claims_of, existence, sentence_claims
 from tellmore.grounding.links import Link, LinkedText
 from tellmore.grounding.open_linker import OpenLinker
 from tellmore.grounding.reading import ReadText
@@ -49,14 +49,14 @@ class Verifier(OpenLinker):
         judge = {"name": self.judge.name, **self.judge.record}
         return super().record() | {"judge": judge, "calibration": self.calibration.record()}
 
-    def evidence(self, picture: Picture, claims: Sequence[Claim]) -> dict[str, dict[str, float]]:
-        """The evidence for each claim, and for each thing that one is about, by the claim's question."""
-        distinct = {one.question: one for claim in claims for one in (claim, *map(existence, claim.things))}
+    def evidence(self, picture: Picture, claims: Sequence[Claim]) -> dict[ClaimKey, dict[str, float]]:
+        """The evidence for each claim, and for each thing that one is about, by the claim's `key`."""
+        distinct = {one.key: one for claim in claims for one in (claim, *map(existence, claim.things))}
         asked = [question for claim in distinct.values() for question in evidence.questions(claim).values()]
         answers = self.judge.ask(picture, asked)
         self.detector.embed(phrase for claim in distinct.values() for phrase in evidence.phrases(claim))
         search = self.detector.search(picture)
-        return {question: evidence.gather(claim, answers, search) for question, claim in distinct.items()}
+        return {key: evidence.gather(claim, answers, search) for key, claim in distinct.items()}
 
     def link_one(self, picture: Picture | None, texts: Sequence[ReadText]) -> list[LinkedText]:
         linked = super().link_one(picture, texts)
@@ -73,7 +73,7 @@ class Verifier(OpenLinker):
         text: LinkedText,
         claims: Sequence[Claim],
         sentences: Sequence[Claim | None],
-        found: Mapping[str, Mapping[str, float]],
+        found: Mapping[ClaimKey, Mapping[str, float]],
     ) -> LinkedText:
         calibration, boxes = self.calibration, {link.phrase.start: link.objects for link in text.mentions}
         checked, absent = [], set()

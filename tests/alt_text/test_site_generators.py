@@ -14,6 +14,7 @@ PAGES = [
     ("a.md", '{{< figure src="b.png"NAME >}}', f' alt="{ALT}"'),
     ("a.md", '<img src="{{ "/b.png" | relative_url }}"NAME>', f' alt="{ALT}"'),
     ("a.md", "![NAME][b]\n\n[b]: {{ site.url }}/b.png", ALT),
+    ("a.md", '{{< figure\n  src="b.png"NAME\n>}}', f'\n  alt="{ALT}"'),
     ("a.md", "![[b.pngNAME|300]]", f"|{ALT}"),
     ("a.md", "```{figure} b.png\nNAME\nThe harbour.\n```", f":alt: {ALT}\n"),
     ("a.md", ":::{image} b.png\nNAME\n:::", f":alt: {ALT}"),
@@ -41,7 +42,7 @@ def test_an_image_is_found_and_is_fine_once_it_is_named(name, page, naming, tmp_
     assert not check_alt_text(tmp_path).findings
 
 
-@pytest.mark.parametrize(("name", "page", "naming"), [PAGES[0], PAGES[1], PAGES[7]])
+@pytest.mark.parametrize(("name", "page", "naming"), [PAGES[0], PAGES[1], PAGES[8]])
 def test_an_alt_text_goes_into_a_template_tag_without_touching_its_code(name, page, naming, tmp_path):
     (tmp_path / name).write_text(page.replace("NAME", ""))
     (file,) = find_pages(tmp_path)

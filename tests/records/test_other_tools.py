@@ -112,6 +112,25 @@ def test_webdataset_shards_and_img2dataset_folders(packed, tmp_path):
     assert found == [("0", png("red"), "A red square."), ("1", png("blue"), "A blue square.")]
 
 
+def test_a_shard_that_is_cut_short_is_refused_and_a_stray_one_does_not_hide_the_metadata(jsonl, tmp_path):
+    with tarfile.open(tmp_path / "00000.tar", "w") as archive:
+        for name, content in {"0.png": png("red"), "0.txt": b"Red.", "0.url.txt": b"x", "1.png": png("blue")}.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    assert read_examples(tmp_path)[0].references[0].string == "Red."
+    (tmp_path / "00000.tar").write_bytes((tmp_path / "00000.tar").read_bytes()[: 6 * 512 + 100])
+    with pytest.raises(InputError, match="cut short"):
+        read_examples(tmp_path)
+    jsonl([{"file_name": "a.png", "text": "A cat."}], "metadata.jsonl")
+    assert [example.id for example in read_examples(tmp_path)] == ["a.png"]
+
+
+def test_rows_with_an_index_keep_their_image_as_their_id(jsonl):
+    row = {"index": 0, "image": "a.jpg", "question": "What?", "prediction": "A dog.", "answer": "yes"}
+    assert read_predictions(jsonl([row]))[0].id == "a.jpg"
+
+
 def test_a_docci_folder(jsonl, tmp_path):
     (tmp_path / "images").mkdir()
     (tmp_path / "images" / "test_00000.png").write_bytes(png("red"))

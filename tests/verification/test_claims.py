@@ -44,6 +44,9 @@ def test_a_text_is_split_into_single_claims_with_their_words():
         ("A dog jumps over a fence.", ["The dog is jumping.", "The dog is jumping over the fence."]),
         ("The image features a woman. A cozy, beautiful sofa.", []),
         ("There are at least three chairs.", []),
+        ("Two men and three men.", []),
+        ("There are three dogs. Two of the dogs are brown.", ["There are three dogs.", "The dogs are brown."]),
+        ("A pillow lies on the right side of the bed.", ["The pillow is on the right side of the bed."]),
         ("The color of the car is red.", ["The car is red."]),
         ("A house is surrounded by trees.", ["The house is surrounded by the trees."]),
     ],
@@ -67,6 +70,13 @@ def test_what_is_said_of_a_thing_is_claimed_of_that_thing(text, expected):
         ("There are three objects.", ["There are three objects."]),
         ("A dog. Some objects are positioned nearby.", ["There is a dog."]),
         ("", []),
+        ("A dog.\n\n- **Cat**: It is black.\n- **Tub**: Located in the corner. It is white.", ["There is a dog."]),
+        ("A dog.\n\nNot visible:\n- people\n- a leash\n\nAlso:\n- a ball", ["There is a dog.", "There is a ball."]),
+        ("| Color | Place |\n|---|---|\n| Red | Left |", []),
+        ("A dog is no longer on a leash.", ["There is a dog."]),
+        ("A bus fills most of the frame and faces the camera.", ["There is a bus."]),
+        ("A sign that says STOP in Lisbon.", ["There is a sign."]),
+        ("The room offers a bed and a desk. It provides comfort.", ["There is a bed.", "There is a desk."]),
     ],
 )
 def test_what_is_denied_imagined_compared_or_only_shown_is_not_claimed_to_be_there(text, expected):

@@ -64,6 +64,12 @@ def test_rows_keep_their_order_and_an_image_is_asked_each_question_once(oracle, 
     assert len(asked) == 2
 
 
+def test_an_action_and_an_attribute_with_one_question_keep_their_own_evidence(oracle, jsonl):
+    rows = [{"image": "blue.png", "text": text} for text in ("A dog is sleeping.", "A sleeping dog.")]
+    together, reverse = (verify(jsonl(order), **oracle).rows for order in (rows, rows[::-1]))
+    assert together == reverse[::-1]
+
+
 def test_rows_find_their_images_in_the_data(oracle, jsonl):
     data = jsonl([{"id": 1, "image": "red.png"}, {"id": 2, "image": "blue.png"}], "data.jsonl")
     rows = verify(jsonl([{"id": 2, "text": "A dog."}, {"id": 1, "text": "A dog."}]), data, **oracle).rows

@@ -24,10 +24,13 @@ def read_shard(path: Path) -> Iterator[Row]:
     for name, read in _members(path):
         if member := _MEMBER.fullmatch(name):
             sample, origin = samples.setdefault(member[1], {}), f"{path}, {name}"
-            if is_image_name(name):
+            part = "image" if is_image_name(name) else "caption" if name.lower().endswith(".txt") else None
+            if part in sample and Path(name).name.count(".") > 1:
+                continue  # `0.seg.png` and `0.url.txt` give way to `0.jpg` and `0.txt`
+            if part == "image":
                 base = Path(name).name
                 sample["image"] = StoredImage(path / name, base) if path.is_dir() else store_image(read(), base)
-            elif name.lower().endswith(".txt"):
+            elif part == "caption":
                 sample["caption"] = _text(read(), origin).strip()
             elif name.lower().endswith(".json"):
                 fields = parse_json(_text(read(), origin), Path(origin), 1)
@@ -47,10 +50,13 @@ def _members(path: Path) -> Iterator[tuple[str, Callable[[], bytes]]]:
         yield from ((file.name, file.read_bytes) for file in sorted(path.iterdir()) if file.is_file())
         return
     try:
-        with open_bytes(path) as file, tarfile.open(fileobj=file, mode="r|") as archive:
+        with open_bytes(path) as file, tarfile.open(fileobj=file, mode="r:") as archive:
             for member in filter(tarfile.TarInfo.isfile, archive):
                 if member.size > LONGEST_ROW:
                     raise too_long(f"{path}, {member.name}")
                 yield member.name, io.BytesIO((archive.extractfile(member) or io.BytesIO()).read()).read
+            file.seek(archive.offset)  # tarfile takes a header that is cut short for the end
+            if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                raise InputError(f"{path}: it is cut short or damaged. Download it again")
     except tarfile.TarError as error:
         raise InputError(f"{path}: cannot be read as a tar file: {error}") from error

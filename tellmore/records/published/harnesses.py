@@ -6,13 +6,16 @@ from typing import Any
 from tellmore.records.files.text_files import Row
 
 
-def with_usual_columns(rows: list[Row]) -> list[Row]:
-    """Rows from elsewhere are returned as they are."""
+def with_usual_columns(rows: list[Row], id_columns: Sequence[str]) -> list[Row]:
+    """Rows from elsewhere are returned as they are. One of `id_columns` goes before the harness's own numbers."""
     columns = rows[0].values.keys() if rows else set()
     if {"doc_id", "filtered_resps"} <= columns:
         return _lmms_eval(rows)
-    if {"index", "prediction", "answer"} <= columns and not columns & {"reference", "references"}:
-        identity = {} if columns & {"id", "image_id"} else {"id": "index"}
+    is_vlmevalkit = {"index", "prediction", "answer"} <= columns and (
+        "question" in columns or str(rows[0].values["answer"]).startswith("[")
+    )
+    if is_vlmevalkit and not columns & {"reference", "references"}:
+        identity = {} if columns & {*id_columns} else {"id": "index"}
         names = {**identity, "reference": "answer"}
         return [
             Row({new: row.values.get(old) for new, old in names.items()} | {**row.values}, row.origin) for row in rows
