@@ -110,7 +110,10 @@ def _is_head(parse: Any, token: Any, covered: set[int]) -> bool:
         return False
     opens_a_phrase = before is not None and (before.pos_ in ("DET", "NUM", "ADJ") or before.tag_ == "PRP$")
     modifies = token.pos_ == "ADJ" and after is not None and (_modifies(after) or after.pos_ == "CCONJ")
-    return token.pos_ in ("NOUN", "PROPN") or (opens_a_phrase and not modifies) or (before is None and _acts(token))
+    ends_compound = (entry := _entry(token)) is not None and entry.length > 1  # "a stop sign"
+    if token.pos_ in ("NOUN", "PROPN") or ends_compound:
+        return True
+    return (opens_a_phrase and not modifies) or (before is None and _acts(token))
 
 
 def _modifies(token: Any) -> bool:

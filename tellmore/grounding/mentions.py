@@ -26,6 +26,7 @@ _MANY = frozenset("furniture cattle livestock seating luggage police several man
 _HAS_ARTICLE = re.compile(rf"(an?|some|several|\d+|{'|'.join(_NUMBERS)})\b")
 _LIGHT_HEADS = frozenset("set unit combo".split())  # "a tv set" is a tv
 _CARRY_PICTURES = frozenset("laptop phone tablet billboard logo illustration reflection graffiti sticker".split())
+_MEATS = ("chicken", "fish", "turkey", "lamb", "duck", "shrimp", "crab", "lobster")
 _YOUNG = ("baby", "child", "kid", "mother")
 _PRINTED = ("artwork", "bedding", "pillow", "curtain", "rug", "towel", "wall", "clothing")
 
@@ -40,6 +41,7 @@ _LIKENESS = re.compile(r"\b(shaped like|(shape|pattern|design|motif|silhouette)s
 _ROOM_FOR = re.compile(r"\b(for|seats?|fits?|sleeps|accommodates?|where) $")
 _PREDICATE = re.compile(r"(?<!there)(?<!this) (is|are|painted) $")
 _OWNS = re.compile(r"\b(holds?|holding|uses?|using|adjust\w+) $")
+_HAULS = re.compile(r"\b(with|has|pull\w*|haul\w*|tow\w*)$")
 _HABIT = re.compile(r" (\w+ ){1,2}here\b")
 _SHOWS = re.compile(
     r" (also )?((contain|show|depict|display|capture|feature|showcase|portray|present|include)(s|ing)"
@@ -134,8 +136,10 @@ def _side_by_side(sentence: str, first: Mention, second: Mention) -> tuple[Menti
         return replace(first, claimed=False, shown_in=second.phrase if first.claimed else None), second
     if first.shown_in and _GOES_ON_SHOWING.fullmatch(between) and not second.definite:
         return first, replace(second, claimed=False, shown_in=first.shown_in)
-    if between == "with" and second.phrase.lemma in _YOUNG and first.is_a("animal"):  # "a zebra with her baby"
+    if between.endswith("with") and second.phrase.lemma in _YOUNG and first.is_a("animal"):  # "a zebra with her baby"
         return first, replace(second, senses=first.senses, claimed=False)
+    if first.is_a("train") and second.phrase.lemma == "car" and _HAULS.search(between):  # they share its box
+        return first, replace(second, senses=(lexicon().kinds["railcar"],), claimed=False)
     if between in ("and", ","):  # "the table and chairs"
         has_verb = bool(_OWN_VERB.match(sentence, second.phrase.end))
         definite = second.definite or (first.definite and not _HAS_ARTICLE.match(second.phrase.text.lower()))
@@ -205,6 +209,8 @@ def _meant(words: list[str], senses: tuple[Kind, ...], after: str) -> tuple[Kind
     kinds, kind = lexicon().kinds, senses[0]
     if kind.is_a("person") and not senses[-1].is_a("person") and not senses[-1].is_a("animal"):
         return senses[:1] if _ACTS.match(after) and not _RESTS.match(after) else senses[1:]
+    if words[-1] in _MEATS and not (words[0] in _DEFINITE or _HAS_ARTICLE.match(" ".join(words))):
+        return (Kind(f"{words[-1]} meat", kinds["food"]),)  # "a plate of chicken"
     if kind.is_a("animal") and not {"stuffed", "plush"}.isdisjoint(words[:-1]):
         return (kinds["teddy bear"],)
     if (kind.is_a("animal") or kind.is_a("vehicle")) and not {"toy", "model", "rubber"}.isdisjoint(words[-2:-1]):

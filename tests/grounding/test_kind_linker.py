@@ -149,6 +149,23 @@ def test_what_a_text_does_not_claim_to_see_is_no_hallucination(linker, text):
     assert {link.status for link in linked.links} - {"out_of_vocabulary"} == {"linked"}
 
 
+@pytest.mark.parametrize(
+    ("text", "label", "accused"),
+    [
+        ("A giraffe walks with its baby.", "giraffe", []),
+        ("A woman walks with her baby.", "person", ["her baby"]),
+        ("A train hauls a dozen freight cars.", "train", []),
+        ("A train passes a car.", "train", ["a car"]),
+        ("A bowl holds duck and rice.", "bowl", []),
+        ("A bowl stands beside a duck.", "bowl", ["a duck"]),
+        ("A bus waits. Also, there is a stop sign visible on the left.", "bus", ["a stop sign"]),
+    ],
+)
+def test_the_words_around_a_name_decide_whether_it_is_another_thing(linker, text, label, accused):
+    (linked,) = linker.link([Text(text)], [things(label)])
+    assert [link.phrase.text for link in linked.links if link.status == "unsupported"] == accused
+
+
 @pytest.mark.parametrize("text", ["The top is glass.", "Light comes in.", "There is a wide range of options."])
 def test_stuff_and_amounts_are_not_things(links, text):
     assert not [objects for _, objects in links(text, things("cup", "lamp", "oven")) if objects]
