@@ -181,7 +181,9 @@ class Backbone:
         """[N, C] for each image. In float16, as the cache holds them, so that cached and fresh features agree."""
         channels_last = torch.stack([pixel.permute(1, 2, 0).to(self.device) for pixel in pixels])
         maps = self.feature_map(channels_last.permute(0, 3, 1, 2)).cpu()
-        return [pool_boxes(one, torch.tensor(some)).half() for one, some in zip(maps, boxes, strict=True)]
+        return [
+            pool_boxes(feature_map, torch.tensor(some)).half() for feature_map, some in zip(maps, boxes, strict=True)
+        ]
 
 
 def pool_boxes(feature_map: Tensor, boxes: Tensor) -> Tensor:

@@ -117,7 +117,7 @@ class GroundedLogitsProcessor(_OnNewTokens):
             raise ValueError("bonus, repeat_penalty and free_repeat must not be negative")
         self.tokenizer, self.bonus = tokenizer, bonus
         self.repeat_penalty, self.free_repeat = repeat_penalty, free_repeat
-        self._targets = [[self._target(one) for one in some] for some in objects]
+        self._targets = [[self._target(item) for item in some] for some in objects]
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         rows_an_image, extra = divmod(len(input_ids), len(self._targets))
@@ -162,7 +162,12 @@ def _next_tokens(targets: Sequence[_Target], text: str, tokens: list[int]) -> li
     if before := _ARTICLE.search(text):
         return sorted({spelling[0] for spelling, article in waiting if before[1].lower() in (article, "the")})
     return sorted(
-        {one[done] for one, _ in waiting for done in range(1, len(one)) if tuple(tokens[-done:]) == one[:done]}
+        {
+            spelling[done]
+            for spelling, _ in waiting
+            for done in range(1, len(spelling))
+            if tuple(tokens[-done:]) == spelling[:done]
+        }
     )
 
 

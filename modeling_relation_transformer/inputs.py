@@ -107,7 +107,7 @@ def unit_boxes(boxes: Any) -> Tensor:
 
 def padded_regions(features: Sequence[Any], boxes: Sequence[Any]) -> dict[str, Tensor]:
     feature_rows = [_floats(feature) for feature in features]
-    box_rows = [unit_boxes(one) for one in one_each(boxes, len(feature_rows), "boxes")]
+    box_rows = [unit_boxes(image_boxes) for image_boxes in one_each(boxes, len(feature_rows), "boxes")]
     for index, (values, corners) in enumerate(zip(feature_rows, box_rows, strict=True)):
         if values.ndim != 2 or len(values) != len(corners) or not len(corners):
             raise ValueError(f"image {index} has features of shape {list(values.shape)} and {len(corners)} boxes")

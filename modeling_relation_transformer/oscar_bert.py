@@ -32,7 +32,7 @@ class Source:
     states: Tensor  # [B, C, D]
 
     def select(self, images: Tensor) -> "Source":
-        keys, values = (tuple(one.index_select(0, images) for one in part) for part in (self.keys, self.values))
+        keys, values = (tuple(tensor.index_select(0, images) for tensor in part) for part in (self.keys, self.values))
         return Source(keys, values, self.mask[images], self.ids[images], self.states.index_select(0, images))
 
 
@@ -159,7 +159,7 @@ class OscarBert(nn.Module):
             mixed = _shared(weights[..., :places], source.values[index]) + weights[..., places:] @ values
             states = layer.finish(mixed, states, packing)
             attentions.append(weights)
-        return [packing.pad(one) for one in (*layer_inputs, states)], attentions
+        return [packing.pad(hidden) for hidden in (*layer_inputs, states)], attentions
 
     def _regions(self, features: Tensor, boxes: Tensor | None, mask: Tensor | None) -> tuple[Tensor, Tensor]:
         boxes = checked_boxes(features, boxes, mask, self.config.feature_size)

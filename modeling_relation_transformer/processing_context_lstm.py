@@ -112,7 +112,10 @@ class ContextLSTMProcessor(_Base):
         """The model's inputs, from what the encoders made of each image and of each of `read_contexts`."""
         inputs = {"image_features": torch.from_numpy(np.stack(maps)).float()}
         if self.reads_context:
-            rows = [None if one is None else torch.from_numpy(np.asarray(one).astype(np.float32)) for one in encoded]
+            rows = [
+                None if vector is None else torch.from_numpy(np.asarray(vector).astype(np.float32))
+                for vector in encoded
+            ]
             width = next((row.shape[1] for row in rows if row is not None), None)
             absent = torch.zeros(1, width or context_size(self.encoders["context_encoder"]))
             inputs["context_features"] = pad_sequence([absent if row is None else row for row in rows], True)

@@ -45,8 +45,8 @@ class Detector:
     @exact_convolutions()
     def detect(self, inputs: Sequence[Mapping[str, Tensor]]) -> list[list[Detection]]:
         found: dict[int, list[Detection]] = {}
-        for shape in {one["pixel_values"].shape for one in inputs}:
-            rows = [row for row, one in enumerate(inputs) if one["pixel_values"].shape == shape]
+        for shape in {image["pixel_values"].shape for image in inputs}:
+            rows = [row for row, image in enumerate(inputs) if image["pixel_values"].shape == shape]
             batch = {name: torch.cat([inputs[row][name].to(self.model.device) for row in rows]) for name in inputs[0]}
             kept = self.processor.post_process_object_detection(self.model(**batch), self.settings.min_score)
             found.update(zip(rows, map(self._best, kept), strict=True))

@@ -79,15 +79,19 @@ class _Layer:
         own, cross, feed = layer.self_attention, layer.cross_attention, layer.feed_forward
         size = regions.shape[-1] // own.heads
         self.scale = size**-0.5
-        self.fused = products(name, *((one.weight, one.bias) for one in (own.query, own.key, own.value)))
+        self.fused = products(name, *((linear.weight, linear.bias) for linear in (own.query, own.key, own.value)))
         self.from_text, self.query, self.from_regions, self.widen, self.narrow = (
             linear.forward for linear in (own.output, cross.query, cross.output, feed.widen, feed.narrow)
         )
         self.norms = [
             partial(
-                torch.layer_norm, normalized_shape=one.normalized_shape, weight=one.weight, bias=one.bias, eps=one.eps
+                torch.layer_norm,
+                normalized_shape=norm.normalized_shape,
+                weight=norm.weight,
+                bias=norm.bias,
+                eps=norm.eps,
             )
-            for one in (layer.self_attention_norm, layer.cross_attention_norm, layer.feed_forward_norm)
+            for norm in (layer.self_attention_norm, layer.cross_attention_norm, layer.feed_forward_norm)
         ]
         self.keys = cross.key(regions).mul_(self.scale).to(dtype).mT.flatten(0, 1).contiguous()  # [B * D, N]
         self.values = cross.value(regions).to(dtype).reshape(-1, size)  # [B * N * H, D / H]
@@ -97,7 +101,9 @@ class RelationTransformerSteps(Steps):
     def __init__(self, model: Any, inputs: Mapping[str, Any], beams: int, products: Products) -> None:
         self.decoder, self.head, self.beams = model.decoder, model.lm_head, beams
         regions, mask = inputs["encoder_outputs"].last_hidden_state, inputs.get("region_mask")
-        self.rows_per_image = beams * math.gcd(*(_repeats(one[::beams]) for one in (regions, mask) if one is not None))
+        self.rows_per_image = beams * math.gcd(
+            *(_repeats(tensor[::beams]) for tensor in (regions, mask) if tensor is not None)
+        )
         self.padding = None if mask is None or mask.all() else mask[:: self.rows_per_image] == 0
         # A CPU waits for memory here, and half precision rounds far less than the linear layers then do.
         halved = regions.device.type == "cpu" and model.inference_precision in ("bf16", "int8")
@@ -114,7 +120,7 @@ class RelationTransformerSteps(Steps):
     def logits(self, texts: Tensor, live: Tensor | None) -> Tensor:
         token = texts.shape[1] - 1
         self.ancestors = torch.cat([self.ancestors, self.rows[:, None]], 1)
-        tokens, ancestors = (one if live is None else one[live] for one in (texts[:, -1:], self.ancestors))
+        tokens, ancestors = (tensor if live is None else tensor[live] for tensor in (texts[:, -1:], self.ancestors))
         rows, of_text = ancestors[:, -1], self._of_text(ancestors)
         if len(rows) * self.heads != len(self.of_regions.keys.starts):  # rows only ever leave
             self.of_regions = self._of_regions(rows)

@@ -69,7 +69,7 @@ def word_attention(
     """`sequences` begin with the start token, and each image has the same number of them in a row."""
     output = model(**{**inputs, "labels": None, "decoder_input_ids": sequences}, output_attentions=True)
     over_image, over_context = (
-        one.float().cpu().numpy() for one in (output.image_attentions, output.context_attentions)
+        attention.float().cpu().numpy() for attention in (output.image_attentions, output.context_attentions)
     )
     side, found = math.isqrt(over_image.shape[-1]), []
     for row, tokens in enumerate(sequences[:, 1:].tolist()):

@@ -41,10 +41,14 @@ def write_report(path: Path, result: Descriptions) -> None:
 
 def _exhibit(image: Described) -> DescribedExhibit:
     totals, seen, named = Counter(candidate.decoder for candidate in image.candidates), Counter[str](), {}
-    for one in image.candidates:
-        seen[one.decoder] += 1
-        named[f"{one.decoder} #{seen[one.decoder]}" if totals[one.decoder] > 1 else one.decoder] = one
-    texts = {name: one.linked for name, one in named.items() if one.linked}
-    cut_off = frozenset(name for name, one in named.items() if one.cut_off)
+    for candidate in image.candidates:
+        seen[candidate.decoder] += 1
+        named[
+            f"{candidate.decoder} #{seen[candidate.decoder]}" if totals[candidate.decoder] > 1 else candidate.decoder
+        ] = candidate
+    texts = {name: candidate.linked for name, candidate in named.items() if candidate.linked}
+    cut_off = frozenset(name for name, candidate in named.items() if candidate.cut_off)
     exhibit = Exhibit(str(image.image), image.image, (), texts, cut_off)
-    return DescribedExhibit(exhibit, image.context, {name: one.log_probability for name, one in named.items()})
+    return DescribedExhibit(
+        exhibit, image.context, {name: candidate.log_probability for name, candidate in named.items()}
+    )

@@ -34,6 +34,6 @@ def fit_sentence_order(corpus: Any, data_dir: str | Path | None = None) -> Sente
 
 def training_paragraphs(examples: Sequence[Example], judged: Sequence[Example] = ()) -> list[Text]:
     """Those of the train split, less the rows that are to be judged: a fit flatters what it has seen."""
-    seen = {one.id for one in judged}
+    seen = {example.id for example in judged}
     rows = (example for example in examples if example.split == "train" and example.id not in seen)
     return [text for row in rows for text in row.references if len(text.spans) > 1]

@@ -25,7 +25,7 @@ class Rates:
     @classmethod
     def of(cls, names: Sequence[str], by_image: Sequence[Sequence[Mapping[str, tallies.Tally]]]) -> "Rates":
         def summed(name: str) -> np.ndarray:
-            return np.array([np.sum([one[name] for one in some] or [(0, 0)], axis=0) for some in by_image], float)
+            return np.array([np.sum([tally[name] for tally in some] or [(0, 0)], axis=0) for some in by_image], float)
 
         return cls({name: Statistics(summed(name).reshape(-1, 2), _quotient) for name in names})
 

@@ -83,9 +83,9 @@ class SentenceOrder:
         for size in sorted({len(some) for some in paragraphs} - {0, 1}):
             rows = [row for row, some in enumerate(paragraphs) if len(some) == size]
             known = [
-                [self._columns[name] for name in sorted(one.features) if name in self._columns]
+                [self._columns[name] for name in sorted(sentence.features) if name in self._columns]
                 for row in rows
-                for one in paragraphs[row]
+                for sentence in paragraphs[row]
             ]
             starts = np.cumsum([0, *map(len, known)])
             columns = np.array([column for some in known for column in some], dtype=np.int64)
@@ -163,7 +163,7 @@ def _between(first: _Sentence, second: _Sentence) -> tuple[float, ...]:
         len(shared) / max(len(second.words), 1),
         bool(shared) and not second.features.isdisjoint(("also", "another", "other", "more")),
         bool(first.introduced) and not second.features.isdisjoint(("^ it", "^ they", "^ its")),
-        all(_SURFACES & (one.introduced | one.granted) for one in (first, second)),
+        all(_SURFACES & (sentence.introduced | sentence.granted) for sentence in (first, second)),
     )
     return tuple(0 if first is second else _PAIR_SCALE * sign for sign in signs)
 

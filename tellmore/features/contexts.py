@@ -42,7 +42,10 @@ def encoder_origins(settings: EncoderSettings, with_context: bool) -> dict[str, 
     origins = {"backbone": backbone_record(settings.regions())}
     if with_context:
         origins["context_encoder"] = {"name": settings.context_encoder, "revision": revision(settings.context_encoder)}
-    return {key: one | {"name": None} if Path(str(one["name"])).is_dir() else one for key, one in origins.items()}
+    return {
+        key: origin | {"name": None} if Path(str(origin["name"])).is_dir() else origin
+        for key, origin in origins.items()
+    }
 
 
 def signed_origins(settings: EncoderSettings, origins: dict[str, Any]) -> dict[str, Any]:
@@ -83,8 +86,8 @@ def encode_pictures(
 
 
 def model_inputs(processor: Any, encoded: Sequence[Encoded]) -> dict[str, Any]:
-    maps, contexts = [one.image.features for one in encoded], [one.context for one in encoded]
-    return processor.from_features(maps, contexts, [one.context_features for one in encoded])
+    maps, contexts = [item.image.features for item in encoded], [item.context for item in encoded]
+    return processor.from_features(maps, contexts, [item.context_features for item in encoded])
 
 
 def _fill(cache: Cache, contexts: Sequence[ReadContext], name: str, device: str | None) -> None:

@@ -35,7 +35,7 @@ def fill(
     with progress(description, len(lacking)) as advance:
 
         def finish(batch: list[str], inputs: list[Future[_Input]]) -> None:
-            store(batch, [one.result() for one in inputs])
+            store(batch, [future.result() for future in inputs])
             advance(len(batch))
 
         def work(batches: Sequence[Sequence[str]]) -> None:

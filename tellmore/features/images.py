@@ -114,7 +114,7 @@ def _check(examples: Sequence[Example], most: int | None) -> list[Picture | Skip
             advance(int(is_file or most is None))
             if (files := files + is_file) == most:
                 break
-    paths = {one.digest: one.path for one in found if isinstance(one, Picture)}
+    paths = {picture.digest: picture.path for picture in found if isinstance(picture, Picture)}
     cache = Cache("readable-images", {"pillow": PIL.__version__, "most_pixels": MOST_PIXELS})
     faults: dict[str, str] = {}
 
@@ -136,10 +136,10 @@ def _check(examples: Sequence[Example], most: int | None) -> list[Picture | Skip
         store=store,
     )
     return [
-        _skipped(one.example, "unreadable", faults[one.digest])
-        if isinstance(one, Picture) and one.digest in faults
-        else one
-        for one in found
+        _skipped(picture.example, "unreadable", faults[picture.digest])
+        if isinstance(picture, Picture) and picture.digest in faults
+        else picture
+        for picture in found
     ]
 
 

@@ -58,7 +58,7 @@ def extract_regions(
         Regions(boxes, cache, digest([picture.digest, boxes]))
         for picture, boxes in zip(pictures, _boxes(pictures, settings, device), strict=True)
     ]
-    jobs = {one.key: (picture.path, one.boxes) for picture, one in zip(pictures, regions, strict=True)}
+    jobs = {stored.key: (picture.path, stored.boxes) for picture, stored in zip(pictures, regions, strict=True)}
     if all(map(cache.has_array, jobs)):
         return regions
     place = find_device(device)

@@ -25,14 +25,16 @@ def object_tags(
     examples = [picture.example for picture in pictures]
     if settings is None:
         given = given_tags(examples)
-        if lacking := [one.id for one, names in zip(examples, given, strict=True) if names is None]:
+        if lacking := [example.id for example, names in zip(examples, given, strict=True) if names is None]:
             _log.warning(
                 "%d of %d images have no labels, in the files of regions or beside them, and so no tags: ids %s",
                 *(len(lacking), len(examples), some_of(lacking, 3)),
             )
         return [names or [] for names in given]
     unboxed = [picture for picture in pictures if settings.needs_detector(picture.example.objects)]
-    detected = dict(zip((one.example.id for one in unboxed), detect_objects(unboxed, settings, device), strict=True))
+    detected = dict(
+        zip((picture.example.id for picture in unboxed), detect_objects(unboxed, settings, device), strict=True)
+    )
     return [
         _names(detected.get(example.id, example.objects if settings.given_boxes and example.objects else ()))
         for example in examples

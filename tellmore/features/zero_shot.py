@@ -33,7 +33,7 @@ class ZeroShotDetector:
         return self.processor.image_processor(images=image, return_tensors="pt"), image.size
 
     def detect(self, inputs: Sequence[tuple[Any, tuple[int, int]]]) -> list[list[Detection]]:
-        return [self._detect(*one) for one in inputs]
+        return [self._detect(*prepared) for prepared in inputs]
 
     @torch.inference_mode()
     @exact_convolutions()

@@ -97,7 +97,7 @@ def _try_models(pending: Sequence[CellRun]) -> None:
     with_context_last = sorted(pending, key=lambda run: bool(run.cell.condition.context))
     for name, run in {run.cell.model: run for run in with_context_last}.items():
         column = run.design.models[name]
-        first = [max(run.material.of_cell(run.cell), key=lambda one: bool(one.example.context))]
+        first = [max(run.material.of_cell(run.cell), key=lambda item: bool(item.example.context))]
         if column.prompted and first[0].example.regions:
             raise InputError(f"{name} needs images. Give precomputed regions only to the models that take them")
         if column.prompted:
@@ -108,6 +108,6 @@ def _try_models(pending: Sequence[CellRun]) -> None:
 
 def _finish(run: CellRun, runs: Sequence[CellRun]) -> None:
     if not run.is_finished():
-        number = next(place for place, one in enumerate(runs, 1) if one is run)
+        number = next(place for place, other in enumerate(runs, 1) if other is run)
         _log.info("Cell %d of %d: %s", number, len(runs), run.cell.path.as_posix())
         run.run()

@@ -26,14 +26,16 @@ class Material:
 
     def examples(self, condition: Condition, split: str) -> list[Example]:
         """As they are scored."""
-        return [one.example for one in self._posed(next(iter(self.pictures)), condition) if one.example.split == split]
+        return [
+            item.example for item in self._posed(next(iter(self.pictures)), condition) if item.example.split == split
+        ]
 
     def of_cell(self, cell: Cell) -> list[Picture]:
         """In a control, each training row gets the context or the image of another."""
         pictures, row = self._posed(cell.model, cell.condition), cell.condition
         if not (row.random_context or row.shuffled_images):
             return pictures
-        train = [place for place, one in enumerate(pictures) if one.example.split == "train"]
+        train = [place for place, picture in enumerate(pictures) if picture.example.split == "train"]
         order, mixed = np.random.default_rng(cell.seed).permutation(train).tolist(), list(pictures)
         for place, other in zip(order, [*order[1:], order[0]], strict=True):
             own, given = pictures[place].example, pictures[other].example
@@ -50,7 +52,7 @@ class Material:
         def posed(example: Example) -> Example:
             return replace(example, references=(Text(targets[example.id]),), context=contexts.get(example.id))
 
-        return [replace(one, example=posed(one.example)) for one in self.pictures[model]]
+        return [replace(item, example=posed(item.example)) for item in self.pictures[model]]
 
 
 def read_material(design: Design, data: Data) -> Material:
@@ -71,7 +73,7 @@ def read_material(design: Design, data: Data) -> Material:
     ]:
         _log.warning("%d rows lack a text to learn, and are left out: ids %s", len(lacking), some_of(lacking, 3))
     unusable = set(lacking)
-    examples = [one for one in seeded_splits(examples, data.split_seed) if one.id not in unusable]
+    examples = [example for example in seeded_splits(examples, data.split_seed) if example.id not in unusable]
     pictures = require_inputs(in_split(examples, "train", data))[0]
     for kind in sorted(contexts):
         if not any(picture.example.id in texts[kind] for picture in pictures):

@@ -92,7 +92,7 @@ class CellRun:
                 prompts, warnings = context_prompts(model, scored, kind)
             texts = generate_texts(model, scored, [run], self.folder / "work", prompts=prompts)
             write_predictions(self.folder / f"{split}.jsonl", texts)
-            write_examples(self.folder / f"{split}-examples.jsonl", [one.example for one in scored])
+            write_examples(self.folder / f"{split}-examples.jsonl", [item.example for item in scored])
             notes += [*warnings, *model.backend.notes]
         about = {"settings": self._settings(), "model": model.record, "best_epoch": best_epoch, "notes": notes}
         write_json(self.folder / _RECORD, {"format": FORMAT, **about})

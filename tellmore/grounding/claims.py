@@ -229,7 +229,7 @@ def _whole(reading: Reading, *, among_others: bool, alone: bool) -> list[Claim]:
     if they are the whole text.
     """
     words = {form for word in reading.words for form in (word.text, word.lemma)}
-    hedged = reading.unclaimed or not all(one.claimed for one in (*reading.mentions, *reading.set_aside))
+    hedged = reading.unclaimed or not all(mention.claimed for mention in (*reading.mentions, *reading.set_aside))
     has_content = any(
         word.tag.startswith(("NN", "JJ", "VBG", "VBN", "RB")) and word.text.isalpha() for word in reading.words
     )

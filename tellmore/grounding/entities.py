@@ -168,7 +168,9 @@ class _Story:
         ):
             return Entity(self.subjects[0].senses, None, Cues(), self.subjects[0].sentence, parts=self.subjects)
         people = [] if word == "it" else [entity for entity in self.recent if entity not in so_far]
-        return next((one for one in (*here, *before, *people) if one is not None and _is_called(one, word)), None)
+        return next(
+            (entity for entity in (*here, *before, *people) if entity is not None and _is_called(entity, word)), None
+        )
 
 
 def _opens_with_a_room(reading: Reading) -> bool:
@@ -194,8 +196,8 @@ def _may_corefer(mention: Mention, entity: Entity, loosely: bool) -> bool:
     if not loosely:
         return mention.senses == entity.senses or (entity.count != 1 and mention.is_a(entity.senses[0].name))
     # "The skier" may be the man, but "the boy" is not.
-    people = all(one.is_a("person") for one in (mention, entity))
-    role = people and not all(one.is_a("adult") or one.is_a("child") for one in (mention, entity))
+    people = all(side.is_a("person") for side in (mention, entity))
+    role = people and not all(side.is_a("adult") or side.is_a("child") for side in (mention, entity))
     return any(
         ours.is_a(theirs.name) or theirs.is_a(ours.name) or (role and lexicon().alike(ours, theirs))
         for ours in mention.senses

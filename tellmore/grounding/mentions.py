@@ -116,7 +116,11 @@ def read_sentence(sentence: str, parse: Any) -> Reading:
     return Reading(
         sentence,
         tuple(replace(mention, cues=some) for mention, some in zip(kept, cues, strict=True)),
-        tuple(one for one in found if one.role is Role.ASIDE and one.phrase.lemma not in PRONOUNS | SUBSTITUTES),
+        tuple(
+            mention
+            for mention in found
+            if mention.role is Role.ASIDE and mention.phrase.lemma not in PRONOUNS | SUBSTITUTES
+        ),
         tuple(statements(sentence, phrases)),
         words,
         tuple(unclaimed),

@@ -101,7 +101,7 @@ class OpenLinker:
         for of_text in queries:
             found = {entity: search(*pair) for entity, pair in of_text.items()}
             seen = {sighting.patch: sighting for sightings in found.values() for sighting in sightings}
-            candidates = {patch: ImageObject("", one.box, one.score) for patch, one in seen.items()}
+            candidates = {patch: ImageObject("", found.box, found.score) for patch, found in seen.items()}
             chosen = choose({entity: _fits(sightings) for entity, sightings in found.items()}, candidates)
             for entity, patches in chosen.items():
                 for patch in patches:

@@ -56,7 +56,11 @@ class Predicate:
 def predicates(reading: Reading) -> list[Predicate]:
     sentence = _Sentence(reading)
     found = [*sentence.attributes(), *sentence.actions(), *sentence.relations()]
-    return [one for one in found if not lies_in(reading.unclaimed, one.span[0]) and one.subject != one.target]
+    return [
+        predicate
+        for predicate in found
+        if not lies_in(reading.unclaimed, predicate.span[0]) and predicate.subject != predicate.target
+    ]
 
 
 class _Sentence:
@@ -163,7 +167,9 @@ class _Sentence:
         at, found = verb, None
         for _ in self.words:
             own = [
-                one for one, word in enumerate(self.words) if word.head == at != one and word.dependency in _SUBJECTS
+                index
+                for index, word in enumerate(self.words)
+                if word.head == at != index and word.dependency in _SUBJECTS
             ]
             if own and self.words[own[0]].tag not in ("WDT", "WP"):
                 found = self.owners[own[0]]
@@ -178,7 +184,7 @@ class _Sentence:
             at = self.words[at].head
             if (found := self.owners[at]) is not None or lies_in(self.aside, self.words[at].start):
                 break
-        earlier = [one for one, phrase in enumerate(self.phrases) if phrase.end <= self.words[verb].start]
+        earlier = [index for index, phrase in enumerate(self.phrases) if phrase.end <= self.words[verb].start]
         if found is None and self.words[verb].lemma not in _COPULAS:
             found = next(
                 (index for index in earlier[::-1] if not follows_preposition(self.text, self.phrases, index)), None

@@ -49,7 +49,9 @@ def statements(sentence: str, phrases: Sequence[Phrase], offset: int = 0) -> lis
         if wording and not _DENIED.search(text, gap, phrase.start):
             subject = host(text, phrases, wording.start(), phrase.end)
             if subject is not None and not _uses(phrases[subject], wording, phrase):
-                found += [Statement(one, str(wording.lastgroup), index) for one in _joined(text, phrases, subject)]
+                found += [
+                    Statement(joined, str(wording.lastgroup), index) for joined in _joined(text, phrases, subject)
+                ]
     return found
 
 

@@ -57,7 +57,7 @@ class Thing:
 def thing_of(text: ReadText, entity: Entity) -> Thing:
     """The entity as its first mention names it."""
     mention = text.first_mentions[entity]
-    reading = next(reading for reading in text.readings if any(one is mention for one in reading.mentions))
+    reading = next(reading for reading in text.readings if any(other is mention for other in reading.mentions))
     return named_by(reading, mention, entity)
 
 

@@ -116,7 +116,7 @@ def _without_local_ids(examples: list[Example]) -> list[Example]:
     for depth in range(1, max(map(len, paths.values()), default=0) + 1):
         ids = ["/".join(paths[example.id][-depth:]) if example.id in paths else example.id for example in examples]
         if len(set(ids)) == len(ids):
-            return [replace(one, id=identity) for one, identity in zip(examples, ids, strict=True)]
+            return [replace(example, id=identity) for example, identity in zip(examples, ids, strict=True)]
     return examples
 
 

@@ -33,7 +33,9 @@ def unfold(
     if coco.is_coco(values) and values["annotations"]:
         return "coco", list(coco.caption_rows(values, path))
     if columns is not None and _maps_ids_to_texts(values, columns):
-        return "json", [Row({"id": key, "caption": _captions(one)}, f"{path}, {key!r}") for key, one in values.items()]
+        return "json", [
+            Row({"id": key, "caption": _captions(value)}, f"{path}, {key!r}") for key, value in values.items()
+        ]
     records = enumerate(_records(values, path), 1)
     return "json", [_karpathy(Row(record, f"{path}, record {number}")) for number, record in records] or [document]
 
@@ -48,7 +50,11 @@ def _maps_ids_to_texts(values: Mapping[str, Any], columns: Collection[str]) -> b
 
 def _captions(value: Any) -> Any:
     """pycocoevalcap keeps each text in an object of its own."""
-    return [one["caption"] for one in value] if _all(value, dict) and all("caption" in one for one in value) else value
+    return (
+        [entry["caption"] for entry in value]
+        if _all(value, dict) and all("caption" in entry for entry in value)
+        else value
+    )
 
 
 def _records(values: Any, path: Path) -> Iterator[dict[str, Any]]:

@@ -23,7 +23,7 @@ _DIGEST_LENGTH = 16
 def splits_record(examples: Sequence[Example], seed: int) -> dict[str, Any]:
     """For each split, its ids with a digest of their image or regions, by which the data is known again."""
     rows = [(example, content) for example in examples if (content := _content(example))]
-    splits = {split: {one.id: content for one, content in rows if one.split == split} for split in SPLITS}
+    splits = {split: {example.id: content for example, content in rows if example.split == split} for split in SPLITS}
     return {"format": FORMAT, "seed": seed, "splits": splits}
 
 

@@ -77,7 +77,7 @@ def load_split(name: str, config: str | None, wanted: Sequence[str]) -> LoneSpli
         if builder is None or builder.name == "cache":
             return LoneSplit(_noted_instead(name, note)) or None
         files = builder.config.data_files
-        fitting = ({split: some for split, some in files.items() if split_name(str(split)) == one} for one in wanted)
+        fitting = ({split: some for split, some in files.items() if split_name(str(split)) == name} for name in wanted)
         chosen = next(filter(None, fitting), {})  # `val` and `dev` are one split
         if len(chosen) in (0, len(files)) or builder.name == "csv":
             return None

@@ -41,7 +41,7 @@ def read_joined(
         systems = {name: match_rows(rows, given, reference_files[0]) for name, rows in systems.items()}
     ids = all_ids(systems)
     lined_up = line_up(systems, ids)
-    if unscored := [key for key, one in given.items() if not one.left_out and key not in next(iter(systems.values()))]:
+    if unscored := [key for key, row in given.items() if not row.left_out and key not in next(iter(systems.values()))]:
         _log.warning("%s: left out, since they have no prediction: the ids %s", reference_files[0], some_of(unscored))
     examples = []
     for identity in ids:

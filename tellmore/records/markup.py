@@ -107,7 +107,7 @@ class Answer:
         ]
         others = [passage for part, passage in self.parts if part is not Part.DENIED]
         found = []
-        for sentence in (one for passage in said or others for one in passage.sentences()):
+        for sentence in (span for passage in said or others for span in passage.sentences()):
             while pleasantry := _PLEASANTRY.match(sentence.string):
                 sentence = sentence[pleasantry.end() :]
             found += sentence.sentences()

@@ -88,8 +88,8 @@ def _listed_objects(path: Path, examples: Sequence[Example], vocabulary: tuple[s
         vocabulary = tuple(dict.fromkeys(coco.categories_of(document, path).values()))
     else:
         listed = [] if first and coco.is_coco(first.values) else read_example_file(path)
-        found, kind = {one.id: one.objects for one in listed if one.objects is not None}, "examples"
-        names = {one.id: one.image for one in listed if one.id in found}
+        found, kind = {example.id: example.objects for example in listed if example.objects is not None}, "examples"
+        names = {example.id: example.image for example in listed if example.id in found}
         if not found:
             raise InputError(f"{path}: no row has 'objects'. Of COCO's annotation files, use instances_*.json")
     matched = match_entries(examples, {key: name and str(name) for key, name in names.items()}, path)
@@ -121,7 +121,7 @@ def detected_objects(
                 raise InputError(f"{row.origin}: the class {label.value} is a number, and no list of labels is given")
             sureness = min(attribute.score, 1.0) if attribute and adjective else 1.0
             found.append(ImageObject(name, box, min(label.score, 1.0), adjective or None, sureness))
-        objects[example.id] = tuple(sorted(found, key=lambda one: -one.score))
+        objects[example.id] = tuple(sorted(found, key=lambda item: -item.score))
     return ObjectSource(objects, classes and tuple(dict.fromkeys(classes)), file.format)
 
 

@@ -129,7 +129,7 @@ def _layout_beside(path: Path) -> _Layout | None:
 
 def _read(data: Data, pending: PendingImages | None) -> Iterable[Example]:
     data_dir = data.folder
-    if isinstance(data.source, Sequence) and data.source and all(isinstance(one, Example) for one in data.source):
+    if isinstance(data.source, Sequence) and data.source and all(isinstance(item, Example) for item in data.source):
         return data.source
     if data.path is None:
         return hub_datasets.read_dataset(data, data_dir, pending)

@@ -83,7 +83,9 @@ def folder_split(path: Path, root: Path) -> str | None:
 
 def with_folder_splits(examples: Sequence[Example], root: Path) -> list[Example]:
     splits = (folder_split(example.image, root) if example.image else None for example in examples)
-    return [replace(one, split=split) if split else one for one, split in zip(examples, splits, strict=True)]
+    return [
+        replace(example, split=split) if split else example for example, split in zip(examples, splits, strict=True)
+    ]
 
 
 def with_listed_splits(examples: list[Example], path: Path) -> list[Example]:

@@ -53,8 +53,10 @@ class TextRows:
         keys = dict.fromkeys(key for row in rows for key in row.values)
         first = {column_key(key): key for key in reversed(keys)}
         if len(first) < len(keys):  # `Caption` in some rows, and `caption` in others
-            alike = [Row({first[column_key(key)]: one for key, one in row.values.items()}, row.origin) for row in rows]
-            if all(len(one.values) == len(row.values) for one, row in zip(alike, rows, strict=True)):
+            alike = [
+                Row({first[column_key(key)]: value for key, value in row.values.items()}, row.origin) for row in rows
+            ]
+            if all(len(renamed.values) == len(row.values) for renamed, row in zip(alike, rows, strict=True)):
                 return cls.of(path, kind, alike)
         return cls(path, kind, rows, {column_key(key): key for key in keys} | {key: key for key in keys})
 

@@ -277,7 +277,9 @@ def _leads(results: Results, metric: str, best_first: list[str], relation: str) 
     """A sentence for each system that differs significantly from some that come after it."""
     tests = [row for row in results["grounding_comparisons"] if row["metric"] == metric]
     pairs = [{row["first"], row["second"]} for row in tests if row["significant"]]
-    behind = {name: [one for one in best_first[at:] if {name, one} in pairs] for at, name in enumerate(best_first)}
+    behind = {
+        name: [other for other in best_first[at:] if {name, other} in pairs] for at, name in enumerate(best_first)
+    }
     return "".join(f" {name} is significantly {relation} {_listed(some)}." for name, some in behind.items() if some)
 
 

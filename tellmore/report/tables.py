@@ -275,7 +275,10 @@ def _grounding_rows(parts: Sequence[Results]) -> Iterator[tuple[str, list[Cell]]
         yield title, cells
         chances = [part["chance"][key] for part in parts]
         counts = [f"n = {part['chance_counts'][key]:,}" if key == "relation_accuracy" else "" for part in parts]
-        yield "… by chance", [Cell(number(one and 100 * one, 0), n) for one, n in zip(chances, counts, strict=True)]
+        yield (
+            "… by chance",
+            [Cell(number(chance and 100 * chance, 0), n) for chance, n in zip(chances, counts, strict=True)],
+        )
 
 
 def flat_settings(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -38,7 +38,7 @@ def cache_features(
     settings = load_recipe(recipe, overrides)
     pictures, skipped = require_inputs(read_selection(Data.of(data, data_dir), split or "all", limit).examples, limit)
     if row := pictures[0].example.regions:
-        count = sum(len(one.boxes) for one in stored_regions(pictures))
+        count = sum(len(regions.boxes) for regions in stored_regions(pictures))
         return CachedFeatures(len(pictures), count, row.file.path.parent, tuple(skipped))
     with on_device(device):
         regions = settings.extract(pictures)

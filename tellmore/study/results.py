@@ -89,7 +89,7 @@ def _about_texts(
     order: SentenceOrder | None,
     verified: bool,
 ) -> dict[str, Any]:
-    texts = [one.text for some in linked.linked for one in some]
+    texts = [linked_text.text for some in linked.linked for linked_text in some]
     links = sum((share or 0) * count for share, count in zip(own.linked, own.linkable, strict=True))
     by_chance = rates.grounding_rates(linked.by_chance)
     return {

@@ -90,7 +90,7 @@ def from_model(
     if len(chosen.examples) < len(chosen.everything):
         _log.info("The %s split has %d of the %d rows", chosen.split, len(chosen.examples), len(chosen.everything))
     inputs, skipped = require_inputs(chosen.examples, limit)
-    examples, pictures = [one.example for one in inputs], inputs
+    examples, pictures = [picture.example for picture in inputs], inputs
     steered = any(run.decoder.needs_objects for run in runs)
     if (regions := examples[0].regions) and (judged or steered):  # images are then only shown and searched for objects
         examples = with_region_labels(examples, finder)

@@ -150,7 +150,7 @@ def _share(answer: Mapping[str, float], agrees: Callable[[str], bool]) -> float:
 
 def _strong_boxes(thing: Thing, search: Search) -> list[Box]:
     found = search(thing.query, thing.name)
-    return [one.box for one in found if one.score >= _STRONG_SHARE * found[0].score]
+    return [detection.box for detection in found if detection.score >= _STRONG_SHARE * found[0].score]
 
 
 def _offset(distance: float) -> float:

@@ -51,7 +51,7 @@ class Verifier(OpenLinker):
 
     def evidence(self, picture: Picture, claims: Sequence[Claim]) -> dict[ClaimKey, dict[str, float]]:
         """The evidence for each claim, and for each thing that one is about, by the claim's `key`."""
-        distinct = {one.key: one for claim in claims for one in (claim, *map(existence, claim.things))}
+        distinct = {asked.key: asked for claim in claims for asked in (claim, *map(existence, claim.things))}
         asked = [question for claim in distinct.values() for question in evidence.questions(claim).values()]
         answers = self.judge.ask(picture, asked)
         self.detector.embed(phrase for claim in distinct.values() for phrase in evidence.phrases(claim))

@@ -153,7 +153,7 @@ def _way_on(response: httpx2.Response, page: str) -> str:
     """The address that a confirmation page leads to. Any other page is an error."""
     document = turbohtml.parse(page if response.is_success else "")
     if (form := document.select_one("form#download-form, form#downloadForm")) is not None:
-        fields = {str(one.attr("name")): one.attr("value") or "" for one in form.select("input[name]")}
+        fields = {str(field.attr("name")): field.attr("value") or "" for field in form.select("input[name]")}
         return str(response.url.join(form.attr("action") or "").copy_merge_params(fields))
     if (link := document.select_one('a[href*="confirm="]')) is not None:  # as older pages have it
         return str(response.url.join(str(link.attr("href"))))

@@ -45,7 +45,7 @@ def _best(name: str, by_parent: _ByParent, root: Path) -> Path | None:
     near = folders and folders[:1] in by_parent
     for path in by_parent[folders[:1]] + by_parent.get((), []) if near else chain(*by_parent.values()):
         own = path_parts(path.relative_to(root).as_posix())[-2::-1]
-        same = [one == other for one, other in zip(folders, own, strict=False)]
+        same = [folder == other for folder, other in zip(folders, own, strict=False)]
         if all(same) or _FOREIGN.match(name):
             ranked[[*same, False].index(False), len(own) == len(same), path.stem == name].append(path)
     if not ranked:

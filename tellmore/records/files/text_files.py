@@ -194,7 +194,7 @@ def parse_json(text: str, path: Path, first_line: int, decoder: json.JSONDecoder
 def _is_too_deep(value: Any) -> bool:
     level = [value] if isinstance(value, list | dict) else []
     for _ in range(DEEPEST_NESTING):
-        inside = (one.values() if type(one) is dict else one for one in level)
+        inside = (container.values() if type(container) is dict else container for container in level)
         if not (level := [item for items in inside for item in items if type(item) in (list, dict)]):
             return False
     return True

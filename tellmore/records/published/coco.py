@@ -23,7 +23,7 @@ def has_instances(document: Mapping[str, Any]) -> bool:
 
 
 def _has_captions(document: Mapping[str, Any]) -> bool:
-    return any(isinstance(one, dict) and "caption" in one for one in document["annotations"])
+    return any(isinstance(entry, dict) and "caption" in entry for entry in document["annotations"])
 
 
 def images_of(document: Mapping[str, Any], path: Path) -> dict[str, Row]:
@@ -64,7 +64,7 @@ def instance_rows(document: Mapping[str, Any], path: Path) -> Iterator[Row]:
     """One row an image, with `id`, `image` and `objects` as examples have them."""
     found = instances_of(document, path)
     for identity, row in images_of(document, path).items():
-        objects = [one.to_json() for one in found[identity]]
+        objects = [item.to_json() for item in found[identity]]
         yield Row({"id": identity, "image": row.values.get("file_name"), "objects": objects}, row.origin)
 
 

@@ -46,7 +46,7 @@ class BoxScaler:
         if path not in self._listed:
             # `train.hw.tsv` goes with `train.label.tsv`, and is read last so that it counts.
             files = sorted(
-                path.parent.glob("*hw.tsv"), key=lambda one: one.name.split(".")[0] == path.name.split(".")[0]
+                path.parent.glob("*hw.tsv"), key=lambda file: file.name.split(".")[0] == path.name.split(".")[0]
             )
             self._listed[path] = {key: size for file in files for key, size in _read_sizes(file).items()}
         return self._listed[path].get(row.key)

@@ -78,18 +78,20 @@ def _vinvl(document: Any) -> RegionContent:
     if isinstance(document, dict) and "objects" not in document:
         return _with_geometry(document)
     about, found = (document, document["objects"] or []) if isinstance(document, dict) else ({}, document)
-    if not all(isinstance(one, dict) and isinstance(one["rect"], list) and len(one["rect"]) == 4 for one in found):
+    if not all(
+        isinstance(region, dict) and isinstance(region["rect"], list) and len(region["rect"]) == 4 for region in found
+    ):
         raise ValueError("each object needs a 'rect' of four numbers")
     size = (_number(about, "image_w"), _number(about, "image_h")) if "image_w" in about else None
-    vectors = [_array(one, "feature", 1) for one in found] if any("feature" in one for one in found) else []
+    vectors = [_array(region, "feature", 1) for region in found] if any("feature" in region for region in found) else []
     if len({vector.shape for vector in vectors}) > 1:
         raise ValueError("the objects' features differ in length")
     return RegionContent(
-        boxes=np.array([one["rect"] for one in found], dtype=np.float64).reshape(-1, 4),
+        boxes=np.array([region["rect"] for region in found], dtype=np.float64).reshape(-1, 4),
         size=size,
         features=np.concatenate(vectors) if vectors else None,
-        classes=[Label(one["class"], float(one.get("conf", 1))) for one in found],
-        attributes=[_best_attribute(one) for one in found],
+        classes=[Label(region["class"], float(region.get("conf", 1))) for region in found],
+        attributes=[_best_attribute(region) for region in found],
     )
 
 

@@ -99,7 +99,7 @@ def region_rows(paths: Sequence[Path]) -> list[RegionRow]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        files = [one for one in sorted(path.glob("*.tsv*")) if is_region_file(one)] if path.is_dir() else [path]
+        files = [file for file in sorted(path.glob("*.tsv*")) if is_region_file(file)] if path.is_dir() else [path]
         if not files:
             raise InputError(f"{path}: it holds no bottom-up, LXMERT or VinVL .tsv file")
         for file in files:
