@@ -10,7 +10,6 @@ from tellmore.backends.interface import Completion, LoadedModel, Objects, Reques
 from tellmore.backends.models import DEFAULT_MODEL as DEFAULT_MODEL
 from tellmore.backends.models import load_model as load_model
 from tellmore.decoding.decoders import DecoderRun
-from tellmore.decoding.journal import Journal
 from tellmore.records import Prediction, Text
 from tellmore.runtime.memory import enough_memory
 from tellmore.runtime.processes import share_out
@@ -20,7 +19,42 @@ from tellmore.runtime.storage import digest, user_path
 if TYPE_CHECKING:
     from tellmore.features import Picture
 
+
+from tellmore.records.files.text_files import read_json
+from tellmore.runtime.errors import InputError
+from tellmore.runtime.storage import write_json
+
 _log = logging.getLogger(__name__)
+FORMAT = 1
+
+
+class Journal:
+    """Keeps one small file for each batch. The folder is named by `settings`, so that other settings reuse nothing."""
+
+    def __init__(self, root: Path, settings: Mapping[str, object]) -> None:
+        description = {"format": FORMAT, "settings": dict(settings)}
+        self.folder = root / digest(description)
+        write_json(self.folder / "settings.json", description)
+        self.texts: dict[str, Completion] = {}
+        self._read: set[Path] = set()
+
+    def missing(self, keys: Iterable[str]) -> set[str]:
+        """Reads what any process has added, and gives the keys that still have no text."""
+        for part in sorted(set(self.folder.glob("texts-*.json")) - self._read):
+            try:
+                self.texts |= {key: Completion(**value) for key, value in read_json(part).items()}
+                self._read.add(part)
+            except (InputError, TypeError, AttributeError):
+                _log.warning("%s is damaged, so its texts are written again", part)
+                part.unlink(missing_ok=True)
+        return set(keys) - self.texts.keys()
+
+    def add(self, texts: Mapping[str, Completion]) -> None:
+        """Stores new texts under their keys."""
+        part = self.folder / f"texts-{digest(sorted(texts))}.json"
+        write_json(part, {key: {"text": item.text, "cut_off": item.cut_off} for key, item in texts.items()})
+        self.texts |= texts
+        self._read.add(part)
 
 
 class Store(Protocol):

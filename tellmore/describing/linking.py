@@ -12,8 +12,7 @@ from tellmore.grounding.objects import FoundObjects
 from tellmore.grounding.pipeline import ground
 from tellmore.records import Text
 from tellmore.report.exhibits import MARK, DescribedExhibit, Exhibit, render_descriptions
-from tellmore.runtime.own_files import check_own
-from tellmore.runtime.storage import only_writer, remove_drafts, write_text
+from tellmore.runtime.storage import check_own, only_writer, remove_drafts, write_text
 
 
 def with_links(result: Descriptions, pictures: Sequence[Picture], sources: Sequence[FoundObjects]) -> Descriptions:

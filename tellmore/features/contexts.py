@@ -9,8 +9,7 @@ import numpy as np
 
 from modeling_relation_transformer.context_encoders import ContextEncoder, EncoderSettings, ReadContext, read_context
 from modeling_relation_transformer.kept_encoders import encoder_files
-from tellmore.features.cache import Cache
-from tellmore.features.filling import fill
+from tellmore.features.cache import Cache, fill
 from tellmore.features.images import Picture
 from tellmore.features.regions import Regions, backbone_record, extract_regions
 from tellmore.runtime.devices import find_device

@@ -11,8 +11,7 @@ from transformers import AutoConfig
 from modeling_relation_transformer.backbones import RegionSettings
 from modeling_relation_transformer.regions import Detector
 from tellmore.features import zero_shot
-from tellmore.features.cache import Cache
-from tellmore.features.filling import fill
+from tellmore.features.cache import Cache, fill
 from tellmore.features.images import Picture
 from tellmore.lexicon import COCO_LABELS
 from tellmore.records import ImageObject

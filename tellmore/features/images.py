@@ -10,8 +10,7 @@ from stat import S_ISREG
 
 import PIL
 
-from tellmore.features.cache import Cache
-from tellmore.features.filling import fill
+from tellmore.features.cache import Cache, fill
 from tellmore.records import Example
 from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.images import MOST_PIXELS, UnreadableImageError, open_image

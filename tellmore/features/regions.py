@@ -7,9 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from modeling_relation_transformer.backbones import Backbone, RegionSettings, backbone_source
-from tellmore.features.cache import Cache
+from tellmore.features.cache import Cache, fill
 from tellmore.features.detections import detect_objects
-from tellmore.features.filling import fill
 from tellmore.features.images import Picture
 from tellmore.records import Box
 from tellmore.runtime.devices import find_device

@@ -8,10 +8,9 @@ from typing import Any
 
 from tellmore.grounding.chunks import PRONOUNS, SUBSTITUTES, noun_spans
 from tellmore.grounding.cues import Cues, with_later_cues
-from tellmore.grounding.negation import denied
 from tellmore.grounding.phrases import Phrase, is_the_image_itself
 from tellmore.grounding.relations import Statement, statements
-from tellmore.grounding.unclaimed import Span, lies_in, unclaimed_spans
+from tellmore.grounding.unclaimed import Span, denied, lies_in, unclaimed_spans
 from tellmore.grounding.words import Word, words_in
 from tellmore.lexicon import Kind, colours_in, lexicon, stem, words_of
 

@@ -1,10 +1,12 @@
 """Finding out what is to be published, and sending it to the Hub or to a folder."""
 
 import logging
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +19,6 @@ from modeling_relation_transformer.cards import Card
 from modeling_relation_transformer.uploading import Staged, open_repo, upload
 from tellmore.hub.checkpoints import checkpoint_folder, stage_checkpoint
 from tellmore.hub.data_sets import stage_dataset
-from tellmore.hub.licenses import check_license
 from tellmore.hub.metrics import metric_script, stage_metric
 from tellmore.records.data import Data, DataLike
 from tellmore.registration.dataset_builders import DATASET_NAMES
@@ -27,6 +28,12 @@ from tellmore.runtime.storage import cache_root, digest, new_folder, only_writer
 
 _log = logging.getLogger(__name__)
 _LOG_IN = "Run `hf auth login` with a token that may write there, or set HF_TOKEN"
+_LICENSE_LIST = "https://huggingface.co/docs/hub/repositories-licenses"
+_IDENTIFIER = re.compile(r"[a-z0-9][a-z0-9.+-]*")
+_USUAL = """mit apache-2.0 bsd bsd-2-clause bsd-3-clause isc mpl-2.0 gpl gpl-2.0 gpl-3.0 lgpl lgpl-2.1 lgpl-3.0 agpl-3.0
+    gfdl cc cc0-1.0 cc-by-2.0 cc-by-3.0 cc-by-4.0 cc-by-sa-3.0 cc-by-sa-4.0 cc-by-nc-2.0 cc-by-nc-3.0 cc-by-nc-4.0
+    cc-by-nd-4.0 cc-by-nc-nd-4.0 cc-by-nc-sa-3.0 cc-by-nc-sa-4.0 odbl odc-by pddl cdla-permissive-2.0 cdla-sharing-1.0
+    openrail openrail++ unlicense unknown other""".split()
 
 
 @dataclass(frozen=True)
@@ -176,3 +183,17 @@ def _cause(error: BaseException) -> str:
         f"the upload broke off ({detail}). A repository gets all of the files or none. "
         "Run the command again: large files that arrived are not sent twice"
     )
+
+
+def check_license(name: str) -> None:
+    """Refuses a licence that the Hub would. Its list grows, so an unknown name of the right form only warns."""
+    if name in _USUAL:
+        return
+    spelled = "-".join(re.sub(r"\b(the|licen[cs]e|version)\b|,", " ", name.lower()).split())
+    advice = "".join(f"Did you mean {close}? " for close in get_close_matches(spelled, _USUAL, 1))
+    if not _IDENTIFIER.fullmatch(name):
+        raise InputError(
+            f"--license takes the Hub's identifier, such as apache-2.0 or other, and not {name!r}. {advice}"
+            f"They are listed at {_LICENSE_LIST}"
+        )
+    _log.warning("the Hub refuses the licence %r unless it is listed at %s. %s", name, _LICENSE_LIST, advice.strip())

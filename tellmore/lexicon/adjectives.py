@@ -1,4 +1,6 @@
-"""English words that describe a thing, sorted by whether a picture can bear them out."""
+"""English words that describe a thing: the colours, and the rest by whether a picture can bear them out."""
+
+import re
 
 MATERIALS = frozenset(
     "wood wooden glass stone tile rock paper metal steel leather marble granite brick plastic wicker ceramic porcelain "
@@ -30,3 +32,23 @@ EMPTY = frozenset(
     "this those top upper various very visible whole your".split()
 )
 SHADES = frozenset("light dark bright pale deep soft off dull neon pastel muted".split())
+_SHADES = {
+    "black": "ebony",
+    "white": "cream ivory whitish",
+    "grey": "gray silver charcoal greyish grayish",
+    "brown": "tan beige khaki bronze chocolate brownish taupe",
+    "red": "maroon burgundy crimson scarlet reddish",
+    "orange": "peach coral ginger copper",
+    "yellow": "gold golden mustard yellowish",
+    "green": "olive lime sage mint greenish",
+    "blue": "navy teal turquoise aqua cyan bluish",
+    "purple": "violet lavender lilac mauve",
+    "pink": "magenta fuchsia pinkish",
+}
+COLOURS = tuple(_SHADES)
+_BASIC = {word: colour for colour, shades in _SHADES.items() for word in (colour, *shades.split())}
+
+
+def colours_in(text: str) -> frozenset[str]:
+    """The basic colours that a text names: `"navy and cream"` is blue and white."""
+    return frozenset(_BASIC[word] for word in re.findall(r"[a-z]+", text.lower()) if word in _BASIC)

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from tellmore.records.conversations import first_answer, is_conversation
 from tellmore.records.data import Columns
-from tellmore.records.fields import SPLITS, split_name
+from tellmore.records.fields import SPLITS, first_answer, is_conversation, split_name
 from tellmore.records.files.image_files import is_image_name
 from tellmore.records.files.tables import column_key
 from tellmore.records.files.typed_rows import StoredImage

@@ -24,6 +24,7 @@ _SPLIT_NAMES = {
     "testing": "test",
     "restval": "train",
 }
+_ANSWERING = ("gpt", "assistant")
 
 
 def split_name(name: str) -> str:
@@ -155,3 +156,18 @@ def is_number(value: Any) -> bool:
 def _shown(value: object) -> str:
     shown = json.dumps(value, default=repr)
     return shown if len(shown) <= 60 else shown[:57] + "..."
+
+
+def is_conversation(value: object) -> bool:
+    """Whether a cell holds a dialogue: LLaVA's `conversations`, or the `messages` of a chat template."""
+    turns = value if isinstance(value, list) else []
+    return bool(turns) and all(isinstance(turn, dict) and turn.keys() & {"from", "role"} for turn in turns)
+
+
+def first_answer(turns: Any) -> Any:
+    """Later answers follow from the questions before them, and describe no image by themselves."""
+    answer: dict[str, Any] = next((turn for turn in turns if turn.get("from", turn.get("role")) in _ANSWERING), {})
+    content = answer.get("value", answer.get("content"))
+    if isinstance(content, list) and all(isinstance(part, dict) for part in content):
+        return " ".join(part["text"] for part in content if isinstance(part.get("text"), str))
+    return content

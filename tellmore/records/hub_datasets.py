@@ -1,15 +1,19 @@
 """Examples from the `datasets` library: a name on the Hub, a saved folder, or an object in memory."""
 
+import os
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from tellmore.records.data import Data
-from tellmore.records.emptied_cells import with_emptied_cells
 from tellmore.records.examples import Sheet, examples_of
 from tellmore.records.fields import split_name
 from tellmore.records.files.image_files import is_image_name
+from tellmore.records.files.tables import column_key, read_table
 from tellmore.records.files.text_files import Row
 from tellmore.records.files.typed_rows import StoredImage, place_image, store_image, typed_row
 from tellmore.records.hub_copies import LoneSplit, load
@@ -23,6 +27,7 @@ from tellmore.runtime.storage import name_to_load
 _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)?")
 _FILE = re.compile(r".*\.(?:jsonl?|ndjson|csv|tsv|txt|token|parquet|zip|gz|xlsx?|pkl)", re.IGNORECASE)
 _CONFIGS = re.compile(rb"\A---.*?^configs:", re.DOTALL | re.MULTILINE)
+_METADATA, _FILE_COLUMN = "metadata.csv", "file_name"
 
 
 class PendingImages:
@@ -124,3 +129,30 @@ def _image_file(cell: Any, origin: str) -> Any:
         except OSError as error:
             raise InputError(f"{origin}: cannot read the image {path}: {error}") from error
     return StoredImage(Path(path), Path(path).name) if path and Path(path).is_absolute() else cell
+
+
+def with_emptied_cells(rows: Iterable[Row]) -> Iterator[Row]:
+    """Restores the cells of an image folder's `metadata.csv`, such as `NA` and `null`, that `datasets` read as empty.
+
+    It has no option against that, so they are taken from the file. The rows of one image come in the file's order.
+    """
+    written_in = cache(_rows_by_image)
+    for row in rows:
+        image = row.values.get("image")
+        path = Path(os.path.normpath(image.path)) if isinstance(image, StoredImage) else Path()
+        if waiting := next(filter(None, (written_in(folder).get(path) for folder in path.parents)), None):
+            cells = waiting.popleft().values
+            lost = {key: cells.get(column_key(key)) or None for key, value in row.values.items() if value is None}
+            yield Row({**row.values, **lost}, row.origin)
+        else:
+            yield row
+
+
+def _rows_by_image(folder: Path) -> dict[Path, deque[Row]]:
+    found: dict[Path, deque[Row]] = defaultdict(deque)
+    if (folder / _METADATA).is_file():
+        with suppress(InputError):  # pandas has read it, and is less strict. The rows before the fault still serve
+            for row in read_table(folder / _METADATA, [_FILE_COLUMN]):
+                name = row.values.get(_FILE_COLUMN, "").replace("\\", "/")
+                found[Path(os.path.normpath(folder / name))].append(row)
+    return found

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from tellmore.records.data import Columns
+from tellmore.records.data import Columns, Data
+from tellmore.records.examples import read_example_file
 from tellmore.records.matching import match_entries
 from tellmore.records.predictions import DEFAULT_SYSTEM, read_predictions
-from tellmore.records.references import read_references
+from tellmore.records.sources import is_source, read_examples
 from tellmore.records.text_rows import are_positions
 from tellmore.records.types import Example, Prediction, Text
 from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.storage import user_path
 
 _log = logging.getLogger(__name__)
 _ABSENT: dict[str, Any] = {"references": (), "objects": None, "image": None, "context": None}
@@ -179,3 +181,17 @@ def _compared(row: Prediction, part: str) -> object:
     if part == "references":
         return sorted(text.string for text in row.references)
     return {"objects": row.objects, "image": row.image and row.image.name}.get(part)
+
+
+def read_references(path: str | Path, columns: Columns | None = None, image_dir: Path | None = None) -> list[Example]:
+    """Whatever `read_examples` reads, or one text a line.
+
+    Where each row holds one reference, an id may come several times. Rows of a file without ids are `#1`, `#2`...
+    """
+    path, columns, image_dir = user_path(path), columns or Columns(), image_dir and user_path(image_dir)
+    if is_source(path):  # the other names are those of the predictions' columns
+        return read_examples(Data(path, Columns(reference=columns.reference)), image_dir if path.exists() else None)
+    examples = read_example_file(path, columns, image_dir, scoring=True)
+    if not examples:
+        raise InputError(f"{path}: the file has no references")
+    return examples

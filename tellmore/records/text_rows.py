@@ -11,7 +11,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from tellmore.records import fields
-from tellmore.records.conversations import first_answer, is_conversation
+from tellmore.records.fields import first_answer, is_conversation
 from tellmore.records.file_formats import CellKind, RowFile, read_row_file
 from tellmore.records.files.image_files import is_image_name
 from tellmore.records.files.tables import column_key

@@ -21,6 +21,7 @@ _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 _SHORT_WRITE = re.compile(
     r"No space left|quota exceeded|File too large|requested and \d+ written|unexpected pos|file write failed"
 )
+_HEAD = 1 << 16
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -191,3 +192,13 @@ def _flush(path: Path) -> None:
 
 def _set_aside(path: Path) -> Path:
     return path.with_name(f".{path.name}.old")
+
+
+def check_own(path: Path, mark: str) -> None:
+    """Refuses a file that does not have `mark` near its start."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, where a file was to be written")
+    if path.exists():
+        with path.open("rb") as file:
+            if mark.encode() not in file.read(_HEAD):
+                raise InputError(f"{path} was not written by this command, so it is not replaced. Choose another name")

@@ -13,7 +13,7 @@ from tellmore import InputError
 from tellmore.backends.pretrained import PretrainedBackend
 from tellmore.grid.design import Cell, Condition, load_design
 from tellmore.grid.material import read_material
-from tellmore.grid.published import published_cider
+from tellmore.grid.results import published_cider
 from tellmore.grounding.spacy_model import english
 from tellmore.records import Data, read_examples, read_predictions
 from tellmore.report.grid import grid_summary

@@ -21,8 +21,7 @@ from tellmore.records import (
     read_predictions,
     seeded_splits,
 )
-from tellmore.records.joined import read_joined
-from tellmore.records.references import read_references
+from tellmore.records.joined import read_joined, read_references
 
 TEXTS = {"a.png": ["A café, open", "NA"], "b.png": ["null"], "c.png": ['The "Ritz"']}
 COLOURS = {"a.png": (255, 0, 0), "b.png": (0, 255, 0), "c.png": (0, 0, 255)}

@@ -4,7 +4,7 @@ import pytest
 
 from tellmore import InputError
 from tellmore.records import read_predictions
-from tellmore.records.references import read_references
+from tellmore.records.joined import read_references
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tellmore.sample
 from tellmore.cli import main
-from tellmore.decoding.journal import Journal
+from tellmore.decoding.generation import Journal
 from tellmore.features import cache
 from tellmore.runtime.processes import process_count
 from tellmore.study import decoder_study as job

@@ -17,8 +17,7 @@ from tellmore.corpus.statistics.words import WordFrequencies, frequent_ngrams, t
 from tellmore.report.corpus import MARK, render_corpus
 from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.own_files import check_own
-from tellmore.runtime.storage import only_writer, remove_drafts, user_path, write_json, write_text
+from tellmore.runtime.storage import check_own, only_writer, remove_drafts, user_path, write_json, write_text
 from tellmore.scoring import text_purpose
 from tellmore.scoring.embeddings import DEFAULT_ENCODER, SentenceEncoder
 
