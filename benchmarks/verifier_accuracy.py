@@ -151,11 +151,14 @@ def coco(verifier: Verifier, data: Path) -> None:
                     true.thing: own for own, true in zip(text.links[::-1], gold.links[::-1], strict=True) if true.known
                 }
                 judged += [
-                    (example.id, thing not in present, own.status == UNSUPPORTED) for thing, own in firsts.items()
+                    (example.id, thing, thing not in present, own.status == UNSUPPORTED)
+                    for thing, own in firsts.items()
                 ]
-        precision = share([(image, false) for image, false, accused in judged if accused])
-        recall = share([(image, accused) for image, false, accused in judged if false])
-        print(f"\n{name}, on {len(judged)} things: precision {precision}, recall {recall}")
+        # COCO marks only potted plants and dining tables, so a true phrase about a bush or a desk counts as false.
+        for rows in (judged, [row for row in judged if row[1] not in ("plant", "table")]):
+            precision = share([(image, false) for image, _, false, accused in rows if accused])
+            recall = share([(image, accused) for image, _, false, accused in rows if false])
+            print(f"\n{name}, on {len(rows)} things: precision {precision}, recall {recall}")
 
 
 if __name__ == "__main__":

@@ -26,9 +26,7 @@ DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 
 @dataclass(frozen=True)
 class RegionSettings:
-    """The settings for finding an image's regions and computing their features.
-
-    A checkpoint keeps these, because its weights suit no other features.
+    """How an image's regions and their features are made. A checkpoint keeps this, as its weights suit no others.
 
     Args:
         detector: Any transformers object detector, or None for a grid of cells.
@@ -181,9 +179,7 @@ class Backbone:
         """[N, C] for each image. In float16, as the cache holds them, so that cached and fresh features agree."""
         channels_last = torch.stack([pixel.permute(1, 2, 0).to(self.device) for pixel in pixels])
         maps = self.feature_map(channels_last.permute(0, 3, 1, 2)).cpu()
-        return [
-            pool_boxes(feature_map, torch.tensor(some)).half() for feature_map, some in zip(maps, boxes, strict=True)
-        ]
+        return [pool_boxes(grid, torch.tensor(own)).half() for grid, own in zip(maps, boxes, strict=True)]
 
 
 def pool_boxes(feature_map: Tensor, boxes: Tensor) -> Tensor:

@@ -95,10 +95,9 @@ class OscarProcessor(RegionProcessor):
 
     def _source(self, tags: Sequence[str | Sequence[str]], contexts: Sequence[str | None]) -> dict[str, Tensor]:
         named = self._token_ids([names if isinstance(names, str) else " ".join(names or ()) for names in tags])
+        end = self.tokenizer.sep_token_id
         rows = [
-            torch.tensor(
-                [*names[: self.max_tag_length], *words[: self.max_context_length], self.tokenizer.sep_token_id]
-            )
+            torch.tensor([*names[: self.max_tag_length], *words[: self.max_context_length], end])
             for names, words in zip(named, self._token_ids(contexts), strict=True)
         ]
         return {

@@ -63,7 +63,9 @@ def test_a_terminal_is_told_once_that_torch_is_starting(cli, monkeypatch):
     assert cli("convert", "weights", "--out", "out").stderr == "Starting PyTorch\n"
 
 
-def test_ctrl_c_says_how_to_go_on(cli, monkeypatch):
+def test_ctrl_c_says_how_to_go_on(cli, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores the signal
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.setattr("tellmore.training.convert", lambda *_: signal.default_int_handler(signal.SIGINT, None))
     done = cli("convert", "weights", "--out", "out")
     assert (done.returncode, done.stderr.partition(".")[0]) == (130, "Stopped")

@@ -33,6 +33,9 @@ DECODERS_HELP = f"Choose from {decoder_forms()}."
 
 Data = Annotated[str, typer.Option(metavar="NAME|PATH", help=DATA_HELP)]
 DataDir = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of a named data set, or of its images.")]
+Synonyms = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The authors' synonyms.txt, for chair. Default: our own words.")
+]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps and so on. Found by itself if not given.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME|PATH", help=f"The model: {backend_forms()}.")]
 Split = Annotated[str | None, typer.Option(help="The split to use, or all. Default: test, or what the model held out.")]

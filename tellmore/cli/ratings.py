@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from tellmore.cli.options import DataDir, Device, Linker, Vocabulary, names
+from tellmore.cli.options import DataDir, Device, Judge, Linker, Synonyms, Vocabulary, names
 from tellmore.grounding.linker_table import DEFAULT_LINKER
 from tellmore.runtime.errors import InputError
 
@@ -181,6 +181,8 @@ def correlate(
     exclusions: _Exclusions = True,
     tokenizer: Annotated[Literal["ptb", "none"], typer.Option(help="none keeps case and splits at spaces.")] = "ptb",
     word_vectors: Annotated[Path | None, typer.Option(metavar="FILE", help="word2vec or GloVe, for wmd.")] = None,
+    synonyms: Synonyms = None,
+    judge: Judge = None,
     sentence_model: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For embedding_similarity.")] = None,
     clip_model: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For the CLIP scores.")] = None,
     linker: Linker = DEFAULT_LINKER,
@@ -213,6 +215,8 @@ def correlate(
             classifier,
             device,
             vocabulary=vocabulary,
+            synonyms=synonyms,
+            judge=judge,
         ),
     )
     print(json.dumps(result.to_json(), indent=1) if as_json else ratings.render(result))

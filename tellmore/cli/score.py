@@ -5,7 +5,7 @@ import typer
 
 from tellmore import scoring
 from tellmore.cli.data_options import column
-from tellmore.cli.options import Device, names
+from tellmore.cli.options import Device, Judge, Synonyms, names
 from tellmore.runtime.errors import InputError
 from tellmore.scoring.catalogue import DEFAULT_METRICS, metric_names
 
@@ -28,7 +28,7 @@ def score(
     id_column: Annotated[str | None, column("The id that matches a prediction with its references.")] = None,
     system_column: Annotated[str | None, column("The name of each row's system.")] = None,
     context_column: Annotated[str | None, column("The context, for the metric copied.")] = None,
-    image_column: Annotated[str | None, column("The images, for the CLIP scores.")] = None,
+    image_column: Annotated[str | None, column("The images, for faithfulness and the CLIP scores.")] = None,
     metrics: Annotated[str, typer.Option(metavar="A,B,...", help=_METRICS_HELP)] = _DEFAULT_METRICS,
     tokenizer: Annotated[Literal["ptb", "none"], typer.Option(help="none keeps case and splits at spaces.")] = "ptb",
     plain: Annotated[
@@ -45,7 +45,7 @@ def score(
     ] = None,
     word_vectors: Annotated[Path | None, typer.Option(metavar="FILE", help="word2vec or GloVe, for wmd.")] = None,
     sentence_model: Annotated[
-        str, typer.Option(metavar="NAME|PATH", help="For embedding_similarity.")
+        str, typer.Option(metavar="NAME|PATH", help="For embedding_similarity and claim_f1.")
     ] = "sentence-transformers/all-MiniLM-L6-v2",
     clip_model: Annotated[
         str, typer.Option(metavar="NAME|PATH", help="For the CLIP scores.")
@@ -54,6 +54,12 @@ def score(
         Literal["split", "truncate"], typer.Option(help="What happens to a text that CLIP cannot read whole.")
     ] = "split",
     classifier: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="For text_purpose.")] = None,
+    objects: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="COCO instances: with the references, the true labels for chair."),
+    ] = None,
+    synonyms: Synonyms = None,
+    judge: Judge = None,
     image_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder that image paths are relative to.")
     ] = None,
@@ -80,6 +86,9 @@ def score(
         clip_model=clip_model,
         long_texts=long_texts,
         classifier=classifier,
+        objects=objects,
+        synonyms=synonyms,
+        judge=judge,
         plain=plain,
         device=device,
     )

@@ -32,7 +32,7 @@ from tellmore.pages.types import Slot
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?!\s*\n)(?=[^\n]*[:=#]).*?^(\1|\.\.\.)[ \t]*$", re.DOTALL | re.M)
 _TITLE = re.compile(r"^title\s*[:=]\s*([\"']?)(.+)\1[ \t]*$", re.MULTILINE)
 # Jekyll and Hugo fill in `![]({{ site.url }}/a.png)` first, so its spaces must not end the address.
-_TEMPLATE_ADDRESS = re.compile(r"(?m)(\]\(|^\[[^\]\n]+\]: +)((?:[^\s(){]*\{[{%][^{}\n]*[%}]\})+)")
+_TEMPLATE_ADDRESS = re.compile(r"(?m)(\]\(|^\[(?!\^)[^\]\n]+\]: +)((?:[^\s(){]*\{[{%][^{}\n]*[%}]\})+)")
 _MEANT_AS_IMAGE = re.compile(r"!\[[^\[\]\n]*+\]\(((?:[^()<\n]|\([^()\n]*+\))++)\)")
 _KEPT_SPACE = "\ue000"
 _TELLING_ATTRIBUTES = ("role", "aria-label", "aria-labelledby", "aria-hidden", "width", "height")

@@ -112,7 +112,8 @@ def _merged(first: Example, again: Example, may_repeat: bool) -> Example:
         cause = f" with another {differing[0].removesuffix('s')}. See --id-column" if differing else ""
         raise InputError(f"{again.origin}: the id {again.id!r} is repeated (first at {first.origin}){cause}")
     stated = {name: other if own is None else own for name, (own, other) in parts.items()}
-    return replace(first, references=first.references + again.references, **stated)
+    labels = again.labels if first.labels is None else (*first.labels, *(again.labels or ()))
+    return replace(first, references=first.references + again.references, labels=labels, **stated)
 
 
 class _Ids:
@@ -153,6 +154,7 @@ def _examples(sheet: Sheet, parts: Parts, ids: _Ids, scoring: bool) -> Iterator[
             context=context,
             references=_references(file, row, parts),
             objects=own,
+            labels=file.labels(row),
             synthetic=row.values.get("synthetic") is True,
             origin=row.origin,
             left_out=file.format == "coco" and "left_out" in row.values,
@@ -206,6 +208,7 @@ def _to_json(example: Example, folder: Path) -> dict[str, object]:
         "context": example.context,
         "references": [text.to_json() for text in example.references] or None,
         "objects": None if example.objects is None else [item.to_json() for item in example.objects],
+        "labels": example.labels,
         "synthetic": example.synthetic or None,
     }
     return {key: value for key, value in row.items() if value is not None}

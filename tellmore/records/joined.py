@@ -19,7 +19,7 @@ from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.storage import user_path
 
 _log = logging.getLogger(__name__)
-_ABSENT: dict[str, Any] = {"references": (), "objects": None, "image": None, "context": None}
+_ABSENT: dict[str, Any] = {"references": (), "objects": None, "image": None, "context": None, "labels": None}
 Systems = dict[str, dict[str, Prediction]]
 """For each system, its rows by id."""
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tellmore.records.examples import read_example_file
@@ -77,6 +77,16 @@ def read_objects(
             attributes,
         )
     return _listed_objects(path, examples, read_labels(labels) if labels else None)
+
+
+def with_true_labels(examples: Sequence[Example], path: str | Path) -> list[Example]:
+    """Gives the examples that `path` covers their `labels` as CHAIR has them: the objects, and what people wrote."""
+    marked = read_objects(path, examples).objects
+
+    def labels(example: Example) -> tuple[str, ...]:
+        return (*(item.label for item in marked[example.id]), *(text.string for text in example.references))
+
+    return [replace(example, labels=labels(example)) if example.id in marked else example for example in examples]
 
 
 def _listed_objects(path: Path, examples: Sequence[Example], vocabulary: tuple[str, ...] | None) -> ObjectSource:

@@ -72,6 +72,7 @@ def _predictions(file: TextRows, columns: Columns, folder: Path, with_objects: b
                 system=name,
                 references=file.references(row, references),
                 objects=objects,
+                labels=file.labels(row),
                 image=fields.path_field(row, image, folder) if image else None,
                 context=fields.string_field(row, context) if context else None,
                 cut_off=row.values.get("cut_off") is True,

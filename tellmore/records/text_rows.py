@@ -140,6 +140,11 @@ class TextRows:
                 texts.append(text)
         return tuple(texts)
 
+    def labels(self, row: Row) -> tuple[str, ...] | None:
+        """The row's list of true labels. A column of that name with anything else, such as token ids, is not ours."""
+        cell = _objects_cell(row.values.get(self.names.get("labels", "")))
+        return tuple(cell) if isinstance(cell, list) and all(isinstance(label, str) for label in cell) else None
+
     def objects(self) -> list[tuple[ImageObject, ...] | None]:
         """Of each row. Outside tellmore's own format, a column of that name may hold anything."""
         column = self.names.get("objects")

@@ -103,6 +103,9 @@ class Example:
     origin: str = field(default="", compare=False)  # file and row, for messages
     regions: "RegionRow | None" = None  # its row in a file of precomputed regions
     left_out: bool = False  # its source excludes it, so a prediction for it is passed over
+    labels: tuple[str, ...] | None = (
+        None  # names of all the kinds of thing that are in the image, or texts that name them
+    )
 
 
 @dataclass(frozen=True)
@@ -118,3 +121,4 @@ class Prediction:
     context: str | None = None
     cut_off: bool = False
     origin: str = field(default="", compare=False)
+    labels: tuple[str, ...] | None = None

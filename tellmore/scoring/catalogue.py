@@ -9,7 +9,13 @@ from typing import Any
 
 from tellmore.runtime.errors import InputError, some_of
 
-ROW_INPUTS = {"references": "references", "contexts": "context", "images": "image", "objects": "objects"}
+ROW_INPUTS = {
+    "references": "references",
+    "contexts": "context",
+    "images": "image",
+    "objects": "objects",
+    "labels": "labels",
+}
 """What a metric can need for each row: the argument of `Scorer`, and the field of an example that fills it."""
 _ELSEWHERE = {
     "classifier": "`tellmore score` and `tellmore ratings correlate` take one",
@@ -57,6 +63,22 @@ _BUILT_IN = (
     Metric("embedding_similarity", ".embeddings:EmbeddingSimilarity", _REFERENCES, ("sentence_model",)),
     Metric("clip_score", ".clip:ClipScore", ("images",), _CLIP_OPTIONS, title="CLIPScore"),
     Metric("ref_clip_score", ".clip:ClipScore", ("references", "images"), _CLIP_OPTIONS, title="RefCLIPScore"),
+    Metric(
+        "chair",
+        ".chair:Chair",
+        ("labels",),
+        ("synonyms",),
+        parts={"chair_s": "CHAIRs", "chair_i": "CHAIRi"},
+        higher_is_better=False,
+    ),
+    Metric(
+        "claim_f1",
+        "tellmore.discourse.claim_overlap:ClaimF1",
+        _REFERENCES,
+        ("sentence_model",),
+        parts={"claim_f1": "Claim F1", "claim_precision": "Claim precision", "claim_recall": "Claim recall"},
+    ),
+    Metric("faithfulness", "tellmore.verification.metric:Faithfulness", ("images",), ("judge",)),
     Metric("length_ratio", ".diversity:length_ratio", _REFERENCES, higher_is_better=None),
     Metric(
         "distinct",
@@ -87,8 +109,12 @@ def metric_names(without: Collection[str] = ()) -> list[str]:
     return [name for name, metric in TABLE.items() if not set(metric.needs) & set(without)]
 
 
-METRICS = tuple(metric_names(without=("classifier", "linker")))
-"""The names of the built-in metrics that `Scorer` computes from the rows alone."""
+METRICS = tuple(
+    name
+    for name in metric_names(without=("classifier", "linker", "labels"))
+    if name not in ("claim_f1", "faithfulness")
+)
+"""The names of the built-in metrics that `Scorer` computes from texts and images alone, with no parser or judge."""
 DEFAULT_METRICS = ("bleu", "meteor", "rouge_l", "cider")
 """The metrics that are computed when none is named: those of the COCO caption evaluation, without SPICE."""
 

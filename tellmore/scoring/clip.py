@@ -1,20 +1,20 @@
 """CLIPScore and RefCLIPScore (Hessel et al. 2021), from any model that embeds images and texts in one space."""
 
+import hashlib
 import re
 from collections.abc import Sequence
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tellmore.features.cache import Cache, fill
 from tellmore.records.types import Text
 from tellmore.runtime import pretrained
 from tellmore.runtime.devices import find_device
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.progress import progress
-from tellmore.runtime.storage import name_to_load, user_path
+from tellmore.runtime.storage import digest, file_digest, name_to_load, user_path
 from tellmore.scoring.measurement import Measurement, Statistics, divide
 from tellmore.scoring.notes import Namer
 from tellmore.scoring.texts import References, Texts
@@ -23,7 +23,7 @@ DEFAULT_CLIP = "openai/clip-vit-base-patch32"
 LONG_TEXTS = ("split", "truncate")
 _PROMPT = "A photo depicts "
 _SCALE = 2.5
-_BATCH = 32
+_BATCH, _IMAGES = 32, 8
 _WORD = re.compile(r"\S+")
 
 
@@ -114,18 +114,20 @@ class ClipScore:
         ]
 
     def _embed_images(self, named: Namer) -> np.ndarray:
-        """A unit vector for each row. An image that several rows share is embedded once."""
-        first_rows: dict[object, int] = {}
-        same_as = [
-            first_rows.setdefault(Path(image) if isinstance(image, str | PathLike) else id(image), row)
-            for row, image in enumerate(self._images)
-        ]
-        rows, vectors = iter(first_rows.values()), []
-        with progress("Embedding images", len(first_rows)) as advance:
-            while batch := list(islice(rows, _BATCH)):
-                vectors.append(self._encoder.images([_open(self._images[row], named([row])) for row in batch]))
-                advance(len(batch))
-        return np.concatenate(vectors)[np.unique(same_as, return_inverse=True)[1]]
+        """A unit vector for each row. An image is embedded once, for all rows and later runs."""
+        cache, same_as = Cache("image-embeddings", {"model": self._encoder.identity}), first_rows(self._images)
+        keys = {row: _content_digest(self._images[row], named([row])) for row in dict.fromkeys(same_as)}
+        rows = {key: row for row, key in keys.items()}
+
+        def read(key: str) -> Any:
+            return open_row_image(self._images[rows[key]], named([rows[key]]))
+
+        def store(batch: Sequence[str], images: list[Any]) -> None:
+            for key, vector in zip(batch, self._encoder.images(images), strict=True):
+                cache.write_array(key, vector)
+
+        fill("Embedding images", cache.folder, list(rows), size=_IMAGES, has=cache.has_array, read=read, store=store)
+        return np.stack([np.array(cache.require_array(keys[row])) for row in same_as])
 
     def _embed(self, texts: Texts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns unit vectors (zero for an empty text), which texts are too long, and which of those lost words."""
@@ -156,7 +158,24 @@ class ClipScore:
         return pieces
 
 
-def _open(image: Any, row: str) -> Any:
+def first_rows(images: Sequence[Any]) -> list[int]:
+    """For each row, the first row that has the same path or the same image in memory."""
+    first: dict[object, int] = {}
+    return [
+        first.setdefault(Path(image) if isinstance(image, str | PathLike) else id(image), row)
+        for row, image in enumerate(images)
+    ]
+
+
+def _content_digest(image: Any, row: str) -> str:
+    if isinstance(image, str | PathLike) and user_path(image).is_file():
+        return file_digest(user_path(image))
+    opened = open_row_image(image, row)
+    return digest([opened.mode, opened.size, hashlib.sha256(opened.tobytes()).hexdigest()])
+
+
+def open_row_image(image: Any, row: str) -> Any:
+    """A path or a PIL image as it is viewed. An error names the row."""
     from PIL.Image import Image
 
     from tellmore.runtime.images import as_viewed, open_image

@@ -14,6 +14,7 @@ from PIL import Image
 
 from tellmore.runtime.errors import InputError
 from tellmore.scoring.catalogue import ROW_INPUTS, TABLE
+from tellmore.scoring.chair import checked_labels
 from tellmore.scoring.scorer import Scorer, metric_options
 from tellmore.scoring.texts import References, as_list
 
@@ -22,6 +23,7 @@ _FEATURES = {
     "predictions": _TEXT,
     "references": datasets.List(_TEXT),
     "contexts": _TEXT,
+    "labels": datasets.List(_TEXT),
     "images": datasets.Image(decode=False),  # decoded a batch at a time, by the metric
 }
 _OPTIONS = ["per_row", "tokenizer", "plain", "ids", "device", *metric_options()]
@@ -83,6 +85,8 @@ class ScorerMetric(CheckedMetric):
         for name, values in batch.items():
             if _FEATURES[name] is _TEXT and (wrong := [value for value in values if not isinstance(value, str)]):
                 raise InputError(f"each of the {name} must be a string, not {wrong[0]!r:.60}")
+        if "labels" in batch:
+            batch["labels"] = checked_labels(batch["labels"])
         if rows := batch.get("references"):
             rows = [[row] for row in rows] if all(isinstance(row, str) for row in rows) else rows
             checked = References(rows, "none")
@@ -99,7 +103,11 @@ class ScorerMetric(CheckedMetric):
         scores = Scorer(references or [()] * len(predictions), [self.metric], **options).score(predictions)
         for note in scores.notes:
             warnings.warn(note, stacklevel=3)
-        rows = {"rows": {key: values.tolist() for key, values in scores.rows.items()}} if per_row else {}
+        rows = (
+            {"rows": {key: values.tolist() for key, values in scores.rows.items()} | dict(scores.details)}
+            if per_row
+            else {}
+        )
         return {**scores.corpus, "signatures": scores.signatures, **rows}
 
 

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from math import isnan
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 from tellmore.records.data import Columns
 from tellmore.records.files.text_files import write_json_lines
 from tellmore.records.folders import check_text_files
 from tellmore.records.joined import read_joined, read_reference_files
+from tellmore.records.objects import with_true_labels
 from tellmore.records.types import Example
 from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.progress import progress
@@ -20,6 +22,10 @@ from tellmore.scoring.notes import log_notes
 from tellmore.scoring.scorer import scorer_for
 from tellmore.scoring.scores import Scores
 from tellmore.scoring.significance import Comparison, compare, intervals, rows_needed
+from tellmore.scoring.texts import is_data_frame
+
+if TYPE_CHECKING:
+    import pandas
 
 _Paths = str | Path | Iterable[str | Path]
 _ADVICE = {
@@ -27,6 +33,7 @@ _ADVICE = {
     "contexts": "Name its column with --context-column",
     "images": "Add a column 'image' with its path, or see --image-column",
     "objects": "Add a list of objects, each with a 'label' and a 'box'",
+    "labels": "Add a list of the kinds that are in the image, or give COCO's instances as --objects",
 }
 
 
@@ -82,12 +89,17 @@ class FileScores:
         for name, scores in self.systems.items():
             for row, identity in enumerate(self.ids):
                 values = {key: None if isnan(rows[row]) else float(rows[row]) for key, rows in scores.rows.items()}
-                yield {"id": identity, "system": name, **values}
+                yield {
+                    "id": identity,
+                    "system": name,
+                    **values,
+                    **{key: rows[row] for key, rows in scores.details.items()},
+                }
 
 
 def score_files(
-    predictions: _Paths,
-    references: _Paths = (),
+    predictions: "_Paths | pandas.DataFrame",
+    references: "_Paths | pandas.DataFrame" = (),
     *,
     metrics: Iterable[str] = DEFAULT_METRICS,
     tokenizer: str = "ptb",
@@ -96,24 +108,30 @@ def score_files(
     document_frequencies: str | Path | None = None,
     per_row: str | Path | None = None,
     seed: int = 0,
+    objects: str | Path | None = None,
     **options: Any,
 ) -> FileScores:
     """Scores every system in the files, with intervals and paired tests. `options` are those of `Scorer`.
 
-    Without `references`, the predictions' rows must carry their own. `document_frequencies` is a larger file of
-    references, for CIDEr's weights. `per_row` is a JSON Lines file to write, with the scores of each row.
+    A DataFrame may stand in for either kind of file. Without `references`, the predictions' rows must carry their own.
+    `document_frequencies` is a larger file of references, for CIDEr's weights.
+    `per_row` is a JSON Lines file to write, with the scores of each row.
+    `objects`, such as COCO's instances, give CHAIR its true labels, together with the references.
     """
     metrics, columns = check_metrics(metrics), columns or Columns()
-    if not (files := _paths(predictions)):
-        raise InputError("no file of predictions is given")
-    sources = _paths(references)
-    inputs = [*files, *sources, *_paths(document_frequencies or ())]
-    if per_row and user_path(per_row).resolve() in {user_path(path).resolve() for path in inputs}:
-        raise InputError(f"{per_row}: the scores of the rows would replace this input. Choose another file")
-    if per_row and user_path(per_row).is_dir():
-        raise InputError(f"{per_row} is a folder. Name a file for the scores of the rows")
-    joined = read_joined(files, sources, columns, Path(image_dir) if image_dir else None)
-    examples = joined.examples
+    with TemporaryDirectory() as scratch:
+        files, sources = (
+            _files(predictions, Path(scratch, "predictions")),
+            _files(references, Path(scratch, "references")),
+        )
+        if not files:
+            raise InputError("no file of predictions is given")
+        others = [path for path in (document_frequencies, objects, options.get("synonyms")) if path]
+        if per_row:
+            _check_output(per_row, [*files, *sources, *others])
+        image_dir = image_dir or (Path.cwd() if is_data_frame(predictions) else None)
+        joined = read_joined(files, sources, columns, Path(image_dir) if image_dir else None)
+    examples = with_true_labels(joined.examples, objects) if objects else joined.examples
     _check_inputs(examples, metrics)
     frequencies = None
     if document_frequencies:
@@ -140,8 +158,23 @@ def _frequencies(path: Path, columns: Columns, tokenizer: str) -> DocumentFreque
     return DocumentFrequencies([row.references for row in corpus.values() if row.references], tokenizer)
 
 
-def _paths(paths: _Paths) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+def _files(given: Any, spare: Path) -> list[Path]:
+    """A DataFrame is saved beside `spare`, so that its columns are recognised as a file's are. A named index is one."""
+    if is_data_frame(given):
+        path = spare.with_suffix(".DataFrame.jsonl")
+        frame = given.reset_index(
+            drop=not any(given.index.names) or not set(given.index.names).isdisjoint(given.columns)
+        )
+        frame.to_json(path, orient="records", lines=True, default_handler=str)
+        return [path]
+    return [Path(given)] if isinstance(given, str | Path) else [Path(path) for path in given]
+
+
+def _check_output(path: str | Path, inputs: Iterable[str | Path]) -> None:
+    if user_path(path).resolve() in {user_path(other).resolve() for other in inputs}:
+        raise InputError(f"{path}: the scores of the rows would replace this input. Choose another file")
+    if user_path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name a file for the scores of the rows")
 
 
 def _check_inputs(examples: Sequence[Example], metrics: Sequence[str]) -> None:

@@ -3,7 +3,7 @@
 That one function scores a row, the corpus, a bootstrap sample and a trial of a paired test.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -47,12 +47,14 @@ class Statistics:
 class Measurement:
     """A metric's result for one system: statistics by key, `settings` for the signature, and `notes` for the user.
 
-    A metric that does not use the tokenizer says what it uses in the setting `tok`.
+    A metric that does not use the tokenizer says what it uses in the setting `tok`. `details` have a JSON value for
+    each row, such as the words that were counted against it.
     """
 
     statistics: Mapping[str, Statistics]
     settings: Mapping[str, object] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    details: Mapping[str, Sequence[object]] = field(default_factory=dict)
 
 
 def divide(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """`Scorer`, which prepares the references once and scores any number of systems against them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
@@ -25,10 +26,11 @@ class Scorer:
         scorer = Scorer([["A dog runs.", "A brown dog."], ["Two cats sleep."]], metrics=["bleu", "rouge_l"])
         scorer.score(["a dog runs", "two cats"]).corpus["rouge_l"]
 
-    `ids` name rows in messages. `contexts`, `images` (paths or PIL images) and `objects` have one item for each row,
-    for the metrics that need them. A row's references may be an empty list if no chosen metric uses them. `plain`
-    scores texts without their reasoning blocks and Markdown. `word_vectors` is a word2vec or GloVe file, and `options`
-    are any others that a metric takes, such as `classifier`. Models are loaded by the first call of `score`.
+    `ids` name rows in messages. `contexts`, `images` (paths or PIL images), `objects` and `labels` have one item for
+    each row, for the metrics that need them. A row's references may be an empty list if no chosen metric uses them.
+    `plain` scores texts without their reasoning blocks and Markdown. `word_vectors` is a word2vec or GloVe file, and
+    `options` are any others that a metric takes, such as `classifier`, `synonyms` and `judge`. Models are loaded by the
+    first call of `score`.
     """
 
     def __init__(
@@ -42,6 +44,7 @@ class Scorer:
         device: str | None = None,
         *,
         objects: Iterable[Sequence[ImageObject] | None] | None = None,
+        labels: Iterable[Iterable[str] | None] | None = None,
         plain: bool = False,
         document_frequencies: DocumentFrequencies | None = None,
         word_vectors: str | Path | None = None,
@@ -72,7 +75,7 @@ class Scorer:
             "clip_model": clip_model,
             "long_texts": long_texts,
         }
-        for name, values in {"contexts": contexts, "images": images, "objects": objects}.items():
+        for name, values in {"contexts": contexts, "images": images, "objects": objects, "labels": labels}.items():
             if name in needs:
                 self._arguments[name] = self._checked_input(name, values, needs[name])
 
@@ -94,7 +97,8 @@ class Scorer:
             *_empty_notes(texts, statistics.values()),
             *(note for measurement in measured.values() for note in measurement.notes),
         ]
-        return summarize([statistics], signatures, notes, self._references.ordered_digest)
+        details = {key: rows for measurement in measured.values() for key, rows in measurement.details.items()}
+        return replace(summarize([statistics], signatures, notes, self._references.ordered_digest), details=details)
 
     @cached_property
     def _prepared(self) -> dict[object, Callable[[Texts], Measurement]]:

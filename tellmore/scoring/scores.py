@@ -15,6 +15,7 @@ class Scores:
 
     `corpus`, `rows` and `signatures` have the same keys. Numbers are unscaled, as `pycocoevalcap` returns them.
     The corpus value of BLEU and METEOR comes from summed counts, so it is not the mean of the rows.
+    `details` say for each row what a metric found, such as the `invented` words of CHAIR.
     """
 
     corpus: dict[str, float]
@@ -23,6 +24,7 @@ class Scores:
     notes: tuple[str, ...]
     _runs: tuple[Mapping[str, Statistics], ...] = field(repr=False)
     _references: str = field(repr=False)  # a digest that also depends on the order of the rows
+    details: Mapping[str, Sequence[object]] = field(default_factory=dict, repr=False)
 
 
 def summarize(

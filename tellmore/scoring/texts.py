@@ -159,10 +159,20 @@ class References(Texts):
 
 
 def as_list(values: Any, name: str, shape: str) -> list[Any]:
-    """An argument as a list. Strings, mappings and sets are refused: they would give characters, keys or any order."""
+    """An argument as a list. Strings, mappings and sets are refused: they would give characters, keys or any order.
+
+    A DataFrame gives a list for each row, without its empty cells.
+    """
+    if is_data_frame(values):
+        return [row.dropna().tolist() for _, row in values.iterrows()]
     if isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable):
         raise InputError(f"{name} must be a list, {shape}, not the {type(values).__name__} {values!r:.60}")
     return list(values)
+
+
+def is_data_frame(value: object) -> bool:
+    """Does not import pandas."""
+    return hasattr(value, "iterrows") and hasattr(value, "columns")
 
 
 def name_rows(ids: Sequence[object]) -> str:

@@ -66,6 +66,7 @@ def study(
     linker: str = DEFAULT_LINKER,
     verify: bool = False,
     judge: str | Path | None = None,
+    synonyms: str | Path | None = None,
     embedding_model: str | None = None,
     detector: str | None = None,
     objects: str | Path | None = None,
@@ -86,10 +87,10 @@ def study(
         model: A checkpoint or a Hub name. Without one, a small model is trained for the sample, and other data gets
             SmolVLM-256M.
         predictions: A file of texts to study in place of a model's. As a `Data`, it can name its columns.
-        tokenizer, word_vectors: For the text metrics, as `Scorer` takes them.
+        tokenizer, word_vectors, synonyms: For the text metrics, as `Scorer` takes them.
         plain: Whether to remove Markdown, reasoning blocks and special tokens from the texts before judging them.
         verify: Whether to check each claim against its image, as `verify` does. The linker is then `open`.
-        judge: The chat model that `verify` asks.
+        judge: The chat model that `verify` and the metric `faithfulness` ask.
         detector: Finds objects where the data has none; `"none"` does without. By default the checkpoint's own
             detector, or DETR.
         objects: A file or folder of objects, as `read_objects` takes it, in place of the data's and the detector's.
@@ -100,9 +101,9 @@ def study(
             By default the references of the data's train split.
         examples: How many images the report shows.
     """
-    scoring = TextScoring(metrics, tokenizer, word_vectors, plain)
-    if judge is not None and not verify:
-        raise InputError("--judge needs --verify")
+    scoring = TextScoring(metrics, tokenizer, word_vectors, plain, synonyms, judge, objects)
+    if judge is not None and not (verify or "faithfulness" in scoring.metrics):
+        raise InputError("--judge needs --verify, or faithfulness among --metrics")
     if verify and linker not in (DEFAULT_LINKER, "open"):
         raise InputError(f"--verify uses the open linker, and not {linker}")
     linker = "open" if verify else linker

@@ -9,9 +9,12 @@ from typing import Any
 
 from tellmore.records import Example, Text
 from tellmore.records.files.word_vectors import WordVectorFile
+from tellmore.records.objects import with_true_labels
 from tellmore.runtime.progress import progress
+from tellmore.runtime.storage import user_path
 from tellmore.scoring import Scorer, Scores, average, compare, intervals
-from tellmore.scoring.catalogue import check_metrics, find_metric
+from tellmore.scoring.catalogue import check_metrics, find_metric, needs_of
+from tellmore.scoring.chair import WordList
 from tellmore.scoring.copying import ContextJudge, contexts_of
 from tellmore.scoring.notes import is_urgent, log_notes
 from tellmore.scoring.scorer import scorer_for
@@ -29,12 +32,17 @@ class TextScoring:
     tokenizer: str
     word_vectors: str | Path | None
     plain: bool = False
+    synonyms: str | Path | None = None
+    judge: str | Path | None = None
+    objects: str | Path | None = None
 
     def __post_init__(self) -> None:
         self.metrics = check_metrics(self.metrics, without=("linker", "classifier"))
         check_tokenizer(self.tokenizer)
         if self.word_vectors is not None:
             WordVectorFile(self.word_vectors)
+        if self.synonyms is not None:
+            WordList.read(user_path(self.synonyms))
 
     def score(
         self, examples: Sequence[Example], runs: Mapping[str, Mapping[str, Sequence[Text]]], read_contexts: bool
@@ -44,6 +52,9 @@ class TextScoring:
         has_contexts = read_contexts and any(example.context for example in examples)
         metrics = [name for name in self.metrics if has_references or "references" not in find_metric(name).needs]
         options: dict[str, Any] = {"plain": self.plain, "word_vectors": self.word_vectors}
+        options |= {"synonyms": self.synonyms, "judge": self.judge}
+        if self.objects and "labels" in needs_of(metrics):
+            examples = with_true_labels(examples, self.objects)
         if has_contexts:
             metrics.append("copied")
             options["contexts"] = contexts_of(examples)

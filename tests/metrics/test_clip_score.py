@@ -7,6 +7,7 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from sklearn.datasets import load_sample_images
 from transformers import AutoModel, AutoProcessor, BertConfig, BertModel
 
 import tellmore
@@ -99,3 +100,12 @@ def test_a_model_that_lacks_a_weight_is_refused(model, tmp_path):
     save_file({name: value for name, value in load_file(path).items() if name != "logit_scale"}, path)
     with pytest.raises(InputError, match="lacks the weights 'logit_scale'"):
         score(str(path.parent), "a dog")
+
+
+def test_siglip_with_its_real_weights_prefers_the_true_text_and_embeds_an_image_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("TELLMORE_CACHE", str(tmp_path))
+    flower = next(name for name in load_sample_images().filenames if "flower" in name)
+    scorer = Scorer([(), ()], ["clip_score"], images=[flower] * 2, clip_model="google/siglip-base-patch16-224")
+    true, false = scorer.score(["an orange flower", "a bus in a street"]).rows["clip_score"]
+    assert true > false + 0.1
+    assert len(list(tmp_path.glob("image-embeddings/*/*/*.npy"))) == 1

@@ -95,7 +95,7 @@ def test_masked_training_predicts_the_hidden_tokens_in_place(regions):
 def test_15_percent_of_a_text_are_masked_and_at_most_three(length, masked):
     labels = F.pad(torch.full((600, length), 7), (0, 2), value=-100)
     model = make_oscar(vocab_size=100)
-    text, predicted = model._lesson(model.prepare_decoder_input_ids_from_labels(labels), None, labels)
+    text, predicted = model._training_pass(model.prepare_decoder_input_ids_from_labels(labels), None, labels)
     assert predicted.sum(1).unique().tolist() == [masked]
     assert predicted.any(0).tolist() == [True] * length + [False] * 2
     shown = text.ids[:, 1:]

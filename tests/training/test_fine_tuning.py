@@ -109,9 +109,9 @@ def test_a_start_that_does_not_fit_is_refused(begun, tune, few, tmp_path):
 
 
 def test_a_run_is_pushed_to_the_hub_and_another_starts_from_there(cli, hub, few, small, tune, tmp_path):  # noqa: F811
-    options = ["--recipe", "relation-transformer-tiny", "--data", few, "--out", tmp_path / "first", *small, "epochs=1"]
+    options = ["--recipe", "relation-transformer-tiny", "--data", few, "--out", tmp_path / "first", *small]
     done = cli("train", *options, "--device", "cpu", "--push-to-hub", "you/rooms", "--private")
-    assert done.stdout.splitlines()[-1] == f"{hub.url}/you/rooms", done.stderr
+    assert done.stdout.splitlines()[-1:] == [f"{hub.url}/you/rooms"], done.stderr
     assert hub.repos["model", "you/rooms"].private
     assert hub.files("you/rooms")["model.safetensors"] == (tmp_path / "first/best/model.safetensors").read_bytes()
     run = tune("you/rooms")

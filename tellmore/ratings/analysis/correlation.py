@@ -138,6 +138,7 @@ def _rated_texts(ratings: Ratings, references: Sequence[Path], image_dir: Path |
             image=fields.path_field(row, image, image_dir or file.path.parent) if image else None,
             context=fields.string_field(row, ratings.roles["context"]) if "context" in ratings.roles else None,
             origin=row.origin,
+            labels=file.labels(row),
         )
         texts[item] = _with_example(text, item, given, references[0]) if references else text
     return texts
@@ -152,7 +153,8 @@ def _with_example(text: Prediction, item: Item, given: Mapping[str, Example], so
     own = text.text.string if item.system in _HUMAN else None  # a person's text is not compared with itself
     references = tuple(reference for reference in example.references if reference.string != own)
     image = text.image if text.image and text.image.is_file() else example.image or text.image
-    return replace(text, references=references, image=image, objects=text.objects or example.objects)
+    labels = example.labels if text.labels is None else text.labels
+    return replace(text, references=references, image=image, objects=text.objects or example.objects, labels=labels)
 
 
 def _with_references(texts: dict[Item, Prediction]) -> dict[Item, Prediction]:

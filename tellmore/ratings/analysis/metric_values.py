@@ -37,6 +37,8 @@ class MetricOptions:
     device: str | None = None
     plain: bool = False
     vocabulary: str | Path | Sequence[str] | None = None
+    synonyms: str | Path | None = None
+    judge: str | Path | None = None
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,8 @@ def _scored_values(
     settings: dict[str, Any] = {
         "plain": options.plain,
         "word_vectors": options.word_vectors,
+        "synonyms": options.synonyms,
+        "judge": options.judge,
         "sentence_model": SentenceEncoder(options.sentence_model or DEFAULT_ENCODER),  # loaded once for all systems
         "clip_model": options.clip_model or DEFAULT_CLIP,
     }
