@@ -9,6 +9,7 @@ NAME.tar.xz. An archive is never replaced, so a step that is run for a new forma
     2-tuning  fine_tuning tags drafts_to_rate
     3-drafts  drafts_to_apply
     4-verdicts applied verdicts
+    5-embeddings embeddings
 """
 
 import io

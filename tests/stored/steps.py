@@ -248,3 +248,8 @@ def verdicts():
     )
     for report in ("verified", "phrases"):
         Path(report, "report.html").unlink()
+
+
+def embeddings():
+    inputs.write_clip("models/clip")
+    tell("clip", "score to-verify.jsonl --metrics clip_score --clip-model models/clip --json")

@@ -177,6 +177,12 @@ def test_verify_reuses_its_caches_and_keeps_every_key(again, old):
         assert_holds(rows(Path(name)), rows(old / name), values=False)
 
 
+def test_clip_score_reuses_its_embeddings(again, noted):
+    before = entries("cache/image-embeddings/*/*/*")
+    assert json.loads(again("clip"))["systems"].keys() == noted["printed clip"]["systems"].keys()
+    assert entries("cache/image-embeddings/*/*/*") == before != {}
+
+
 @pytest.mark.parametrize("command", ["score", "correlate"])
 def test_printed_results_keep_their_keys_and_values(command, again, noted):
     assert_holds(json.loads(again(command)), noted[f"printed {command}"])
