@@ -9,6 +9,7 @@ import json
 import sys
 import zlib
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from tellmore.grounding.objects import ObjectFinder
 from tellmore.grounding.open_linker import OpenLinker
 from tellmore.grounding.phrases import Phrase
 from tellmore.grounding.pipeline import ground
+from tellmore.lexicon import lexicon, words_of
 from tellmore.records import Example, Text, read_examples, read_objects, read_predictions
 
 
@@ -84,23 +86,46 @@ def indoors(data: Path) -> None:
         print(f"| {linker} | {len(verdicts)} | {figures(verdicts)} |")
 
 
+def pronoun_for(gold: dict[str, Any]) -> str | None:
+    """The pronoun that could stand for a marked phrase, unless that is unclear, as it is for "a child"."""
+    entry, is_subject = lexicon().look_up(words_of(gold["phrase"])), gold["start"] == 0
+    if entry is None or not gold["boxes"]:
+        return None
+    if entry.plural:
+        return "they" if is_subject else "them"
+    for kinds, forms in ((("man", "boy"), ("him", "he")), (("woman", "girl"), ("her", "she"))):
+        if any(map(entry.kinds[0].is_a, kinds)):
+            return forms[is_subject]
+    return None if "people" in gold["types"] else "it"
+
+
 def pronouns(data: Path) -> None:
-    """Pronouns that people put in one chain with an earlier phrase of the same caption."""
+    """People gave the captions' own pronouns no chain, so pronouns are put in by rule.
+
+    A caption is followed by the next one of its image, in which a phrase whose chain is in both becomes a pronoun.
+    """
     rows = [json.loads(line) for line in (data / "flickr8k" / "entities_dev.jsonl").read_text().splitlines()]
-    verdicts: list[bool | None] = []
-    for row, text in zip(rows, OpenLinker().read([Text(row["text"]) for row in rows]), strict=True):
+    cases = []
+    for first, second in pairwise(rows):
+        for gold in second["gold"] if first["image"] == second["image"] and first["text"].endswith(".") else ():
+            chain = [earlier for earlier in first["gold"] if earlier["chain"] == gold["chain"] != 0]
+            if chain and (word := pronoun_for(gold)):
+                before = f"{first['text']} {second['text'][: gold['start']]}"
+                text = before + (word if gold["start"] else word.title()) + second["text"][gold["end"] :]
+                cases.append((Text(text), {"start": len(before), "end": len(before) + len(word)}, chain, gold["start"]))
+    verdicts: dict[str, list[bool | None]] = {"that open a sentence": [], "elsewhere": []}
+    for (_, place, chain, start), text in zip(cases, OpenLinker().read([case[0] for case in cases]), strict=True):
         mentions = [
             (mention, mention.phrase.in_text(text.text, position), entity)
             for position, (reading, entities) in enumerate(zip(text.readings, text.by_sentence, strict=True))
             for mention, entity in zip(reading.mentions, entities, strict=True)
         ]
-        for gold in row["gold"]:
-            chain = [one for one in row["gold"] if one["chain"] == gold["chain"] != 0 and one["end"] <= gold["start"]]
-            if chain and gold["phrase"].lower() in ("it", "he", "him", "she", "her", "they", "them"):
-                own = next((entity for _, phrase, entity in mentions if overlaps(phrase, gold)), None)
-                named = [at for mention, at, entity in mentions if entity is own and mention.role is not Role.PRONOUN]
-                verdicts.append(any(overlaps(phrase, one) for phrase in named for one in chain) if own else None)
-    print(f"\n{len(verdicts)} pronouns: precision, recall and F1 are {figures(verdicts)}")
+        own = next((entity for _, phrase, entity in mentions if overlaps(phrase, place)), None)
+        named = [at for mention, at, entity in mentions if entity is own and mention.role is not Role.PRONOUN]
+        is_right = any(overlaps(phrase, earlier) for phrase in named for earlier in chain)
+        verdicts["elsewhere" if start else "that open a sentence"].append(is_right if own else None)
+    print("\n| Pronouns | Number | Precision | Recall | F1 |\n|---|---|---|---|---|")
+    print(*(f"| {name} | {len(own):,} | {figures(own)} |" for name, own in verdicts.items()), sep="\n")
 
 
 if __name__ == "__main__":

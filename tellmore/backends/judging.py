@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from modeling_relation_transformer.kernels import FastLinear
 from tellmore.backends.interface import Question, Request
 from tellmore.backends.local import repeat_rows
 from tellmore.features import Picture
@@ -19,7 +20,7 @@ from tellmore.runtime.errors import InputError, first_line
 if TYPE_CHECKING:
     from tellmore.backends.pretrained import PretrainedBackend
 
-_TOKENS_A_PASS = 1024  # attention grows with the square of this, and on a CPU would soon cost more than the image does
+_TOKENS_A_PASS = 512  # attention grows with the square of this, and on a CPU would soon cost more than the image does
 _TOLERANCE = {torch.float32: 0.01}  # of a log-probability; half precision gets 0.5
 _PROBES = (Question("Is there a dog?"), Question("Is there a red chair by the door?"), Question("Are they outside?"))
 _log = logging.getLogger(__name__)
@@ -37,10 +38,11 @@ class PackedJudge:
     def ask(self, picture: Picture, questions: Sequence[Question]) -> list[list[float]]:
         if not questions:
             return []
-        inputs = self._backend.encode([Request(picture, _PROBES[0].text)])
-        if self.packs is None:
-            self.packs = self._can_pack(picture, inputs)
-        return self._packed(inputs, questions) if self.packs else self._alone(picture, inputs, questions)
+        with FastLinear():
+            inputs = self._backend.encode([Request(picture, _PROBES[0].text)])
+            if self.packs is None:
+                self.packs = self._can_pack(picture, inputs)
+            return self._packed(inputs, questions) if self.packs else self._alone(picture, inputs, questions)
 
     def _can_pack(self, picture: Picture, inputs: dict[str, Any]) -> bool:
         """Some models make their own masks or positions, and would give other answers without an error."""

@@ -2,6 +2,7 @@ import pytest
 import torch
 from PIL import Image
 
+from modeling_relation_transformer.kernels import FastLinear
 from tellmore.backends import Question, Request, judging
 from tellmore.backends.models import load_model
 from tellmore.features.images import picture_at
@@ -56,3 +57,16 @@ def test_a_model_that_ignores_the_positions_is_asked_one_by_one(chat, picture, c
     backend.model.register_forward_pre_hook(own_positions, with_kwargs=True)
     assert [answers[0] for answers in backend.judge(picture, QUESTIONS)] == pytest.approx(expected, abs=1e-3)
     assert "asked one by one" in caplog.text
+
+
+def test_fast_linear_layers_give_the_same_numbers_and_leave_other_precisions_alone():
+    torch.manual_seed(0)
+    model, inputs = (
+        torch.nn.Sequential(torch.nn.Linear(40, 64), torch.nn.Linear(64, 3, bias=False)),
+        torch.randn(2, 5, 40),
+    )
+    with torch.no_grad():
+        expected = model(inputs)
+        with FastLinear():
+            torch.testing.assert_close(model(inputs), expected)
+            assert model.double()(inputs.double()).dtype == torch.float64
