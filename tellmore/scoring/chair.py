@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from tellmore.lexicon.kinds import COCO_LABELS, lexicon, singulars, words_of
 from tellmore.records.files.text_files import lines_of, open_text
@@ -62,8 +63,10 @@ class WordList:
         kinds: dict[str, str | None] = {}
         with open_text(path) as file:
             for line in lines_of(file, path):
-                names = [" ".join(words) for name in re.split("[,;\t]", line) if (words := words_of(name))]
-                kinds |= dict.fromkeys(names, names[0])
+                names = [
+                    " ".join(words) for name in re.split("[,;\t]", normalize("NFC", line)) if (words := words_of(name))
+                ]
+                kinds |= dict.fromkeys(names, names[0]) if names else {}
         if not COCO_LABELS & set(kinds.values()):
             raise InputError(f"{path}: no line starts with one of COCO's kinds, as 'couch, sofa, settee' does")
         return cls(kinds, "file")

@@ -41,7 +41,7 @@ def test_every_mention_counts_and_the_corpus_is_their_sum():
 
 
 def test_the_authors_file_replaces_our_words_and_the_signature_says_so(tmp_path):
-    (tmp_path / "words.txt").write_text("dog, woofer\r\nchair,  seat\r\ntoilet\r\n", encoding="utf-8-sig")
+    (tmp_path / "words.txt").write_text("dog, woofer\r\nchair,  seat\r\n \r\ntoilet\r\n\r\n", encoding="utf-8-sig")
     texts, labels = ["Two woofers, a puppy and a seat.", "The seat of the toilet."], [["toilet"]] * 2
     scores = chair(texts, labels, synonyms=tmp_path / "words.txt")
     assert [[mention["kind"] for mention in row] for row in scores.details["invented"]] == [["dog", "chair"], []]
