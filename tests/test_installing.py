@@ -42,7 +42,8 @@ def libraries(paths):
 def test_the_dependencies_are_the_libraries_that_the_source_imports():
     providers, core = packages_distributions(), libraries(shipped("*.py") - {OF_THE_EXTRA})
     used = names(providers.get(module, [module])[0] for module in core)
-    assert used | {"pycocoevalcap"} == names(PROJECT["dependencies"])  # of which only data files are read
+    unimported = {"pycocoevalcap", "protobuf", "sentencepiece"}  # METEOR's data files, and SigLIP's tokenizer
+    assert used | unimported == names(PROJECT["dependencies"])
     assert libraries([OF_THE_EXTRA]) - core == names(PROJECT["optional-dependencies"]["bayes"])
 
 

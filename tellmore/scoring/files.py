@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from math import isnan
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tellmore.records.data import Columns
 from tellmore.records.files.text_files import write_json_lines
@@ -24,10 +24,8 @@ from tellmore.scoring.scores import Scores
 from tellmore.scoring.significance import Comparison, compare, intervals, rows_needed
 from tellmore.scoring.texts import is_data_frame
 
-if TYPE_CHECKING:
-    import pandas
-
 _Paths = str | Path | Iterable[str | Path]
+_DataFrame = Any  # pandas is never imported
 _ADVICE = {
     "references": "Give --references FILE or --reference-column NAME",
     "contexts": "Name its column with --context-column",
@@ -98,8 +96,8 @@ class FileScores:
 
 
 def score_files(
-    predictions: "_Paths | pandas.DataFrame",
-    references: "_Paths | pandas.DataFrame" = (),
+    predictions: _Paths | _DataFrame,
+    references: _Paths | _DataFrame = (),
     *,
     metrics: Iterable[str] = DEFAULT_METRICS,
     tokenizer: str = "ptb",
