@@ -12,7 +12,7 @@ from tellmore.grounding.parsing import Sentences, parser_name
 from tellmore.grounding.reading import ReadText
 from tellmore.lexicon import colours_in, lexicon
 from tellmore.records import Text
-from tellmore.scoring.embeddings import SentenceEncoder
+from tellmore.scoring.embeddings import SentenceEncoder, as_encoder
 from tellmore.scoring.measurement import Measurement, Statistics, divide
 from tellmore.scoring.texts import References, Texts
 
@@ -39,8 +39,7 @@ class ClaimF1:
     """
 
     def __init__(self, references: References, sentence_model: str | SentenceEncoder) -> None:
-        encoder = sentence_model if isinstance(sentence_model, SentenceEncoder) else SentenceEncoder(sentence_model)
-        self._encoder = encoder
+        self._encoder = as_encoder(sentence_model)
         self._references = [
             [unit for units in row for unit in units] for row in references.by_row(self._units(references.given))
         ]

@@ -31,7 +31,7 @@ _IRREGULAR = {
 _ENDINGS = (("ies", "y"), ("s", ""), ("es", ""), ("ves", "f"), ("ves", "fe"), ("men", "man"))
 _LONGEST_NAME = 3
 _BETWEEN_NAMES = r"[,;(/]"
-_WORD = re.compile(r"[^\W_]+")
+WORD = re.compile(r"[^\W_]+")
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def lexicon() -> Lexicon:
 
 def words_of(text: str) -> list[str]:
     """Splits a text into words in lower case."""
-    return _WORD.findall(text.lower())
+    return WORD.findall(text.lower())
 
 
 def singulars(word: str) -> Iterator[str]:

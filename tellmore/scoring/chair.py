@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from tellmore.lexicon.kinds import COCO_LABELS, lexicon, singulars, words_of
+from tellmore.lexicon.kinds import COCO_LABELS, WORD, lexicon, singulars, words_of
 from tellmore.records.files.text_files import lines_of, open_text
 from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.storage import digest, user_path
 from tellmore.scoring.measurement import Measurement, Statistics
 from tellmore.scoring.texts import Texts, as_list
 
-_WORD = re.compile(r"[^\W_]+")
 _ANIMALS = "bird cat dog horse sheep cow elephant bear zebra giraffe animal cub".split()
 _TOO_AMBIGUOUS = (  # for a method that has no parser: "a group of zebras", "a baseball game"
     "group couple duo team family band crew squad gathering member african american asian indian blonde king queen "
@@ -42,7 +41,6 @@ class WordList:
         self._kinds = {**kinds, **{" ".join(pair): kinds.get(pair[1]) for pair in pairs}}
         self._kinds |= {"home plate": None, "train track": None, "toilet seat": kinds.get("toilet")}
         self._longest = max(len(name.split()) for name in self._kinds)
-        self.kinds = {kind for kind in kinds.values() if kind}
         self.signature = f"{source}@{digest(self._kinds)[:8]}"
 
     @classmethod
@@ -78,7 +76,7 @@ class WordList:
         return [mention for mention in found if not (has_toilet and mention.text.lower() in ("seat", "seats"))]
 
     def _names_in(self, text: str) -> Iterator[Mention]:
-        matches, at = list(_WORD.finditer(text)), 0
+        matches, at = list(WORD.finditer(text)), 0
         while at < len(matches):
             run = matches[at : at + 1]
             for match in matches[at + 1 : at + self._longest]:
@@ -105,7 +103,8 @@ class Chair:
     def __init__(self, labels: Sequence[Iterable[str]], synonyms: str | Path | None = None) -> None:
         self._words = WordList.own() if synonyms is None else WordList.read(user_path(synonyms))
         labels = checked_labels(labels)
-        kinds_of = {label: {mention.kind for mention in self._words.mentions(label)} for row in labels for label in row}
+        distinct = dict.fromkeys(label for row in labels for label in row)
+        kinds_of = {label: {mention.kind for mention in self._words.mentions(label)} for label in distinct}
         if kinds_of and not any(kinds_of.values()):
             raise InputError(f"CHAIR knows none of the labels {some_of(kinds_of)}. It takes the names of COCO's kinds")
         self._present = [{kind for label in row for kind in kinds_of[label]} for row in labels]

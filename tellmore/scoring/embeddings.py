@@ -64,11 +64,16 @@ class SentenceEncoder:
             return SentenceTransformer(self._source, device=str(device))
 
 
+def as_encoder(model: str | SentenceEncoder) -> SentenceEncoder:
+    """The encoder itself, so that its embeddings are shared, or a new one for a name."""
+    return model if isinstance(model, SentenceEncoder) else SentenceEncoder(model)
+
+
 class EmbeddingSimilarity:
     """The mean cosine between a prediction and each of its references, on the texts as written."""
 
     def __init__(self, references: References, sentence_model: str | SentenceEncoder) -> None:
-        encoder = sentence_model if isinstance(sentence_model, SentenceEncoder) else SentenceEncoder(sentence_model)
+        encoder = as_encoder(sentence_model)
         self._references, self._encoder = references, encoder
         self._means = np.add.reduceat(encoder.encode(references.strings), references.starts, dtype=np.float64)
         self._means /= references.per_row[:, None]
