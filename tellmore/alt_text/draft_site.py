@@ -9,6 +9,7 @@ from dataclasses import replace
 from tellmore.alt_text.checking import CheckedPage, check_pages
 from tellmore.alt_text.findings import DRAFT_MARK, AltTextReport, Finding
 from tellmore.alt_text.replacing import PageChange, replace_pages
+from tellmore.backends.endpoint import Endpoint, ModelLike, on_server
 from tellmore.pages import PageFile, find_pages
 from tellmore.pages.fetching import Fetching
 from tellmore.pages.finding import Paths
@@ -27,7 +28,9 @@ def draft_alt_text(
     mark: bool = True,
     root: str | os.PathLike[str] | None = None,
     fetching: Fetching | None = None,
-    model: str | None = None,
+    model: ModelLike | None = None,
+    endpoint: str | Endpoint | None = None,
+    max_image_size: int | None = None,
     device: str | None = None,
     batch_size: int | None = None,
     overwrite: bool = False,
@@ -44,20 +47,23 @@ def draft_alt_text(
         mark: End each new alt text with words that say it is an unreviewed draft.
         root: The site's folder, where `/a.png` starts and outside which no image is read.
         fetching: The limits under which remote images are fetched. Without them, none is.
-        model: As for `describe`.
+        model, endpoint, max_image_size: As for `describe`.
         overwrite: Replace files in `out` that were edited, or that this function did not write.
         for_rating: Also write the drafts as predictions, with their images, for `tellmore ratings serve`.
     """
     from tellmore.alt_text import drafting, review
     from tellmore.alt_text.output import Output
 
+    model = on_server(model, endpoint)
     files, out = find_pages(pages, root), user_path(out)
     scratch = cache_root() / "page-pictures" / digest(str(out.resolve()))  # it stays until the job is done
     with only_writer(out):
         output = Output.plan(files, out, in_place=in_place, overwrite=overwrite, for_rating=for_rating)
         report, checked = check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=True)
         pictures = drafting.gather_pictures(checked, fetching, scratch)
-        drafted, model_name = drafting.draft(pictures, model=model, device=device, batch_size=batch_size)
+        drafted, model_name = drafting.draft(
+            pictures, model=model, device=device, batch_size=batch_size, max_image_size=max_image_size
+        )
         changes, findings = _patch_all(checked, drafted, mark=mark)
         changed = list(dict.fromkeys(finding.file for finding in findings if finding.new_alt))
         patched = tuple(output.copies.get(file, file.path) for file in changed)

@@ -5,10 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tellmore import describing
 from tellmore.alt_text.checking import CheckedPage, problem_of
 from tellmore.alt_text.findings import MARK_PATTERN, Finding, Problem
+from tellmore.describing.results import Candidate
 from tellmore.pages.fetching import Fetcher, Fetching
 from tellmore.pages.pictures import NoPicture, Pictures
 from tellmore.pages.text import tidy
@@ -81,10 +83,8 @@ def _store(pictures: Pictures, addresses: Sequence[str], scratch: Path) -> Path 
     return path
 
 
-def draft(
-    pictures: Mapping[Finding, Path | NoPicture], *, model: str | None, device: str | None, batch_size: int | None
-) -> tuple[dict[Finding, Finding], str | None]:
-    """Each finding with its draft or a note, and the model's name. No model is loaded where there is no picture."""
+def draft(pictures: Mapping[Finding, Path | NoPicture], **options: Any) -> tuple[dict[Finding, Finding], str | None]:
+    """Each finding with its draft or a note, and the model's name. `options` are those of `describe`."""
     drafted = {
         finding: replace(finding, note=f"No draft: {picture}")
         for finding, picture in pictures.items()
@@ -98,20 +98,23 @@ def draft(
     if not requests:
         return drafted, None
     distinct = list(dict.fromkeys(requests.values()))
-    described = describing.describe(distinct, model=model, device=device, batch_size=batch_size)
+    described = describing.describe(distinct, **options)
     best = {request: image.candidates[0] for request, image in zip(distinct, described, strict=True)}
     for finding, request in requests.items():
-        drafted[finding] = _with_draft(finding, best[request].text, cut_off=best[request].cut_off)
+        drafted[finding] = _with_draft(finding, best[request])
     return drafted, described.settings["model"]["name"]
 
 
-def _with_draft(finding: Finding, text: str, *, cut_off: bool) -> Finding:
-    text = tidy(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text))
+def _with_draft(finding: Finding, candidate: Candidate) -> Finding:
+    if not candidate.text:
+        cause = f"refused: {candidate.refusal}" if candidate.refusal else "wrote nothing"
+        return replace(finding, note=f"No draft: the model {cause}")
+    text = tidy(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", candidate.text))
     image = finding.image
     if problem_of(replace(image, alt=text, hidden_by=None)):
         return replace(finding, note=f"No draft: the model wrote {text!r}, which is no better")
     notes = {
-        "The draft was cut off at the length limit": cut_off,
+        "The draft was cut off at the length limit": candidate.cut_off,
         "This is all that the link says, so it should also tell where the link leads": image.alone_in_link,
         f"Screen readers skip the image until {image.hidden_by} is removed": image.hidden_by,
     }

@@ -1,3 +1,5 @@
+from .endpoint import Endpoint as Endpoint
+from .endpoint import Served as Served
 from .interface import Backend as Backend
 from .interface import Capability as Capability
 from .interface import Completion as Completion

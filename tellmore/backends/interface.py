@@ -1,10 +1,12 @@
 """The interface of every back end, and the values that pass through it. It imports no heavy library."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Flag, auto
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from tellmore.runtime.errors import InputError
@@ -15,6 +17,13 @@ if TYPE_CHECKING:
     from tellmore.records import ImageObject
 
 Objects = Sequence[Sequence["ImageObject"]]  # those of each image of a batch
+_log = logging.getLogger(__name__)
+IMAGE_SIZE = 1024
+"""The longest side, in pixels, of an image for a model whose cost grows with it, or that is served."""
+
+
+class DecoderRefused(InputError):
+    """A decoder that the back end cannot run. A server may show that only when it is asked."""
 
 
 class Capability(Flag):
@@ -43,6 +52,7 @@ class ModelOptions:
     max_new_tokens: int | None = None
     precision: str = "auto"
     keep_encodings: bool = False
+    max_image_size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -80,11 +90,18 @@ class Request:
 
 @dataclass(frozen=True)
 class Completion:
-    """One candidate text. It is `cut_off` if it reached the limit on tokens before it ended."""
+    """One candidate text. It is `cut_off` if it reached the limit on tokens before it ended.
+
+    A server may also give a `refusal` in place of the text, the `reasoning` that preceded it, and the tokens it used.
+    """
 
     text: str
     cut_off: bool = False
     log_probability: float | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
 
 
 Candidates = list[list[Completion]]  # those of each request of a batch
@@ -156,11 +173,14 @@ class Run:
 class Backend(ABC):
     """A model that writes texts about images. A subclass implements `generate`, and declares its `capabilities`.
 
-    `notes` are warnings about the pictures that were last prepared. `device` is only recorded in results.
+    `notes` are warnings about the pictures that were last prepared. `device` is only recorded in results. With a
+    `concurrency` above 1, that many threads call it at once. `tokens` counts what a server has been asked for so far.
     """
 
     capabilities = Capability(0)
     batch_size = 16
+    concurrency = 1
+    tokens: Mapping[str, int] = MappingProxyType({})
     device: str | None = None
     notes: Sequence[str] = ()
 
@@ -199,6 +219,14 @@ class Backend(ABC):
         """Whether it has all of these capabilities."""
         return capability in self.capabilities
 
+    def lacks(self, decoder: Strategy) -> str | None:
+        """Names what it lacks to run a decoder, or gives None."""
+        return str(decoder.needs & ~self.capabilities) or None
+
+    def may_ignore(self, decoder: Strategy) -> list[str]:
+        """Names those of a decoder's settings that it passes on, without knowing whether they have an effect."""
+        return []
+
 
 @dataclass(frozen=True)
 class LoadedModel:
@@ -215,6 +243,12 @@ class LoadedModel:
 
     def check_decoders(self, decoders: Iterable[Strategy]) -> None:
         """Raises an `InputError` that names each decoder that the back end cannot run."""
-        lacking = {decoder.name: decoder.needs & ~self.backend.capabilities for decoder in decoders}
+        lacking = {decoder.name: self.backend.lacks(decoder) for decoder in decoders}
         if refused := [f"{name} (which needs {needs})" for name, needs in lacking.items() if needs]:
-            raise InputError(f"{self.name} cannot run the decoder {' or '.join(refused)}. Choose others")
+            raise DecoderRefused(f"{self.name} cannot run the decoder {' or '.join(refused)}. Choose others")
+
+    def log_tokens(self) -> None:
+        """Says how many tokens its server has used since it was loaded."""
+        if used := self.backend.tokens:
+            counts = f"{used['prompt']:,} prompt tokens and {used['completion']:,} completion tokens"
+            _log.info("%s used %s in %s requests", self.name, counts, f"{used['requests']:,}")

@@ -1,8 +1,11 @@
 """Loading a model that runs in this process, and choosing its back end by its processor."""
 
+from copy import deepcopy
+from itertools import chain
 from typing import Any
 
 import torch
+import xxhash
 from transformers import AutoImageProcessor, AutoModelForImageTextToText, AutoProcessor, AutoTokenizer, ProcessorMixin
 
 from modeling_relation_transformer.completeness import load_complete
@@ -16,6 +19,9 @@ from tellmore.backends.pretrained import PretrainedBackend
 from tellmore.runtime.devices import find_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.pretrained import loading, revision
+from tellmore.runtime.storage import digest
+
+_DTYPES = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 
 
 class _CaptionerProcessor(ProcessorMixin):
@@ -27,13 +33,8 @@ class _CaptionerProcessor(ProcessorMixin):
 
 def load_local(name: str, options: ModelOptions) -> LoadedModel:
     """Loads a model from a folder or from the Hub."""
-    precision, device = options.precision, find_device()
-    if precision not in PRECISIONS:
-        raise InputError(f"unknown precision {precision!r}: choose {', '.join(PRECISIONS)}")
-    if precision == "int8" and packer(precision, device) is None:
-        remedy = "this build of torch has no routine for it" if device.type == "cpu" else "add --device cpu"
-        raise InputError(f"the precision int8 is not available on {device.type}: {remedy}")
-    backend: LocalBackend
+    device = find_device()
+    _check_precision(options.precision, device)
     with loading(name):
         version = revision(name)
         processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
@@ -41,18 +42,50 @@ def load_local(name: str, options: ModelOptions) -> LoadedModel:
             parts = AutoImageProcessor.from_pretrained(name), AutoTokenizer.from_pretrained(name)
             processor = _CaptionerProcessor(*parts)
         require_vocabulary(processor.tokenizer)
-        if isinstance(processor, tuple(FAMILIES)):
-            if options.prompt is not None:
-                raise InputError(f"{name}: tellmore's own models take no prompt")
-            model = _load(name, torch.float32, device).for_inference(precision)
-            precision, backend = model.inference_precision, backend_for(model, processor, options.max_new_tokens)
-        else:
-            if precision == "int8":
-                raise InputError(f"{name}: int8 is only for tellmore's own models. Choose auto, fp32 or bf16")
-            if precision == "auto":
-                precision = "bf16" if has_bf16(device) else "fp32"
-            model = _load(name, torch.bfloat16 if precision == "bf16" else torch.float32, device)
-            backend = PretrainedBackend(model, processor, options, version)
+        is_half = options.precision == "bf16" or (options.precision == "auto" and has_bf16(device))
+        dtype = torch.bfloat16 if is_half and not isinstance(processor, tuple(FAMILIES)) else torch.float32
+        return _with_backend(name, _load(name, dtype, device), processor, options, version)
+
+
+def adopt(model: Any, processor: Any, options: ModelOptions) -> LoadedModel:
+    """Runs a model that the user has loaded, where it is. Only its weights are shared, so it is left as it was."""
+    if not (hasattr(model, "generate") and isinstance(processor, ProcessorMixin)):
+        raise InputError(
+            "a loaded model is one that has generate(), and its processor one from AutoProcessor, "
+            f"not a {type(model).__name__} and a {type(processor).__name__}"
+        )
+    _check_precision(options.precision, model.device)
+    possible = PRECISIONS if isinstance(processor, tuple(FAMILIES)) else ("auto", _DTYPES.get(model.dtype))
+    if options.precision not in possible and (options.precision, model.dtype) != ("int8", torch.float32):
+        raise InputError(f"the loaded model is in {model.dtype}, so it cannot run in {options.precision}")
+    shared = {id(tensor): tensor for tensor in chain(model.parameters(), model.buffers())}
+    model, processor = deepcopy(model, shared).eval(), deepcopy(processor)
+    weights = xxhash.xxh3_128()  # they may have been trained since they were loaded
+    for tensor in model.state_dict().values():
+        weights.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy())
+    about = [model.config.to_json_string(), processor.to_json_string(), str(processor.chat_template)]
+    version = digest([weights.hexdigest(), *about, processor.tokenizer.get_vocab()])
+    return _with_backend(model.name_or_path or type(model).__name__, model, processor, options, version)
+
+
+def _check_precision(precision: str, device: torch.device) -> None:
+    if precision not in PRECISIONS:
+        raise InputError(f"unknown precision {precision!r}: choose {', '.join(PRECISIONS)}")
+    if precision == "int8" and packer(precision, device) is None:
+        remedy = "this build of torch has no routine for it" if device.type == "cpu" else "add --device cpu"
+        raise InputError(f"the precision int8 is not available on {device.type}: {remedy}")
+
+
+def _with_backend(name: str, model: Any, processor: Any, options: ModelOptions, version: str) -> LoadedModel:
+    backend: LocalBackend
+    if isinstance(processor, tuple(FAMILIES)):
+        if options.prompt is not None:
+            raise InputError(f"{name}: tellmore's own models take no prompt")
+        model = model.for_inference(options.precision)
+        precision, backend = model.inference_precision, backend_for(model, processor, options.max_new_tokens)
+    else:
+        precision = "int8" if options.precision == "int8" else _DTYPES.get(model.dtype, str(model.dtype))
+        backend = PretrainedBackend(model, processor, options, version)
     return LoadedModel(name, backend, {"revision": version, "precision": precision, **backend.record()})
 
 

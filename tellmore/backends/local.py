@@ -9,6 +9,7 @@ from torch import Tensor
 from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList
 
 from modeling_relation_transformer import diverse_beam_search
+from tellmore.backends import live_rows
 from tellmore.backends.interface import Backend, Candidates, Capability, Completion, Request, Run
 from tellmore.backends.logits_processors import Likelihood, SideBySide, TextStart, search_arguments, settings_processors
 
@@ -42,6 +43,15 @@ class LocalBackend(Backend):
         ends = self.tokenizer.eos_token_id if saved.eos_token_id is None else saved.eos_token_id
         self.end_tokens: list[int] = [ends] if isinstance(ends, int) else list(ends or ())
         model.generation_config.eos_token_id = ends
+        # BLIP-2's generate() hands its arguments to a language model, and never reads those settings.
+        stated = {name: getattr(model.generation_config, name) for name in _TOKEN_SETTINGS}
+        hands_on = model.config.model_type in ("blip-2", "instructblip")
+        self._token_arguments = {name: value for name, value in stated.items() if hands_on and value is not None}
+
+    @property
+    def searching_model(self) -> Any:
+        """The model whose `generate()` is called."""
+        return self.model
 
     @abstractmethod
     def encode(self, requests: Sequence[Request]) -> dict[str, Any]:
@@ -97,9 +107,12 @@ class LocalBackend(Backend):
         return LogitsProcessorList([*steering, *self.constraints(start), *settings_processors(run.decoder, seeds)])
 
     def _generate(self, inputs: Inputs, processors: list[Any], start: TextStart, **arguments: Any) -> list[list[int]]:
-        sequences = self.model.generate(
+        if self.model.config.model_type in live_rows.FAMILIES and arguments.get("num_beams", 1) == 1:
+            arguments["custom_generate"] = live_rows.search_live_rows
+        sequences = self.searching_model.generate(
             **inputs,
             **arguments,
+            **self._token_arguments,
             do_sample=False,  # a processor draws the samples
             logits_processor=LogitsProcessorList([start, *processors]),
             max_new_tokens=self.max_new_tokens,

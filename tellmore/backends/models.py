@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from tellmore.backends.endpoint import ModelLike, Served
 from tellmore.backends.interface import Backend, Capability, LoadedModel, ModelOptions
 from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
+from tellmore.runtime.pretrained import revision
 from tellmore.runtime.storage import name_to_load
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+_SMALLEST_IMAGE = 32
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
@@ -62,7 +65,7 @@ def register_backend(
 
 
 def load_model(
-    name: str | Path,
+    name: ModelLike,
     *,
     prompt: str | None = None,
     sentences: int = 0,
@@ -70,17 +73,30 @@ def load_model(
     precision: str = "auto",
     device: str | None = None,
     keep_encodings: bool = False,
+    max_image_size: int | None = None,
 ) -> LoadedModel:
     """Loads a tellmore checkpoint or run, an `AutoModelForImageTextToText` model, or a registered `PREFIX:NAME`.
 
-    tellmore's own models pass `precision` to `for_inference`. Others have no int8, and `auto` is bf16 on hardware that
-    has it. With `keep_encodings`, a chat model on a CPU caches the output of its vision tower for each image.
+    A `Served` model and a pair of a loaded model and its processor are taken too. The precision `auto` is bf16 on
+    hardware that has it. With `keep_encodings`, a chat model on a CPU caches the output of its vision tower for each
+    image. `max_image_size` is the longest side to which a pretrained or served model's images are shrunk.
     """
+    if max_image_size is not None and max_image_size < _SMALLEST_IMAGE:
+        raise InputError(f"the largest image size is a side of at least {_SMALLEST_IMAGE} pixels, not {max_image_size}")
+    options = ModelOptions(prompt, sentences, max_new_tokens, precision, keep_encodings, max_image_size)
+    if isinstance(name, Served):
+        from tellmore.backends.served import load_served
+
+        return load_served(name, options)
+    if isinstance(name, tuple):
+        from tellmore.backends.loading import adopt
+
+        return adopt(*name, options)
     prefix, rest = _split(name)
     if missing := [module for module in BACKENDS[prefix].requires if not find_spec(module)]:
         raise InputError(f"{name}: the back end {prefix} needs {' and '.join(missing)} to be installed")
     with on_device(device):
-        return BACKENDS[prefix].load(rest, ModelOptions(prompt, sentences, max_new_tokens, precision, keep_encodings))
+        return BACKENDS[prefix].load(rest, options)
 
 
 def backend_forms() -> str:
@@ -89,8 +105,18 @@ def backend_forms() -> str:
     return ", or ".join([BACKENDS[_DEFAULT].description, *others])
 
 
-def local_name(name: str | Path) -> str | None:
+def check_model(name: ModelLike) -> None:
+    """Refuses a folder or a Hub name that is not a model's, without loading anything."""
+    if source := local_name(name):
+        source = model_source(source)
+        if not Path(source).is_dir():
+            revision(source)
+
+
+def local_name(name: ModelLike) -> str | None:
     """Gives a model's folder or Hub name, or None if another back end serves it."""
+    if isinstance(name, Served | tuple):
+        return None
     prefix, rest = _split(name)
     return name_to_load(rest) if prefix == _DEFAULT else None
 

@@ -9,6 +9,9 @@ import torch
 from transformers import LogitsProcessor
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
+from modeling_relation_transformer.kernels import FastLinear
+from modeling_relation_transformer.packed_weights import PackedWeights
+from tellmore.backends.image_size import limit_images, shrunk
 from tellmore.backends.interface import Capability, ModelOptions, Question, Request
 from tellmore.backends.judging import PackedJudge
 from tellmore.backends.local import LocalBackend
@@ -20,6 +23,9 @@ from tellmore.runtime.images import open_image
 
 _TOKENS_PER_SENTENCE = 40
 _PAPER_LIMIT = 100
+_MOST_PACKED = 1_000_000_000  # parameters; packing keeps a second copy of them
+# Captioners whose processor puts in the image's tokens itself, with the prompt that each gets if the user gives none.
+_OWN_PLACEHOLDER = {"blip-2": None, "instructblip": "Describe this image.", "florence2": "<CAPTION>"}
 
 
 class PretrainedBackend(LocalBackend):
@@ -30,9 +36,11 @@ class PretrainedBackend(LocalBackend):
     """
 
     def __init__(self, model: Any, processor: Any, options: ModelOptions, revision: str) -> None:
+        self._family, on_cpu = model.config.model_type, model.device.type == "cpu"
         self.chats = bool(getattr(processor, "chat_template", None))
         self.sentences = options.sentences if self.chats else 0
-        self.prompt = default_prompt(self.sentences) if options.prompt is None and self.chats else options.prompt
+        usual = default_prompt(self.sentences) if self.chats else _OWN_PLACEHOLDER.get(self._family)
+        self.prompt = usual if options.prompt is None else options.prompt
         limit = options.max_new_tokens or max(_PAPER_LIMIT, _TOKENS_PER_SENTENCE * self.sentences)
         super().__init__(model, processor, limit)
         if self.chats:
@@ -43,13 +51,21 @@ class PretrainedBackend(LocalBackend):
             self.tokenizer.padding_side = "left"
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
-        # Splitting makes up to 17 tiles of each image, which a CPU cannot afford.
-        if model.device.type == "cpu" and getattr(processor.image_processor, "do_image_splitting", False):
-            processor.image_processor.do_image_splitting = False
+        size = limit_images(processor.image_processor, options.max_image_size, on_cpu=on_cpu)
+        self._size, self._sizing = size, {"max_image_size": size} if size else {}
+        packs = on_cpu and model.dtype == torch.float32 and model.num_parameters() <= _MOST_PACKED
+        precision = "int8" if options.precision == "int8" else "fp32" if packs else None
+        self._packed = PackedWeights(precision).copy_of(model) if precision else model
         self._judge, self._cache = PackedJudge(self), None
-        if options.keep_encodings and model.device.type == "cpu":  # where the vision tower is most of a text's cost
+        if options.keep_encodings and on_cpu:  # where the vision tower is most of a text's cost
             images = json.loads(processor.image_processor.to_json_string())
-            self._cache = Cache("image-encodings", {"revision": revision, "dtype": str(model.dtype), "images": images})
+            settings = {"revision": revision, "dtype": str(model.dtype), "images": images, **self._sizing}
+            self._cache = Cache("image-encodings", settings)
+
+    @property
+    def searching_model(self) -> Any:
+        """On a CPU, a copy whose linear layers pack their weights when first used. The vision tower's never are."""
+        return self._packed
 
     def record(self) -> dict[str, Any]:
         return {
@@ -57,6 +73,7 @@ class PretrainedBackend(LocalBackend):
             "sentences": self.sentences or None,
             "max_new_tokens": self.max_new_tokens,
             "image_splitting": getattr(self.processor.image_processor, "do_image_splitting", None),
+            **self._sizing,
         }
 
     def constraints(self, start: TextStart) -> list[LogitsProcessor]:
@@ -84,10 +101,10 @@ class PretrainedBackend(LocalBackend):
         inputs = self.inputs(requests)
         reusable = "mm_encoder_outputs" in inspect.signature(self.model.forward).parameters
         separable = hasattr(self.model.base_model, "get_image_features") and not self.model.config.is_encoder_decoder
-        if reusable and separable and "pixel_values" in inputs:
-            inputs["mm_encoder_outputs"] = {
-                "image": self._image_features([request.picture for request in requests], inputs)
-            }
+        if reusable and separable and "pixel_values" in inputs and self._family not in _OWN_PLACEHOLDER:
+            with FastLinear():
+                features = self._image_features([request.picture for request in requests], inputs)
+            inputs["mm_encoder_outputs"] = {"image": features}
             del inputs["pixel_values"]
         return inputs
 
@@ -112,17 +129,20 @@ class PretrainedBackend(LocalBackend):
 
     def inputs(self, requests: Sequence[Request]) -> dict[str, Any]:
         """Gives the pixels and tokens of the requests, on the model's device."""
-        images = [open_image(request.image) for request in requests]
+        images = [shrunk(open_image(request.image), self._size) for request in requests]
         prompts = [self.prompt or "" if request.prompt is None else request.prompt for request in requests]
         if self.chats:
             options = {"return_dict": True, "return_tensors": "pt", "processor_kwargs": {"padding": True}}
             openings = [request.opening for request in requests]
             inputs = self._apply_template(images, prompts, openings, tokenize=True, **options)
+        elif self._family in _OWN_PLACEHOLDER:
+            inputs = self.processor(images=images, text=prompts, padding=True, return_tensors="pt")
         else:
             placeholder = str(getattr(self.processor, "image_token", None) or "")
             texts = [prompt if placeholder in prompt else placeholder + prompt for prompt in prompts]
             text_arguments = {"text": texts, "padding": True} if any(texts) else {}
             inputs = self.processor(images=images, **text_arguments, return_tensors="pt")
+        inputs.pop("labels", None)  # PaliGemma's processor adds them
         return dict(inputs.to(self.model.device, dtype=self.model.dtype))
 
     def _apply_template(

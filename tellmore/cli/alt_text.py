@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from tellmore.backends.endpoint import CONCURRENCY, TIMEOUT
 from tellmore.cli import options
 from tellmore.runtime.errors import InputError
 
@@ -45,6 +46,10 @@ def alt_text(
     max_megabytes: MaxMegabytes = 20,
     contact: Contact = None,
     model: options.Model = None,
+    endpoint: options.EndpointUrl = None,
+    concurrency: options.Concurrency = CONCURRENCY,
+    request_timeout: options.RequestTimeout = TIMEOUT,
+    max_image_size: options.MaxImageSize = None,
     batch_size: options.BatchSize = None,
     device: options.Device = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace edited or foreign files in --out.")] = False,
@@ -96,6 +101,8 @@ def alt_text(
             root=root,
             fetching=limits if fetch else None,
             model=model,
+            endpoint=options.endpoint(endpoint, concurrency, request_timeout),
+            max_image_size=max_image_size,
             device=device,
             batch_size=batch_size,
             overwrite=overwrite,

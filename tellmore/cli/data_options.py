@@ -43,9 +43,11 @@ _OPTIONS = list(inspect.signature(_data).parameters.values())[1:]
 
 
 def predictions_file(file: Any, text_columns: list[str] | None, system_column: str | None) -> Any:
-    """Adds the columns of texts and systems to `file`, which is a path or a `Data`."""
+    """Adds the columns of texts and systems to `file`, which is a path, a `Data`, or a list of them."""
     from tellmore.records import Data
 
+    if isinstance(file, list):
+        return [predictions_file(part, text_columns, system_column) for part in file]
     if file is None:
         if text_columns or system_column:
             raise InputError("--prediction-column and --system-column need --predictions")
@@ -64,7 +66,11 @@ def with_data_options(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         chosen = {option.name: arguments.pop(option.name) for option in _OPTIONS}
         if part := next((part for part in ("data", "predictions") if arguments.get(part) is not None), None):
-            arguments[part] = _data(str(arguments[part]), **chosen)
+            source = arguments[part]
+            several = isinstance(source, list)
+            arguments[part] = (
+                [_data(str(path), **chosen) for path in source] if several else _data(str(source), **chosen)
+            )
         elif given := [option.name for option in _OPTIONS if chosen[option.name] not in (option.default, [])]:
             raise InputError(f"--{given[0].replace('_', '-')} needs --data")
         command(**arguments)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from tellmore.backends.endpoint import CONCURRENCY, TIMEOUT
 from tellmore.cli import options
 
 
@@ -15,6 +16,10 @@ def describe(
     ] = "description",
     context: Annotated[str | None, typer.Option(metavar="TEXT", help="A caption or paragraph near the images.")] = None,
     model: options.Model = None,
+    endpoint: options.EndpointUrl = None,
+    concurrency: options.Concurrency = CONCURRENCY,
+    request_timeout: options.RequestTimeout = TIMEOUT,
+    max_image_size: options.MaxImageSize = None,
     decoders: Annotated[
         str | None,
         typer.Option(
@@ -51,6 +56,8 @@ def describe(
         purpose=purpose,
         context=context,
         model=model,
+        endpoint=options.endpoint(endpoint, concurrency, request_timeout),
+        max_image_size=max_image_size,
         decoders=None if decoders is None else options.names(decoders),
         candidates=candidates,
         seed=seed,

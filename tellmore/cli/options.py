@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tellmore.backends.endpoint import KEY_VARIABLE, Endpoint
+from tellmore.backends.interface import IMAGE_SIZE
 from tellmore.backends.models import backend_forms
 from tellmore.decoding.decoders import Decoder, decoder_forms
 from tellmore.grounding.linker_table import LINKERS
@@ -38,16 +40,33 @@ Synonyms = Annotated[
 ]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, mps and so on. Found by itself if not given.")]
 Model = Annotated[str | None, typer.Option(metavar="NAME|PATH", help=f"The model: {backend_forms()}.")]
+Models = Annotated[
+    list[str] | None, typer.Option(metavar="NAME|PATH", help=f"The model: {backend_forms()}. Repeat it to compare.")
+]
+EndpointUrl = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help=f"An OpenAI-compatible server that has the model. The key is in {KEY_VARIABLE}."),
+]
+Concurrency = Annotated[int, typer.Option(metavar="N", help="The most requests open at a server at once.")]
+RequestTimeout = Annotated[float, typer.Option(metavar="SECONDS", help="How long to wait for a server's answer.")]
+MaxImageSize = Annotated[
+    int | None,
+    typer.Option(
+        metavar="PIXELS", help=f"The longest side of a model's images. Default: {IMAGE_SIZE}, where size adds to cost."
+    ),
+]
 Split = Annotated[str | None, typer.Option(help="The split to use, or all. Default: test, or what the model held out.")]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N usable rows.")]
 Decoders = Annotated[
     str | None,
     typer.Option(
-        metavar="g,b2,...", callback=known_decoders, help=f"Default: the paper's 11 decoders. {DECODERS_HELP}"
+        metavar="g,b2,...",
+        callback=known_decoders,
+        help=f"Default: those of the paper's 11 that the model can run. {DECODERS_HELP}",
     ),
 ]
 Seeds = Annotated[str, typer.Option(metavar="0,1,...", help="Each sampling decoder runs once for each seed.")]
-Prompt = Annotated[str | None, typer.Option(help="What a pretrained model is asked.")]
+Prompts = Annotated[list[str] | None, typer.Option(help="What a pretrained model is asked. Repeat it to compare.")]
 Sentences = Annotated[
     int | None,
     typer.Option(
@@ -57,9 +76,7 @@ Sentences = Annotated[
 MaxNewTokens = Annotated[int | None, typer.Option(min=1, metavar="N", help="The most tokens that a text may have.")]
 Precision = Annotated[
     str,
-    typer.Option(
-        metavar="auto|fp32|bf16|int8", help="The precision of the arithmetic. int8 is for tellmore's models on a CPU."
-    ),
+    typer.Option(metavar="auto|fp32|bf16|int8", help="The precision of the arithmetic. int8 is for a CPU."),
 ]
 BatchSize = Annotated[int | None, typer.Option(min=1, metavar="N", help="Images decoded at once.")]
 _LINKER_HELP = "; ".join(
@@ -89,14 +106,19 @@ MinObjectScore = Annotated[
 EmbeddingModel = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="The linker's sentence transformer.")]
 
 
+def endpoint(url: str | None, concurrency: int, timeout: float) -> Endpoint | None:
+    return None if url is None else Endpoint(url, concurrency, timeout)
+
+
 def decoding(
     decoders: str | None,
     seeds: str,
-    prompt: str | None,
+    prompts: list[str] | None,
     sentences: int | None,
     max_new_tokens: int | None,
     precision: str,
     batch_size: int | None,
+    max_image_size: int | None,
 ) -> "Decoding":
     from tellmore.study import Decoding
 
@@ -107,9 +129,10 @@ def decoding(
     return Decoding(
         decoders=Decoding.decoders if decoders is None else names(decoders),
         seeds=numbers,
-        prompt=prompt,
+        prompt=prompts or None,
         sentences=sentences,
         max_new_tokens=max_new_tokens,
         precision=precision,
         batch_size=batch_size,
+        max_image_size=max_image_size,
     )

@@ -2,10 +2,11 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
+from tellmore.backends.endpoint import CONCURRENCY, TIMEOUT
 from tellmore.cli import options
 from tellmore.cli.data_options import column, predictions_file, with_data_options
 from tellmore.runtime.errors import InputError
@@ -22,6 +23,10 @@ def verify(
     prediction_column: Annotated[list[str] | None, column("The predictions' texts. Repeat it for systems.")] = None,
     system_column: Annotated[str | None, column("What tells the predictions' systems apart.")] = None,
     judge: options.Judge = None,
+    endpoint: options.EndpointUrl = None,
+    concurrency: options.Concurrency = CONCURRENCY,
+    request_timeout: options.RequestTimeout = TIMEOUT,
+    precision: Annotated[Literal["fp32", "bf16"], typer.Option(help="A local judge's arithmetic.")] = "fp32",
     detector: Annotated[str | None, typer.Option(metavar="NAME", help="An OWL-ViT or OWLv2, for the boxes.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Gets claims.jsonl, results.json and report.html.")
@@ -32,15 +37,21 @@ def verify(
     """Say which claims of each text its image bears out."""
     from tellmore import verification
 
+    settings: dict[str, Any] = {
+        "judge": judge,
+        "detector": detector,
+        "out": out,
+        "device": device,
+        "precision": precision,
+    }
+    settings["endpoint"] = options.endpoint(endpoint, concurrency, request_timeout)
     if text is None:
         file = predictions_file(predictions, prediction_column, system_column)
-        done = verification.verify(
-            file, data, data_dir=data_dir, judge=judge, detector=detector, out=out, device=device
-        )
+        done = verification.verify(file, data, data_dir=data_dir, **settings)
     elif data or data_dir or prediction_column or system_column:
         raise InputError("--text checks one image, so it takes no --data, --data-dir or columns")
     else:
-        done = verification.verify_text(str(predictions), text, judge=judge, detector=detector, out=out, device=device)
+        done = verification.verify_text(str(predictions), text, **settings)
     if done and as_json:
         print(*map(json.dumps, done.rows), sep="\n")
     elif done:

@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tellmore.backends.interface import Capability, Objects, Run, Strategy
@@ -11,6 +12,7 @@ from tellmore.decoding import steering
 from tellmore.runtime.errors import InputError
 
 PAPER_DECODERS = ("g", "b2", "s25", "s50", "s75", "s100", "st50", "n25", "n50", "n95", "db2")
+_NAME = r"[a-z][a-z0-9_-]*"
 Processors = Callable[[Mapping[str, Any], Any, Any], Sequence[Any]]
 
 
@@ -19,14 +21,25 @@ class Decoder(Strategy):
     """A decoding method, which `model.generate(**inputs, **decoder.settings)` runs on any model.
 
     On a stock model, diverse beam search also needs `custom_generate=diverse_beam_search`. A steered decoder also needs
-    its `logits_processors`, whose parameters are in `steering`.
+    its `logits_processors`, whose parameters are in `steering`. One that the user has named is the `same_as` its parts.
     """
 
     steering: Mapping[str, Any] = field(default_factory=dict)
+    same_as: str | None = field(default=None, repr=False)
 
     @classmethod
     def named(cls, name: str) -> "Decoder":
-        """Looks up a decoder by its name, which may end in a number: `g`, `b5`, `db4`, `s25`, `st50`, `n90`."""
+        """Looks up a decoder by its name, which may end in a number: `g`, `b5`, `db4`, `s25`, `st50`, `n90`.
+
+        `+` combines several, as in `st70+n90+rp110`, and `warm=st70+n90` gives the result a name.
+        """
+        own, equals, parts = (part.strip() for part in name.rpartition("="))
+        if equals:
+            if not re.fullmatch(_NAME, own) or _look_up(own)[0]:
+                raise InputError(f"a decoder's name is a lower-case word that no other decoder has, not {own!r}")
+            return replace(cls.named(parts), name=own, same_as=parts)
+        if "+" in name:
+            return _combined(name, [cls.named(part.strip()) for part in name.split("+")])
         entry, number = _look_up(name)
         if entry is None:
             raise InputError(f"unknown decoder {name!r}. The forms are {decoder_forms()}")
@@ -60,7 +73,25 @@ class Decoder(Strategy):
 
     @property
     def _entry(self) -> "DecoderEntry":
-        return _look_up(self.name)[0] or DecoderEntry("", lambda _: {}, fingerprint=_all_settings)
+        if entry := _look_up(self.name)[0]:
+            return entry
+        parts = (_look_up(part.strip())[0] for part in (self.same_as or self.name).split("+"))
+        steered = next((entry for entry in parts if entry and entry.processors), DecoderEntry("", lambda _: {}))
+        return replace(steered, fingerprint=_all_settings)
+
+
+def _combined(name: str, parts: Sequence[Decoder]) -> Decoder:
+    samples, steered = any(part.samples for part in parts), [part for part in parts if part._entry.processors]
+    if samples and any(part.beams > 1 or part.name == "g" for part in parts):
+        raise InputError(f"the decoder {name} would both search and sample")
+    given = Counter(key for part in parts for key, value in part.settings.items() if value and key != "do_sample")
+    if twice := [key for key, count in given.items() if count > 1] + ["its steering"] * (len(steered) > 1):
+        raise InputError(f"the decoder {name} sets {twice[0]} twice")
+    settings: dict[str, Any] = {}
+    for part in parts:
+        settings |= {key: value for key, value in part.settings.items() if value or key not in settings}
+    description = " with ".join(part.description for part in parts)
+    return Decoder(name, description, settings, steered[0].steering if steered else {})
 
 
 @dataclass(frozen=True)
@@ -109,6 +140,10 @@ DECODERS = {
     "s": DecoderEntry("top-k sampling, k = {n}", lambda n: _sampling(top_k=n), _ANY),
     "n": DecoderEntry("nucleus sampling, p = {share:g}", lambda n: _sampling(top_p=n / 100), range(1, 101)),
     "st": DecoderEntry("sampling at temperature {share:g}", lambda n: _sampling(temperature=n / 100), _ANY),
+    "mp": DecoderEntry("min-p sampling, p = {share:g}", lambda n: _sampling(min_p=n / 100), range(1, 101)),
+    "rp": DecoderEntry(
+        "a repetition penalty of {share:g}", lambda n: _greedy(0) | {"repetition_penalty": n / 100}, range(101, 501)
+    ),
     "pure": DecoderEntry("sampling from the whole distribution", lambda _: _sampling()),
     "gr": DecoderEntry(
         "greedy search, steered to the image's objects",
@@ -145,7 +180,7 @@ def register_decoder(
             texts are reused only if they are equal.
         needs_objects: Whether to find each image's objects for the processors.
     """
-    if not re.fullmatch(r"[a-z][a-z0-9_-]*", name) or _look_up(name, _BUILT_IN)[0]:
+    if not re.fullmatch(_NAME, name) or _look_up(name, _BUILT_IN)[0]:
         raise InputError(f"a decoder's name is a lower-case word that no built-in decoder has, not {name!r}")
     given, steering = dict(settings or {}), dict(steering or {})
     samples = bool(given.pop("do_sample", False))
@@ -181,12 +216,12 @@ def decoder_forms() -> str:
             f"; N from {entry.numbers[0]} to {entry.numbers[-1]}" if entry.numbers and entry.numbers != _ANY else ""
         )
         forms.append(f"{name}{'N' if entry.numbers else ''} ({description}{limits})")
-    return ", ".join(forms)
+    return ", ".join(forms) + ". Combine them as in st70+n90, and name one as in warm=st70+n90"
 
 
 def steered_by_objects(names: Iterable[str] = DECODERS) -> list[str]:
     """Gives those of the names whose decoders need each image's objects. Unknown names are passed over."""
-    return [name for name in names if (entry := _look_up(name)[0]) and entry.needs_objects]
+    return [name for name in names if Decoder(name, "", {}).needs_objects]
 
 
 @dataclass(frozen=True)
@@ -201,6 +236,8 @@ def plan_runs(decoders: Iterable[str], seeds: Iterable[int]) -> list[DecoderRun]
     if isinstance(decoders, str):
         raise InputError(f"decoders must be a list of names, not the string {decoders!r}")
     chosen, seeds = [Decoder.named(name) for name in dict.fromkeys(decoders)], list(dict.fromkeys(seeds))
+    if twice := [name for name, count in Counter(decoder.name for decoder in chosen).items() if count > 1]:
+        raise InputError(f"two decoders are named {twice[0]}")
     if not chosen:
         raise InputError("name at least one decoder")
     if not seeds or min(seeds) < 0:

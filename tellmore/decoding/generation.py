@@ -11,18 +11,16 @@ from tellmore.backends.models import DEFAULT_MODEL as DEFAULT_MODEL
 from tellmore.backends.models import load_model as load_model
 from tellmore.decoding.decoders import DecoderRun
 from tellmore.records import Prediction, Text
+from tellmore.records.files.text_files import read_json
+from tellmore.runtime.errors import InputError
 from tellmore.runtime.memory import enough_memory
 from tellmore.runtime.processes import share_out
 from tellmore.runtime.progress import progress
-from tellmore.runtime.storage import digest, user_path
+from tellmore.runtime.storage import digest, user_path, write_json
+from tellmore.runtime.threads import side_by_side
 
 if TYPE_CHECKING:
     from tellmore.features import Picture
-
-
-from tellmore.records.files.text_files import read_json
-from tellmore.runtime.errors import InputError
-from tellmore.runtime.storage import write_json
 
 _log = logging.getLogger(__name__)
 FORMAT = 1
@@ -52,9 +50,13 @@ class Journal:
     def add(self, texts: Mapping[str, Completion]) -> None:
         """Stores new texts under their keys."""
         part = self.folder / f"texts-{digest(sorted(texts))}.json"
-        write_json(part, {key: {"text": item.text, "cut_off": item.cut_off} for key, item in texts.items()})
+        write_json(part, {key: _stated(item) for key, item in texts.items()})
         self.texts |= texts
         self._read.add(part)
+
+
+def _stated(completion: Completion) -> dict[str, Any]:
+    return {name: value for name, value in vars(completion).items() if value is not None}
 
 
 class Store(Protocol):
@@ -73,6 +75,7 @@ def generate_missing(
     write: Callable[[int, set[str]], Iterable[Mapping[str, Any]]],
     size: int,
     label: str = "Writing texts",
+    concurrency: int = 1,
 ) -> None:
     """Generates what the store lacks, batch by batch. Under a launcher the processes share out the batches.
 
@@ -80,6 +83,7 @@ def generate_missing(
         batches: The keys of each batch, which has at most `size` images.
         write: Takes a batch's index and its missing keys, and yields results by key. Each is stored at once.
         label: The title of the progress bar.
+        concurrency: How many batches may be under way at once.
     """
     indices = {digest(keys): index for index, keys in enumerate(batches)}
     missing_at_first = store.missing(chain(*batches))
@@ -87,11 +91,11 @@ def generate_missing(
     def work(names: Sequence[str]) -> None:
         share = {indices[name]: missing_at_first.intersection(batches[indices[name]]) for name in names}
         missing = store.missing(chain(*share.values()))
-        for index, keys in share.items():
-            advance(len(keys - missing))  # another process wrote those
-            for results in write(index, keys & missing) if keys & missing else ():
-                store.add(new := {key: result for key, result in results.items() if key in missing})
-                advance(len(new))
+        advance(sum(len(keys - missing) for keys in share.values()))  # another process wrote those
+        pending = [(index, keys & missing) for index, keys in share.items() if keys & missing]
+        for results in side_by_side(lambda batch: write(*batch), pending, concurrency):
+            store.add(new := {key: result for key, result in results.items() if key in missing})
+            advance(len(new))
 
     advice = f"Choose a --batch-size below {size}. The texts that are finished are kept"
     with progress(label, len(missing_at_first)) as advance, enough_memory(advice):
@@ -130,21 +134,34 @@ def generate_texts(
     _log.info("Writing %d texts%s", new, f"; {total - new} were finished earlier" if new < total else "")
 
     # A batch is always decoded whole, since in bf16 a text can depend on the others in its batch.
-    size = batch_size or model.backend.batch_size
-    rows = [slice(start, start + size) for start in range(0, len(pictures), size)]
+    backend, size = model.backend, batch_size or model.backend.batch_size
+    groups = [runs]
+    if backend.concurrency > 1 or backend.batch_size == 1:  # nothing is shared, so each text is stored as it arrives
+        groups, size = [[run] for run in runs], 1
+    batches = [(slice(start, start + size), group) for start in range(0, len(pictures), size) for group in groups]
 
     def write(batch: int, missing: set[str]) -> Iterator[dict[str, Completion]]:
-        wanted = [run for run in runs if missing.intersection(keys[run.system][rows[batch]])]
-        for run, found in model.backend.generate_all(requests[rows[batch]], wanted):
-            yield {key: texts[0] for key, texts in zip(keys[run.system][rows[batch]], found, strict=True)}
+        rows, group = batches[batch]
+        wanted = [run for run in group if missing.intersection(keys[run.system][rows])]
+        for run, found in backend.generate_all(requests[rows], wanted):
+            yield {key: texts[0] for key, texts in zip(keys[run.system][rows], found, strict=True)}
 
-    batches = [[key for run_keys in keys.values() for key in run_keys[batch]] for batch in rows]
-    generate_missing(journal, batches, write, min(size, len(pictures)))
+    named = [[key for run in group for key in keys[run.system][rows]] for rows, group in batches]
+    try:
+        generate_missing(journal, named, write, min(size, len(pictures)), concurrency=backend.concurrency)
+    finally:
+        model.log_tokens()
     return [
-        Prediction(picture.example.id, Text(journal.texts[key].text), run.system, cut_off=journal.texts[key].cut_off)
+        _prediction(picture.example.id, run.system, journal.texts[key])
         for run in runs
         for picture, key in zip(pictures, keys[run.system], strict=True)
     ]
+
+
+def _prediction(identity: str, system: str, completion: Completion) -> Prediction:
+    stated = _stated(completion)
+    stated.pop("log_probability", None)
+    return Prediction(identity, Text(stated.pop("text")), system, **stated)
 
 
 def _key(run: DecoderRun, request: Request, inputs: str) -> str:

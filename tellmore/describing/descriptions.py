@@ -8,6 +8,7 @@ from typing import Any
 
 from tellmore import __version__
 from tellmore.backends import Capability
+from tellmore.backends.endpoint import Endpoint, ModelLike, on_server
 from tellmore.decoding import DEFAULT_MODEL, Decoder, load_model, plan_runs
 from tellmore.describing.drafting import Drafter, Subject
 from tellmore.describing.images import ImageInContext, Images, open_pictures
@@ -22,6 +23,7 @@ from tellmore.runtime.storage import user_path
 
 _log = logging.getLogger(__name__)
 _MOST_CANDIDATES = 64
+_WITHOUT_BEAMS = "n90"
 
 
 def describe(
@@ -29,7 +31,8 @@ def describe(
     *,
     purpose: str = "description",
     context: str | None = None,
-    model: str | Path | None = None,
+    model: ModelLike | None = None,
+    endpoint: str | Endpoint | None = None,
     decoders: Iterable[str] | None = None,
     candidates: int = 1,
     seed: int = 0,
@@ -38,6 +41,7 @@ def describe(
     prompt: str | None = None,
     sentences: int | None = None,
     max_new_tokens: int | None = None,
+    max_image_size: int | None = None,
     detector: str | None = None,
     vocabulary: str | Path | Sequence[str] | None = None,
     precision: str = "auto",
@@ -53,7 +57,9 @@ def describe(
         purpose: A `description` replaces the image, a `caption` accompanies it, and a `paragraph` has five sentences.
         context: Text that stands near the images. Chat models use it, and ours that were trained with one.
         model: A Hub name or a folder. The default is SmolVLM-256M.
-        decoders: Names such as `g`, `b5` and `n90`. The default is greedy search, or diverse beams for several texts.
+        endpoint: An OpenAI-compatible server, whose model `model` then is.
+        decoders: Names such as `g`, `b5` and `n90`. The default is greedy search. For several texts it is diverse
+            beams, or `n90` for a model that has no beams.
         candidates: The texts to take from each decoder. A search has no more than it has beams.
         links: Whether to find each image's objects, and link the noun phrases to them.
         report: An HTML file to write, which shows those links on the images.
@@ -70,7 +76,7 @@ def describe(
         if value is not None and value < least:
             raise InputError(f"{name} must be at least {least}, not {value}")
     aim, chosen = choose_purpose(purpose, prompt, sentences), _decoders(decoders, candidates, seed)
-    opened = open_pictures(images, context)
+    model, opened = on_server(model, endpoint), open_pictures(images, context)
     pictures = [picture for picture, _ in opened]
     if links := links or report is not None:
         from tellmore.describing import linking  # plain texts need no linker and no figures
@@ -93,7 +99,10 @@ def describe(
         precision=precision,
         device=device,
         keep_encodings=True,
+        max_image_size=max_image_size,
     )
+    if decoders is None and loaded.backend.lacks(chosen[0]):
+        chosen, settings["decoders"] = [Decoder.named(_WITHOUT_BEAMS)], [_WITHOUT_BEAMS]
     loaded.check_decoders(chosen)
     drafter = Drafter(loaded, aim, chosen, candidates, seed)
     settings["model"] = {"name": loaded.name} | {key: value for key, value in loaded.record.items() if key != "prompt"}

@@ -79,15 +79,19 @@ class Drafter:
         store, by_key = _Drafts(cache), dict(zip(keys, subjects, strict=True))
         pending = store.missing(keys)
         order = sorted((key for key in by_key if key in pending), key=lambda key: len(by_key[key].text))  # less padding
-        size = (
-            batch_size or min(self.backend.batch_size, _MOST_ROWS // max(run.decoder.beams for run in self.runs)) or 1
-        )
+        most = min(self.backend.batch_size, _MOST_ROWS // max(run.decoder.beams for run in self.runs))
+        size = 1 if self.backend.batch_size == 1 else batch_size or most or 1
         batches = [order[start : start + size] for start in range(0, len(order), size)]
 
         def write(index: int, _: set[str]) -> Iterator[dict[str, list[Candidate]]]:
             yield dict(zip(batches[index], self._draft([by_key[key] for key in batches[index]]), strict=True))
 
-        generate_missing(store, batches, write, min(size, len(order)), "Describing images")
+        try:
+            generate_missing(
+                store, batches, write, min(size, len(order)), "Describing images", self.backend.concurrency
+            )
+        finally:
+            self.model.log_tokens()
         return [
             Described(subject.picture.path, subject.text or None, store.found[key], subject.objects)
             for key, subject in zip(keys, subjects, strict=True)
@@ -126,6 +130,8 @@ class Drafter:
                     used_context=bool(reads_context and subject.context),
                     prompt=request.prompt,
                     opening=request.opening or None,
+                    refusal=completion.refusal,
+                    reasoning=completion.reasoning,
                 )
                 for run in runs
                 for completion in found[run.system][row]
@@ -146,9 +152,9 @@ class Drafter:
         self._guide = self._guide or Guide(tokenizer, self.purpose.opening, self.weights)
         return self._guide.processors(contexts)
 
-    def _rank(self, candidate: Candidate) -> tuple[int, bool, float]:
+    def _rank(self, candidate: Candidate) -> tuple[int, bool, bool, float]:
         decoder = [decoder.name for decoder in self.decoders].index(candidate.decoder)
-        return decoder, not candidate.used_context, -(candidate.log_probability or 0.0)
+        return decoder, not candidate.text, not candidate.used_context, -(candidate.log_probability or 0.0)
 
 
 def _tidied(text: str) -> str:

@@ -23,7 +23,7 @@ class Candidate:
     `log_probability` is the natural logarithm of the model's own probability of the text and its end token, given the
     image, `prompt` and `opening`: no decoder's temperature or penalty enters it. It is None if the back end gives none.
     `used_context` is False where there was no context, where the model takes none, and where the text was written again
-    because it only repeated the context.
+    because it only repeated the context. A served model may give a `refusal` in place of the text, and its `reasoning`.
     """
 
     text: str
@@ -34,10 +34,13 @@ class Candidate:
     prompt: str | None
     opening: str | None
     linked: "LinkedText | None" = None
+    refusal: str | None = None
+    reasoning: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         phrases = self.linked.to_json() if self.linked else {}
-        return {name: value for name, value in vars(self).items() if name != "linked"} | phrases
+        absent = ["linked", *(name for name in ("refusal", "reasoning") if getattr(self, name) is None)]
+        return {name: value for name, value in vars(self).items() if name not in absent} | phrases
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,8 @@ class Described:
         for candidate in self.candidates:
             score = "" if candidate.log_probability is None else f" {candidate.log_probability:7.1f}"
             head = f"  {candidate.decoder:{width}}{score}  "
-            yield head + visible(" ".join(candidate.text.split())) + (" [cut off]" if candidate.cut_off else "")
+            text = candidate.text or (f"[refused: {candidate.refusal}]" if candidate.refusal else "[empty]")
+            yield head + visible(" ".join(text.split())) + (" [cut off]" if candidate.cut_off else "")
             for link in candidate.linked.mentions if candidate.linked else ():
                 labels = ", ".join((self.objects or ())[index].label for index in link.objects)
                 yield " " * len(head) + visible(f"  {link.phrase.text} -> {labels or link.status.replace('_', ' ')}")

@@ -20,7 +20,6 @@ from tellmore.runtime.storage import file_digest
 _log = logging.getLogger(__name__)
 _WARNINGS = 10
 _BATCH = 8
-_TO_CONVERT = ("HEIC", "HEIF", "SVG")
 
 
 @dataclass(frozen=True)
@@ -159,8 +158,7 @@ def _fault(path: Path) -> str | None:
     try:
         open_image(path)
     except UnreadableImageError as error:
-        kind = path.suffix[1:].upper()
-        return f"{error.cause}. Convert {kind} files to JPEG or PNG first" if kind in _TO_CONVERT else error.cause
+        return f"{error.cause}. Convert SVG files to PNG first" if path.suffix.lower() == ".svg" else error.cause
     return None
 
 

@@ -10,6 +10,7 @@ from torchvision.ops import box_convert, nms
 from transformers import AutoConfig, AutoModelForZeroShotObjectDetection, AutoProcessor
 
 from modeling_relation_transformer.completeness import load_complete
+from modeling_relation_transformer.kernels import FastLinear
 from tellmore.features.cache import Cache
 from tellmore.features.images import Picture
 from tellmore.records import Box
@@ -103,7 +104,8 @@ class PhraseDetector:
     def _encode(self, image: Any) -> np.ndarray:
         """[patches, 4 + 2 + D]: each patch's box, the shift and scale of its logits, and its embedding."""
         pixels = self._processor.image_processor(images=image, return_tensors="pt")["pixel_values"]
-        grid = self._model.image_embedder(pixels.to(self._device))[0]  # [1, H, W, D]
+        with FastLinear():
+            grid = self._model.image_embedder(pixels.to(self._device))[0]  # [1, H, W, D]
         patches, head = grid.flatten(1, 2), self._model.class_head
         boxes = box_convert(self._model.box_predictor(patches, grid)[0], "cxcywh", "xyxy")
         if self._family == "owlv2":  # it pads the image to a square

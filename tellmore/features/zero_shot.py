@@ -1,6 +1,6 @@
 """Detectors that find whatever a vocabulary names: OWL-ViT, OWLv2 and Grounding DINO."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -13,12 +13,13 @@ from modeling_relation_transformer.backbones import exact_convolutions
 from modeling_relation_transformer.completeness import load_complete
 from modeling_relation_transformer.context_encoders import require_vocabulary
 from modeling_relation_transformer.regions import Detection
+from tellmore.runtime.errors import InputError
 
 # Their confidences run far below DETR's. These are the thresholds of their own documentation.
 USUAL_SCORES = {"owlvit": 0.1, "owlv2": 0.1, "grounding-dino": 0.3, "mm-grounding-dino": 0.3}
 LEAST_KEPT, MOST_KEPT = 0.05, 100
 _SAME_OBJECT = 0.5  # the overlap of two boxes with one label
-_LABELS_A_PROMPT = 40  # Grounding DINO reads 256 tokens
+_LABELS_A_PROMPT = 40
 
 
 class ZeroShotDetector:
@@ -28,6 +29,7 @@ class ZeroShotDetector:
         model = load_complete(AutoModelForZeroShotObjectDetection, name)
         self.model = model.to(device).eval()
         self._queries = self._embed_labels() if model.config.model_type.startswith("owl") else None
+        self._prompts = list(self._split_labels()) if self._queries is None else []
 
     def inputs(self, image: Image.Image) -> tuple[Any, tuple[int, int]]:
         return self.processor.image_processor(images=image, return_tensors="pt"), image.size
@@ -63,11 +65,24 @@ class ZeroShotDetector:
         scores, labels = self.model.class_predictor(patches, self._queries)[0][0].sigmoid().max(-1)
         return scores, labels, self.model.box_predictor(patches, grid)[0]
 
+    def _split_labels(self) -> Iterator[tuple[int, list[str]]]:
+        """Each prompt's first index and its labels. Grounding DINO reads 256 tokens, and drops the rest in silence."""
+        tokenizer, first, names, used = self.processor.tokenizer, 0, list[str](), 0
+        room = self.model.config.max_text_len - tokenizer.num_special_tokens_to_add()
+        for index, label in enumerate(self.vocabulary):
+            if (size := len(tokenizer.tokenize(name := f"{label.lower()}."))) > room:
+                raise InputError(f"the label {label!r:.60} has {size} tokens, and this detector reads {room}")
+            if used + size > room or len(names) == _LABELS_A_PROMPT:
+                yield first, names
+                first, names, used = index, [], 0
+            names.append(name)
+            used += size
+        yield first, names
+
     def _ask_dino(self, inputs: Any) -> tuple[Tensor, Tensor, Tensor]:
         """It scores each box against each token of a prompt, so a label's score is that of its best token."""
         found = []
-        for first in range(0, len(self.vocabulary), _LABELS_A_PROMPT):
-            names = [f"{name.lower()}." for name in self.vocabulary[first : first + _LABELS_A_PROMPT]]
+        for first, names in self._prompts:
             tokens = self.processor.tokenizer(names, is_split_into_words=True, return_tensors="pt")
             owners = tokens.word_ids()
             output = self.model(**inputs, **tokens.to(self.model.device))

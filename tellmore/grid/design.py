@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
 
+from tellmore.backends.endpoint import CONCURRENCY, MOST_CONCURRENCY, TIMEOUT, Endpoint, ModelLike, Served
 from tellmore.decoding import Decoder
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.storage import user_path
@@ -41,13 +42,14 @@ _FORMS = {
 
 
 class Column(Settings):
-    """A model that is trained by a `recipe`, or one that is only `prompted`."""
+    """A model that is trained by a `recipe`, or one that is only `prompted`, perhaps on an `endpoint`."""
 
     recipe: str | None = Field(None, min_length=1)
     overrides: _OneOrMore[str] = ()
     regions: _OneOrMore[str] = ()
     shuffled_images: bool = False
     prompted: str | None = Field(None, min_length=1)
+    endpoint: str | None = None
     prompts: dict[Target, str] = Field(default_factory=dict)
     paper: Published | None = None
 
@@ -62,8 +64,10 @@ class Column(Settings):
             raise ValueError("give either a recipe to train, or a prompted model")
         if self.prompted and (self.overrides or self.regions or self.shuffled_images):
             raise ValueError("a prompted model is not trained, so it takes no overrides, regions or shuffled_images")
-        if self.recipe and self.prompts:
-            raise ValueError("only a prompted model takes prompts")
+        if self.recipe and (self.prompts or self.endpoint):
+            raise ValueError("only a prompted model takes prompts or an endpoint")
+        if self.endpoint is not None:
+            Endpoint(self.endpoint)
         return self
 
     @property
@@ -111,6 +115,10 @@ class Design(Settings):
     seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = Field((0, 1, 2), min_length=1)
     overrides: _OneOrMore[str] = ()
     test_decoder: str = "b5"
+    endpoint: str | None = None
+    concurrency: int = Field(CONCURRENCY, ge=1, le=MOST_CONCURRENCY)
+    timeout: float = Field(TIMEOUT, gt=0)
+    max_image_size: int | None = Field(None, gt=0)
     validation_decoder: str = "g"
     max_new_tokens: int | None = Field(None, gt=0)
     tokenizer: Literal["ptb", "none"] = "none"
@@ -119,6 +127,13 @@ class Design(Settings):
     @property
     def decoders(self) -> dict[str, Decoder]:
         return {"test": Decoder.named(self.test_decoder), "validation": Decoder.named(self.validation_decoder)}
+
+    def prompted_model(self, model: str) -> ModelLike:
+        """A prompted column's model. The grid's `endpoint` serves those that have none of their own."""
+        column = self.models[model]
+        if url := column.endpoint or self.endpoint:
+            return Served(Endpoint(url, self.concurrency, self.timeout), column.prompted)
+        return str(column.prompted)
 
     def overrides_for(self, model: str, seed: int) -> list[str]:
         return [
@@ -181,6 +196,8 @@ def _with_paths_from(folder: Path, design: Design) -> Design:
         return str(folder / name) if name not in recipe_names() and user_path(folder / name).exists() else name
 
     def located(column: Column) -> Column:
+        if column.prompted and (column.endpoint or design.endpoint):
+            return column
         model = {key: found(name) for key in ("recipe", "prompted") if (name := getattr(column, key))}
         return column.model_copy(update={**model, "regions": tuple(map(found, column.regions))})
 
@@ -194,6 +211,8 @@ def _fault(design: Design) -> str | None:
         return f"the decoder {steered} needs each image's objects, which a grid does not have. Use `tellmore study`"
     if len({name.casefold().rstrip(". ") for name in design.models}) < len(design.models):
         return "two models have names that differ too little to name two folders"
+    if design.endpoint and not any(column.prompted for column in design.models.values()):
+        return "an endpoint serves prompted models, and there is none"
     cells = design.cells()
     for name, column in design.models.items():
         own_cells = [cell for cell in cells if cell.model == name]

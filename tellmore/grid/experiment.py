@@ -101,7 +101,7 @@ def _try_models(pending: Sequence[CellRun]) -> None:
         if column.prompted and first[0].example.regions:
             raise InputError(f"{name} needs images. Give precomputed regions only to the models that take them")
         if column.prompted:
-            load_prompted(column, run.cell.condition, None)
+            load_prompted(run.design, run.cell)
         else:
             run.design.recipe_for(name, run.cell.seed).check(first)
 

@@ -7,7 +7,7 @@ from tellmore.backends.interface import Capability, LoadedModel
 from tellmore.backends.own_models import context_notes
 from tellmore.decoding import load_model
 from tellmore.features import Picture
-from tellmore.grid.design import Column, Condition
+from tellmore.grid.design import Cell, Design
 from tellmore.runtime.errors import InputError
 
 _PROMPTS = {
@@ -17,10 +17,22 @@ _PROMPTS = {
 _CONTEXT_TOKENS = 128
 
 
-def load_prompted(column: Column, condition: Condition, max_new_tokens: int | None) -> LoadedModel:
+def load_prompted(design: Design, cell: Cell) -> LoadedModel:
     """Loads a column's model. A chat model's record has the prompt for the condition's target."""
-    name, given = str(column.prompted), column.prompts.get(condition.target)
-    model = load_model(name, prompt=given, sentences=1, max_new_tokens=max_new_tokens, keep_encodings=True)
+    column, condition = design.models[cell.model], cell.condition
+    name, given = column.prompted, column.prompts.get(condition.target)
+    model = load_model(
+        design.prompted_model(cell.model),
+        prompt=given,
+        sentences=1,
+        max_new_tokens=design.max_new_tokens,
+        keep_encodings=True,
+        max_image_size=design.max_image_size,
+    )
+    try:
+        model.check_decoders(design.decoders.values())
+    except InputError as error:
+        raise InputError(f"{error}, as in test_decoder=g") from error
     if model.backend.can(Capability.INSTRUCTIONS):
         return replace(model, record=model.record | {"prompt": given or _PROMPTS[condition.target]})
     if "prompt" not in model.record:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tellmore.backends.endpoint import Served
 from tellmore.backends.interface import LoadedModel
 from tellmore.backends.models import local_name
 from tellmore.decoding import generate_texts, load_model
@@ -12,7 +13,7 @@ from tellmore.features import Picture
 from tellmore.grid.design import Cell, Column, Design
 from tellmore.grid.material import SCORED_SPLITS, Material
 from tellmore.grid.prompting import context_prompts, load_prompted
-from tellmore.records import Data, read_predictions, write_examples, write_predictions
+from tellmore.records import Data, Prediction, read_predictions, write_examples, write_predictions
 from tellmore.records.files.text_files import check_format, read_json
 from tellmore.runtime.devices import requested_device
 from tellmore.runtime.errors import InputError
@@ -93,14 +94,14 @@ class CellRun:
             texts = generate_texts(model, scored, [run], self.folder / "work", prompts=prompts)
             write_predictions(self.folder / f"{split}.jsonl", texts)
             write_examples(self.folder / f"{split}-examples.jsonl", [item.example for item in scored])
-            notes += [*warnings, *model.backend.notes]
+            notes += [*warnings, *model.backend.notes, *_without_text(split, texts)]
         about = {"settings": self._settings(), "model": model.record, "best_epoch": best_epoch, "notes": notes}
         write_json(self.folder / _RECORD, {"format": FORMAT, **about})
 
     def _model(self, pictures: list[Picture]) -> tuple[LoadedModel, int | None]:
         design, cell, column = self.design, self.cell, self.column
         if column.recipe is None:
-            return load_prompted(column, cell.condition, design.max_new_tokens), None
+            return load_prompted(design, cell), None
         data = Data(
             [picture.example for picture in pictures if picture.example.split != "test"], name=self.material.name
         )
@@ -113,7 +114,10 @@ class CellRun:
         design, name = self.design, self.column.prompted
         model: object
         if name:
-            model = [revision(source) if (source := local_name(name)) else name, self.column.prompts]
+            prompted = design.prompted_model(self.cell.model)
+            others = [prompted.endpoint.url if isinstance(prompted, Served) else None, design.max_image_size]
+            source = local_name(prompted)
+            model = [revision(source) if source else name, self.column.prompts, *filter(None, others)]
         else:
             model = self._recipe_as_stored()
         rows = [
@@ -130,6 +134,11 @@ class CellRun:
         if stored and _shaping(recipe_of(stored, path).record()) == _shaping(asked):
             return _shaping(stored)
         return _shaping(asked)
+
+
+def _without_text(split: str, texts: list[Prediction]) -> list[str]:
+    refused, empty = (sum(bool(row.refusal) for row in texts), sum(not row.text.string for row in texts))
+    return [f"{empty:,} {split} texts are empty and score 0; {refused:,} of them were refused."] if refused else []
 
 
 def _shaping(recipe: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import repeat
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 from tellmore.records import fields
@@ -17,6 +18,13 @@ from tellmore.runtime.storage import user_path
 
 _log = logging.getLogger(__name__)
 DEFAULT_SYSTEM = "default"
+_ABOUT_A_TEXT: dict[str, Any] = {
+    "cut_off": bool,
+    "refusal": str,
+    "reasoning": str,
+    "prompt_tokens": int,
+    "completion_tokens": int,
+}
 _PREDICTION_COLUMNS = ("prediction", "predictions", "pred", "generated", "hypothesis", "hyp", "candidate", "output")
 
 
@@ -75,8 +83,8 @@ def _predictions(file: TextRows, columns: Columns, folder: Path, with_objects: b
                 labels=file.labels(row),
                 image=fields.path_field(row, image, folder) if image else None,
                 context=fields.string_field(row, context) if context else None,
-                cut_off=row.values.get("cut_off") is True,
                 origin=row.origin,
+                **{name: value for name, kind in _ABOUT_A_TEXT.items() if type(value := row.values.get(name)) is kind},
             )
 
 
@@ -109,7 +117,8 @@ def _text_columns(file: TextRows, columns: Columns) -> list[str]:
 def write_predictions(path: str | Path, predictions: Iterable[Prediction]) -> None:
     """Writes the texts alone, without the references and objects that a row may carry."""
     rows = (
-        {"id": row.id, "system": row.system, "text": row.text.to_json(), **({"cut_off": True} if row.cut_off else {})}
+        {"id": row.id, "system": row.system, "text": row.text.to_json()}
+        | {name: value for name in _ABOUT_A_TEXT if (value := getattr(row, name))}
         for row in predictions
     )
     write_json_lines(user_path(path), rows)

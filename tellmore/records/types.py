@@ -110,7 +110,10 @@ class Example:
 
 @dataclass(frozen=True)
 class Prediction:
-    """What one system wrote about one image. `cut_off` marks a text that reached the length limit."""
+    """What one system wrote about one image. `cut_off` marks a text that reached the length limit.
+
+    A served model may also have given a `refusal` in place of the text, its `reasoning`, and the tokens that it used.
+    """
 
     id: str
     text: Text
@@ -122,3 +125,7 @@ class Prediction:
     cut_off: bool = False
     origin: str = field(default="", compare=False)
     labels: tuple[str, ...] | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None

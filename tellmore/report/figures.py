@@ -34,12 +34,14 @@ def short_label(text: str, max_length: int) -> str:
     return text if len(text) <= max_length else text[: max_length - 1] + "…"
 
 
-def figure_bytes(figure: Figure, kind: Literal["svg", "png"]) -> bytes:
+def figure_bytes(figure: Figure, kind: Literal["svg", "png", "pdf"]) -> bytes:
     """Renders a figure without its top and right spines. The same figure always gives the same bytes."""
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    stream, metadata = io.BytesIO(), {"Date": None, "Creator": None} if kind == "svg" else None
-    with matplotlib.rc_context({"svg.hashsalt": "tellmore"}), warnings.catch_warnings():
+    undated = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
+    stream, metadata = io.BytesIO(), undated.get(kind)
+    # Publishers refuse Matplotlib's default Type 3 fonts.
+    with matplotlib.rc_context({"svg.hashsalt": "tellmore", "pdf.fonttype": 42}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(stream, format=kind, dpi=150, metadata=metadata)
     return stream.getvalue()
@@ -76,7 +78,7 @@ def peak_location(values: np.ndarray) -> str:
 
 def sentence_curves(
     lines: Mapping[str, Sequence[float | None]], count: int, label: str, references: Sequence[float | None] | None
-) -> str:
+) -> Figure:
     """A chart over the first `count` sentences, with a line for each system and a black one for the references."""
     figure = new_figure(3.7)
     axes, positions = figure.subplots(), range(1, count + 1)
@@ -85,7 +87,8 @@ def sentence_curves(
         dashes = _DASHES[index // len(COLOURS) % len(_DASHES)]
         heights = np.array(values[:count], dtype=float)  # None becomes a gap
         axes.plot(positions, heights, color=colour, marker=marker, ls=dashes, ms=4, lw=1.2)
-    names = [short_label(name, 24) for name in lines]
+    names = [short_label(name, 40) for name in lines]
+    figure.set_figwidth(figure.get_figwidth() + 0.07 * max(0, max(map(len, names)) - 14))
     if references is not None:
         axes.plot(positions, np.array(references[:count], dtype=float), color="black", marker="o", ms=5, lw=2.4)
         names.append("references")
@@ -96,7 +99,23 @@ def sentence_curves(
     )
     for text in legend.get_texts():
         text.set_parse_math(False)  # a system's name is the user's text
-    return svg(figure)
+    return figure
+
+
+def heatmap_grid(maps: Sequence[tuple[str, Sequence[np.ndarray]]], count: int, darkest: float) -> Figure:
+    """A row of heatmaps for each system, with one for each of the first `count` sentences."""
+    names = [short_label(name, 40) for name, _ in maps]
+    figure = new_figure(max(0.4 + 0.75 * len(maps), 1.8), 1.2 + 0.08 * max(map(len, names)) + 0.75 * count)
+    grid = figure.subplots(len(maps), count, squeeze=False)
+    for name, (_, own), row in zip(names, maps, grid, strict=True):
+        for axes, values in zip(row, own, strict=False):
+            shown = axes.imshow(values, cmap="YlGnBu", vmin=0, vmax=darkest)
+            axes.set(xticks=[], yticks=[], frame_on=False)
+        row[0].set_ylabel(name, rotation=0, ha="right", va="center", fontsize=9, parse_math=False)
+    for position, axes in enumerate(grid[0], 1):
+        axes.set_title(f"Sentence {position}", fontsize=8)
+    figure.colorbar(shown, ax=grid, label="Share of texts")
+    return figure
 
 
 def _png(pixels: np.ndarray) -> str:

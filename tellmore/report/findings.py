@@ -1,6 +1,6 @@
 """A study's findings and caveats as sentences. Each is computed from the results, and claims no more than they show."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -8,6 +8,14 @@ from tellmore.decoding.decoders import steered_by_objects
 from tellmore.report.tables import Results, best_system, differ, images_needed, shown_positions
 from tellmore.scoring.catalogue import metric_title
 from tellmore.scoring.significance import rows_needed
+
+_TOKENS = ("prompt", "completion")
+_OUTCOMES = {
+    "cut_off": "Some texts were cut off at the length limit",
+    "refused": "Some requests were refused, and count as empty texts",
+    "empty": "Some texts are empty",
+    "reasoned": "Some texts came with reasoning, which is kept apart and not scored",
+}
 
 
 @dataclass(frozen=True)
@@ -20,7 +28,8 @@ def findings(results: Results) -> list[Finding]:
     """The findings that these results have the data for, in the order of the report."""
     on_scores = (_ranking, _against_copying, _copied_words, _search_against_sampling, _use_of_the_image, _length)
     on_discourse = (_noun_phrases, _shared_objects, _attention, _linking, _hallucination, _recall, _order)
-    return [finding for finder in (*on_scores, *on_discourse) if (finding := finder(results))]
+    finders = (*on_scores, *on_discourse) if results["references"] else (_hallucination, *on_discourse, *on_scores)
+    return [finding for finder in dict.fromkeys(finders) if (finding := finder(results))]
 
 
 def caveats(results: Results) -> list[str]:
@@ -36,7 +45,7 @@ def caveats(results: Results) -> list[str]:
     absent = [f"{images[cause]:,} {cause}" for cause in ("missing", "unreadable") if images[cause]]
     if absent:
         outcome = "Their rows are left out" if images["studied"] < images["rows"] else "Their texts are still scored"
-        notes.append(f"Not all {images['rows']:,} images could be used: {_listed(absent)}. {outcome}.")
+        notes.append(f"Not all {images['rows']:,} images could be used: {listed(absent)}. {outcome}.")
     if not (grounded := images["objects_given"] + images["objects_detected"]):
         notes.append("No image has known objects, so every measure that needs them is left out.")
     elif grounded < images["studied"]:
@@ -50,7 +59,8 @@ def caveats(results: Results) -> list[str]:
                 f"Nothing says which labels {source['name']} could have, so only the {source['labels']:,} that occur "
                 "can be unsupported, and the hallucination rate may be too low. --vocabulary gives the whole list."
             )
-    for name in steered_by_objects(results["settings"].get("decoders", {})):
+    decoders = results["settings"].get("decoders", {})
+    for name in (name for name, decoder in decoders.items() if steered_by_objects([decoder.get("same_as", name)])):
         notes.append(
             f"{name} was steered by the same objects that judge it, so its recall and hallucination rate flatter it. "
             "To check them, study its texts again with --predictions and people's annotations as --objects."
@@ -59,9 +69,24 @@ def caveats(results: Results) -> list[str]:
         notes.append("The paper's linker misses many true links, and each of those counts as an unsupported phrase.")
     if images["studied"] == 1 and "cider" in results["signatures"]:
         notes.append("CIDEr weighs words by how few images have them, so for one image alone it is always 0.")
-    if cut := [f"{name} ({system['cut_off']:,})" for name, system in results["systems"].items() if system["cut_off"]]:
-        notes.append(f"Some texts were cut off at the length limit: {_listed(cut)}.")
-    return notes + list(results["notes"])
+    for key, note in _OUTCOMES.items():
+        if some := [f"{name} ({system[key]:,})" for name, system in results["systems"].items() if system.get(key)]:
+            notes.append(f"{note}: {listed(some)}.")
+    return [*notes, *_about_the_server(results), *results["notes"]]
+
+
+def _about_the_server(results: Results) -> Iterator[str]:
+    decoders = results["settings"].get("decoders", {}).values()
+    if doubtful := dict.fromkeys(name for decoder in decoders for name in decoder.get("may_be_ignored", ())):
+        yield f"A server may ignore {listed(doubtful)} without saying so. See its documentation."
+    used = [sum(system.get(f"{kind}_tokens", 0) for system in results["systems"].values()) for kind in _TOKENS]
+    for what, counts in (("Writing these texts", used), ("Judging them", _judge_tokens(results))):
+        if any(counts):
+            yield f"{what} took {counts[0]:,} prompt tokens and {counts[1]:,} completion tokens."
+
+
+def _judge_tokens(results: Results) -> list[int]:
+    return [results["settings"].get("judge_tokens", {}).get(kind, 0) for kind in _TOKENS]
 
 
 def score_notes(results: Results) -> list[str]:
@@ -74,7 +99,7 @@ def score_notes(results: Results) -> list[str]:
     return [note if len(names) == everyone else f"{', '.join(names)}: {note}" for note, names in about.items()]
 
 
-def _listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str]) -> str:
     *first, last = items
     return f"{', '.join(first)} and {last}" if first else last
 
@@ -117,7 +142,7 @@ def _ranking(results: Results) -> Finding | None:
     if not worse:
         detail = f"{best} has the highest, {value:.3f}, but its lead over each of the others is within chance."
         return Finding(f"No system is significantly ahead on {label}.", f"{detail} {interval}")
-    detail = f"It is significantly ahead of {_listed(worse)}" + (f", but not of {_listed(tied)}." if tied else ".")
+    detail = f"It is significantly ahead of {listed(worse)}" + (f", but not of {listed(tied)}." if tied else ".")
     return Finding(f"{best} has the highest {label}, {value:.3f}.", f"{detail} {interval}")
 
 
@@ -146,6 +171,8 @@ def _copied_words(results: Results) -> Finding | None:
 
 
 def _search_against_sampling(results: Results) -> Finding | None:
+    if "systems" in results["settings"]:  # a pair could differ in its model or prompt too
+        return None
     decoders = results["settings"].get("decoders", {})
     searches, samplers = ([name for name in decoders if decoders[name]["do_sample"] == kind] for kind in (False, True))
     if not (searches and samplers and (cider := _values(results, "scores", "cider"))):
@@ -184,9 +211,12 @@ def _use_of_the_image(results: Results) -> Finding | None:
 
 
 def _length(results: Results) -> Finding | None:
+    sentences = {name: system["mean_sentences"] for name, system in results["systems"].items()}
+    if not results["references"]:
+        words = {name: system["mean_words"] for name, system in results["systems"].items()}
+        return Finding(f"Texts have {_range(words, '.0f')} words.", f"They have {_range(sentences, '.1f')} sentences.")
     if not (ratios := _values(results, "scores", "length_ratio")):
         return None
-    sentences = {name: system["mean_sentences"] for name, system in results["systems"].items()}
     detail = (
         f"They have {_range(sentences, '.1f')} sentences, and the references "
         f"{results['references']['mean_sentences']:.1f}."
@@ -280,7 +310,7 @@ def _leads(results: Results, metric: str, best_first: list[str], relation: str) 
     behind = {
         name: [other for other in best_first[at:] if {name, other} in pairs] for at, name in enumerate(best_first)
     }
-    return "".join(f" {name} is significantly {relation} {_listed(some)}." for name, some in behind.items() if some)
+    return "".join(f" {name} is significantly {relation} {listed(some)}." for name, some in behind.items() if some)
 
 
 def _recall(results: Results) -> Finding | None:

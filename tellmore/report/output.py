@@ -1,8 +1,10 @@
 """The output folder of a study, a grid or `verify`. Writing to it never destroys a file of the user's."""
 
+import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from tellmore.runtime.storage import (
 )
 
 PREDICTIONS, RESULTS, REPORT = "predictions.jsonl", "results.json", "report.html"
-PHRASES, CLAIMS = "phrases.jsonl", "claims.jsonl"
+PHRASES, CLAIMS, PAPER = "phrases.jsonl", "claims.jsonl", "paper"
 _OF_A_GRID = (PREDICTIONS, RESULTS, REPORT)
 _log = logging.getLogger(__name__)
 
@@ -66,7 +68,19 @@ class Output:
     def write_report(self, page: str) -> Path:
         return self._write(REPORT, lambda draft: write_text(draft, page))
 
-    def _write(self, name: str, fill: Callable[[Path], None]) -> Path:
+    def write_folder(self, folder: str, files: Iterable[tuple[str, bytes]]) -> None:
+        """Also removes the files that an earlier job wrote there and this one does not, which would mislead."""
+        if (place := self.folder / folder).is_file():
+            raise InputError(f"{place} is a file, and the study needs a folder of that name. Move it")
+        listing = self.work / f"{folder}.json"
+        earlier = json.loads(listing.read_bytes()) if listing.is_file() else []
+        written = {self._write(f"{folder}/{name}", partial(Path.write_bytes, data=content)) for name, content in files}
+        for path in set(place.iterdir()) - written:
+            if path.name in earlier and path.is_file() and (self.work / "written" / file_digest(path)).exists():
+                path.unlink()
+        write_json(listing, sorted(path.name for path in written))
+
+    def _write(self, name: str, fill: Callable[[Path], object]) -> Path:
         path, written = self.folder / name, self.work / "written"
         written.mkdir(parents=True, exist_ok=True)
         with new_file(path) as draft:

@@ -2,24 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from math import inf, isnan
+from typing import Any, TypeGuard
 
 from tellmore.grounding.links import STATUSES
-from tellmore.scoring.catalogue import metric_title
+from tellmore.scoring.catalogue import higher_is_better, metric_title
 from tellmore.scoring.significance import rows_needed
 
 Results = Mapping[str, Any]
 UNDEFINED = "–"
-_HIGHER_IS_BETTER = (
-    "bleu_",
-    "meteor",
-    "rouge_l",
-    "cider",
-    "wmd",
-    "embedding_similarity",
-    "clip_score",
-    "ref_clip_score",
-)
+SHORT_RATES = {"grounding_rate": "Linked %", "hallucination_rate": "Unsupported %", "object_recall": "Recall %"}
 _MIN_SHARE_OF_TEXTS = 0.05
 # By key in a system's `sentences`: the digits, the title and the explanation.
 _SENTENCE_TABLES = {
@@ -134,7 +126,13 @@ def shown_positions(results: Results) -> list[int]:
 
 
 def best_system(results: Results, metric: str) -> str:
-    return str(max(results["systems"], key=lambda name: results["systems"][name]["scores"][metric]))
+    sign = -1 if higher_is_better(metric) is False else 1
+    values = {name: system["scores"][metric] for name, system in results["systems"].items()}
+    return max(values, key=lambda name: sign * values[name] if _is_number(values[name]) else -inf)
+
+
+def _is_number(value: float | None) -> TypeGuard[float]:
+    return value is not None and not isnan(value)
 
 
 def differ(results: Results, metric: str, first: str, second: str) -> bool:
@@ -154,7 +152,21 @@ def images_needed(results: Results, metric: str) -> int | None:
 
 
 def number(value: float | None, digits: int) -> str:
-    return UNDEFINED if value is None else f"{value:,.{digits}f}"
+    return f"{value:,.{digits}f}" if _is_number(value) else UNDEFINED
+
+
+def measured_table(results: Results) -> Table:
+    """What can be said of each system without references."""
+    rows = []
+    for name, system in results["systems"].items():
+        parts = {"Words": Cell(number(system["mean_words"], 1)), "Sentences": Cell(number(system["mean_sentences"], 1))}
+        parts |= {metric_title(key): Cell(number(system["scores"][key], 3)) for key in results["signatures"]}
+        parts |= {title: rate_cell(system["grounding"], key, 100, 0) for key, title in SHORT_RATES.items()}
+        rows.append((name, parts))
+    shown = [title for title in rows[0][1] if _has_value([parts[title] for _, parts in rows])]
+    explanation = "A text's mean length, and the measures that need no references. A rate has its 95% interval below."
+    cells = [(name, [parts[title] for title in shown]) for name, parts in rows]
+    return Table("The texts, measured without references", explanation, shown, cells, "System")
 
 
 def score_table(results: Results) -> Table | None:
@@ -174,7 +186,7 @@ def score_table(results: Results) -> Table | None:
         explanation += " The best is bold, but the images are too few to test its lead."
     elif len(systems) > 1:
         explanation += (
-            " The best is bold. ▾ marks a score that is significantly below the best: p ≤ 0.05 in a paired test, "
+            " The best is bold. ▾ marks a score that is significantly worse than the best: p ≤ 0.05 in a paired test, "
             "corrected for all pairs of systems."
         )
     if "copied" in results["signatures"]:
@@ -186,7 +198,7 @@ def score_table(results: Results) -> Table | None:
 
 def _score_cells(results: Results, metric: str) -> list[Cell]:
     systems = results["systems"]
-    best = best_system(results, metric) if metric.startswith(_HIGHER_IS_BETTER) and len(systems) > 1 else None
+    best = best_system(results, metric) if higher_is_better(metric) is not None and len(systems) > 1 else None
     cells = []
     for name, system in systems.items():
         value, (low, high) = system["scores"][metric], system["intervals"][metric]

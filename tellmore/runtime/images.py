@@ -10,12 +10,15 @@ from importlib.util import find_spec, module_from_spec
 from typing import TYPE_CHECKING
 
 from PIL import Image
+from pillow_heif import register_heif_opener
 
 if TYPE_CHECKING:
     from modeling_relation_transformer import images as _images
 else:
     _spec = PathFinder.find_spec("images", find_spec("modeling_relation_transformer").submodule_search_locations)
     _spec.loader.exec_module(_images := module_from_spec(_spec))
+
+register_heif_opener()  # phones save HEIC
 
 __all__ = ["MOST_PIXELS", "UnreadableImageError", "as_viewed", "open_image", "plain_jpeg"]
 

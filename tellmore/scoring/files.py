@@ -119,8 +119,8 @@ def score_files(
     metrics, columns = check_metrics(metrics), columns or Columns()
     with TemporaryDirectory() as scratch:
         files, sources = (
-            _files(predictions, Path(scratch, "predictions")),
-            _files(references, Path(scratch, "references")),
+            as_files(predictions, Path(scratch, "predictions")),
+            as_files(references, Path(scratch, "references")),
         )
         if not files:
             raise InputError("no file of predictions is given")
@@ -156,7 +156,7 @@ def _frequencies(path: Path, columns: Columns, tokenizer: str) -> DocumentFreque
     return DocumentFrequencies([row.references for row in corpus.values() if row.references], tokenizer)
 
 
-def _files(given: Any, spare: Path) -> list[Path]:
+def as_files(given: Any, spare: Path) -> list[Path]:
     """A DataFrame is saved beside `spare`, so that its columns are recognised as a file's are. A named index is one."""
     if is_data_frame(given):
         path = spare.with_suffix(".DataFrame.jsonl")

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from tellmore.backends.endpoint import Endpoint, ModelLike, Served, judge_on_server
 from tellmore.decoding.decoders import without_seed
 from tellmore.discourse import Linker, SentenceOrder, fit_sentence_order, load_linker
 from tellmore.discourse.measures import positions_of, profile
@@ -18,7 +19,9 @@ from tellmore.grounding.pipeline import Grounded, ground
 from tellmore.records import Data, DataLike
 from tellmore.report import Exhibit, render_study
 from tellmore.report.accused import ShownText
-from tellmore.report.output import CLAIMS, PHRASES, PREDICTIONS, REPORT, RESULTS, Output
+from tellmore.report.methods import methods
+from tellmore.report.output import CLAIMS, PAPER, PHRASES, PREDICTIONS, REPORT, RESULTS, Output
+from tellmore.report.paper import paper_files
 from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.pretrained import remembered_revisions, revision
@@ -27,12 +30,17 @@ from tellmore.runtime.storage import name_to_load
 from tellmore.sample import write_sample
 from tellmore.scoring.markup import without_markup
 from tellmore.study.data import StudyData
+from tellmore.study.frames import system_rows, text_rows
 from tellmore.study.reading import from_predictions
 from tellmore.study.results import assemble
+from tellmore.study.systems import as_several, models_of
 from tellmore.study.text_scores import TextScoring
-from tellmore.study.writing import Decoding, from_model
+from tellmore.study.writing import Decoding, from_models
 from tellmore.training import train
 from tellmore.verification.files import claims_row
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 METRICS = ("bleu", "meteor", "rouge_l", "cider", "wmd", "length_ratio", "repeated_sentences")
 _SAMPLE_RECIPE = "relation-transformer-tiny"
@@ -46,14 +54,36 @@ class Study:
 
     results: dict[str, Any]
     report: Path
+    _texts: Sequence[dict[str, Any]] = field(default=(), repr=False)
+
+    @property
+    def by_system(self) -> "DataFrame":
+        """A DataFrame with a row for each system: its scores and measures, and the ends of their intervals."""
+        from pandas import DataFrame
+
+        return DataFrame(system_rows(self.results)).set_index("system")
+
+    @property
+    def by_text(self) -> "DataFrame":
+        """A DataFrame with a row for each text: its id, system, scores and counts."""
+        from pandas import DataFrame
+
+        return DataFrame(list(self._texts))
+
+    @property
+    def methods(self) -> str:
+        """A paragraph of methods with the study's settings, and then the signatures of its scores."""
+        return methods(self.results, str)
 
 
 @remembered_revisions()
 def study(
     data: DataLike | None = None,
     *,
-    model: str | Path | None = None,
-    predictions: str | Path | Data | None = None,
+    model: Any = None,
+    processor: Any = None,
+    endpoint: str | Endpoint | None = None,
+    predictions: Any = None,
     out: str | Path = "tellmore-study",
     data_dir: str | Path | None = None,
     split: str | None = None,
@@ -65,7 +95,8 @@ def study(
     plain: bool = False,
     linker: str = DEFAULT_LINKER,
     verify: bool = False,
-    judge: str | Path | None = None,
+    judge: ModelLike | None = None,
+    judge_endpoint: str | Endpoint | None = None,
     synonyms: str | Path | None = None,
     embedding_model: str | None = None,
     detector: str | None = None,
@@ -76,21 +107,24 @@ def study(
     examples: int = 12,
     device: str | None = None,
 ) -> Study | None:
-    """Compares decoders, or the systems of a predictions file, by their scores and their discourse.
+    """Compares models, prompts and decoders, or the systems of predictions files, by their scores and their discourse.
 
-    Writes `predictions.jsonl`, `phrases.jsonl`, `results.json` and `report.html` into `out`, and with `verify`
-    `claims.jsonl`. Called again, it reuses the texts that were made with the same settings. Under a launcher the
-    processes share the images and the texts. The first scores them, and the others return None.
+    Writes `predictions.jsonl`, `phrases.jsonl`, `results.json`, `report.html` and `paper/` into `out`, and with
+    `verify` `claims.jsonl`. Called again, it reuses the texts that were made with the same settings. Under a launcher
+    the processes share the images and the texts. The first scores them, and the others return None.
 
     Args:
         data: Examples, as `read_examples` takes them. Without data or predictions, the built-in synthetic sample.
-        model: A checkpoint or a Hub name. Without one, a small model is trained for the sample, and other data gets
-            SmolVLM-256M.
-        predictions: A file of texts to study in place of a model's. As a `Data`, it can name its columns.
+        model: A checkpoint, a Hub name, a loaded model with its `processor`, or a list of models, in which a loaded
+            one is a pair. Without one, a small model is trained for the sample, and other data gets SmolVLM-256M.
+        endpoint: An OpenAI-compatible server, whose models those then are. With `predictions`, it is the judge's.
+        predictions: A file or DataFrame of texts to study in place of a model's, or a list of them. As a `Data`, one
+            can name its columns.
         tokenizer, word_vectors, synonyms: For the text metrics, as `Scorer` takes them.
         plain: Whether to remove Markdown, reasoning blocks and special tokens from the texts before judging them.
         verify: Whether to check each claim against its image, as `verify` does. The linker is then `open`.
         judge: The chat model that `verify` and the metric `faithfulness` ask.
+        judge_endpoint: The judge's server. Without it, the judge runs here.
         detector: Finds objects where the data has none; `"none"` does without. By default the checkpoint's own
             detector, or DETR.
         objects: A file or folder of objects, as `read_objects` takes it, in place of the data's and the detector's.
@@ -101,6 +135,10 @@ def study(
             By default the references of the data's train split.
         examples: How many images the report shows.
     """
+    files = [Data.of(file) for file in as_several(predictions) if file is not None]
+    if files and judge_endpoint is None and (verify or "faithfulness" in metrics):
+        endpoint, judge_endpoint = None, endpoint
+    models, judge = models_of(model, processor, endpoint), judge_on_server(judge, judge_endpoint, endpoint)
     scoring = TextScoring(metrics, tokenizer, word_vectors, plain, synonyms, judge, objects)
     if judge is not None and not (verify or "faithfulness" in scoring.metrics):
         raise InputError("--judge needs --verify, or faithfulness among --metrics")
@@ -108,13 +146,12 @@ def study(
         raise InputError(f"--verify uses the open linker, and not {linker}")
     linker = "open" if verify else linker
     chosen_linker = load_linker(linker, embedding_model, device, detector)
-    _check_request(data, model, predictions, data_dir, decoding)
+    _check_request(data, models, files, data_dir, decoding)
     source = None if data is None else Data.of(data, data_dir)
-    texts = None if predictions is None else Data.of(predictions)
     output = Output(
         out,
         source.path if source else None,
-        texts.path if texts else None,
+        *(file.path for file in files),
         names=(PREDICTIONS, PHRASES, *([CLAIMS] if verify else []), RESULTS, REPORT),
     )
     finder = ObjectFinder.for_linker(
@@ -125,45 +162,50 @@ def study(
     if verify:
         from tellmore.verification import Verifier
 
-        chosen_linker = verifier = Verifier(judge, detector, device)
+        chosen_linker = scoring.judge = verifier = Verifier(judge, detector, device)
     elif "image" in needs_of(chosen_linker):
         chosen_linker.record()  # checks the detector
     order = None if order_corpus is None else fit_sentence_order(order_corpus)
 
     with output.claimed(), on_device(device):
-        if texts is not None:
-            studied = from_predictions(texts, source, split, limit, finder)
+        if files:
+            studied = from_predictions(files, source, split, limit, finder)
         else:
             if source is None:
-                sample, model = _prepare_sample(Path(out), output.work, model, device)
+                sample, models = _prepare_sample(Path(out), output.work, models, device)
                 source = Data(sample)
-            studied = from_model(model, source, split, limit, decoding or Decoding(), finder, output.work, judged=True)
+            studied = from_models(
+                models, source, split, limit, decoding or Decoding(), finder, output.work, judged=True
+            )
         if is_first_process():
             output.write_predictions(studied.predictions)
         sources = studied.sources or []
         if not sources and "objects" in needs_of(chosen_linker):  # here, so that all processes share the detection
             sources = finder.find(studied.examples, studied.pictures, studied.settings.get("model"))
-        if verify:
-            if not studied.pictures or studied.pictures[0].path != studied.pictures[0].example.image:
-                raise InputError("--verify needs the images, and no row has one that can be read")
-            studied.notes.extend(verifier.notes)
+        if verify and not (studied.pictures and studied.pictures[0].path == studied.pictures[0].example.image):
+            raise InputError("--verify needs the images, and no row has one that can be read")
         if not (is_first_process() or "image" in needs_of(chosen_linker)):
             return None
         runs_of = _runs_by_system(studied.texts)
         systems, references = _ground(studied, runs_of, chosen_linker, sources, plain and not verify)
         if not is_first_process():
             return None
+        if verify:
+            studied.notes.extend(verifier.notes)
+            studied.settings.update(verifier.report_use())
         if order is None and len(studied.paragraphs) >= FEWEST_PARAGRAPHS:
             order = SentenceOrder(studied.paragraphs)
         return _report(studied, scoring, chosen_linker, systems, references, order, examples, output)
 
 
 def _check_request(
-    data: object, model: object, predictions: object, data_dir: object, decoding: Decoding | None
+    data: object, models: Sequence[ModelLike], files: Sequence[Data], data_dir: object, decoding: Decoding | None
 ) -> None:
-    if predictions is not None and model is not None:
-        raise InputError("give --model or --predictions, not both")
-    if predictions is not None and decoding not in (None, Decoding()):
+    if files and models:
+        raise InputError(
+            f"give --{'endpoint' if isinstance(models[0], Served) else 'model'} or --predictions, not both"
+        )
+    if files and decoding not in (None, Decoding()):
         raise InputError("--decoders, --seeds and the other settings for writing need a model, not --predictions")
     if data is None and data_dir is not None:
         raise InputError("--data-dir needs --data")
@@ -171,7 +213,7 @@ def _check_request(
         decoding.runs()
 
 
-def _prepare_sample(out: Path, work: Path, model: str | Path | None, device: str | None) -> tuple[Path, str | Path]:
+def _prepare_sample(out: Path, work: Path, models: list[ModelLike], device: str | None) -> tuple[Path, list[ModelLike]]:
     """One process trains the model, so that it is the same for any number of them.
 
     The paths go into the results, so they start with `out` as the user spelt it.
@@ -179,10 +221,10 @@ def _prepare_sample(out: Path, work: Path, model: str | Path | None, device: str
     _log.info("No --data was given, so this study uses the built-in synthetic rooms")
     with one_at_a_time(work / "sample.lock"), training_alone():
         data = out / "sample" / write_sample(out / "sample").name
-        if model is None:
+        if not models:
             run = train(_SAMPLE_RECIPE, data, out / "model", overrides=_SAMPLE_OVERRIDES, device=device)
-            model = out / "model" / run.checkpoint.name
-    return data, model
+            models = [out / "model" / run.checkpoint.name]
+    return data, models
 
 
 def _report(
@@ -216,7 +258,8 @@ def _report(
     page = render_study(
         results, people.heatmaps, heatmaps, _exhibits(studied, runs_of, systems, references, examples), shown
     )
-    return Study(results, output.write_report(page))
+    output.write_folder(PAPER, paper_files(results, people.heatmaps, heatmaps))
+    return Study(results, output.write_report(page), list(text_rows(studied.texts, scored["runs"], shown)))
 
 
 def _ground(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.features import check_images
@@ -11,15 +12,19 @@ from tellmore.grounding.objects import ObjectFinder
 from tellmore.records import Data, Example, in_split
 from tellmore.records.hub_datasets import PendingImages
 from tellmore.records.joined import Systems, all_ids, joined_example, line_up, match_rows, read_systems
+from tellmore.records.predictions import DEFAULT_SYSTEM
 from tellmore.records.sources import read_data
 from tellmore.records.text_rows import are_positions
 from tellmore.runtime.errors import InputError, some_of
+from tellmore.scoring.files import as_files
+from tellmore.scoring.texts import is_data_frame
 from tellmore.study.data import StudyData, check_references, with_region_labels
 from tellmore.study.selection import select
+from tellmore.study.systems import short_names
 
 
 def from_predictions(
-    file: Data,
+    files: Sequence[Data],
     data: Data | None,
     split: str | None,
     limit: int | None,
@@ -30,7 +35,7 @@ def from_predictions(
         raise InputError("--split needs --data")
     if limit is not None and limit < 1:
         raise InputError(f"limit must be at least 1, not {limit}")
-    path, systems, pending = Path(str(file)), _read_systems(file, data), PendingImages()
+    path, systems, pending = ", ".join(map(str, files)), _of_all_files(files, data), PendingImages()
     known: list[Example] = []
     notes: list[str] = []
     if data is not None:
@@ -50,7 +55,7 @@ def from_predictions(
     pending.copy(examples)
     pictures, skipped = check_images([example for example in examples if example.image])
     settings = {
-        "predictions": str(path),
+        "predictions": path,
         **(data.record() if data else {"data": None}),
         "data_dir": str(data.data_dir) if data and data.data_dir else None,
         "split": split,
@@ -61,13 +66,33 @@ def from_predictions(
     )
 
 
-def _read_systems(file: Data, data: Data | None) -> Systems:
+def _of_all_files(files: Sequence[Data], data: Data | None) -> Systems:
+    """Among several, a file's name is that of its one unnamed system. It precedes all names if two files share one."""
+    with TemporaryDirectory() as scratch:
+        read = [_read_systems(file, data, Path(scratch, f"predictions-{at}")) for at, file in enumerate(files, 1)]
+    if len(files) == 1:
+        return read[0]
+    names = [name for systems in read for name in systems if name != DEFAULT_SYSTEM]
+    labels = short_names([str(Path(str(file)).with_suffix("")) for file in files])
+    clash = len({*names, *labels}) < len(names) + len(labels)
+    return {
+        full: {identity: replace(row, system=full) for identity, row in rows.items()}
+        for label, systems in zip(labels, read, strict=True)
+        for name, rows in systems.items()
+        for full in [label if name == DEFAULT_SYSTEM else f"{label}/{name}" if clash else name]
+    }
+
+
+def _read_systems(file: Data, data: Data | None, spare: Path) -> Systems:
+    if file.path is None and not is_data_frame(file.source):
+        raise InputError(f"predictions are a file or a DataFrame, not a {type(file.source).__name__}")
+    paths, folder = (as_files(file.source, spare), Path.cwd()) if file.path is None else ([Path(str(file))], None)
     if file.regions or file.columns.split:
         raise InputError("--regions and --split-column need --data")
     if data and data.columns.id and not file.columns.id:
         with suppress(InputError):  # the predictions may call their ids as the data does, or by a usual name
-            return read_systems([Path(str(file))], replace(file.columns, id=data.columns.id))
-    return read_systems([Path(str(file))], file.columns)
+            return read_systems(paths, replace(file.columns, id=data.columns.id), folder)
+    return read_systems(paths, file.columns, folder)
 
 
 def _matched(

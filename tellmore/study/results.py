@@ -7,10 +7,12 @@ from statistics import fmean
 from typing import Any
 
 from tellmore import __version__
+from tellmore.decoding.decoders import without_seed
 from tellmore.discourse import SentenceOrder, rates
 from tellmore.discourse.accusations import commonest_invented, compare_rates, verdict_rates, verdict_summary
 from tellmore.discourse.measures import Profile, agreement
 from tellmore.grounding.pipeline import Grounded
+from tellmore.records import Prediction
 from tellmore.study.data import StudyData
 
 FORMAT = 1
@@ -36,7 +38,7 @@ def assemble(
         entry = _about_texts(own, texts, grounded[name], references, order, verified)
         entry["sentences"] |= {key: compared.pop(key) for key in ("over", "under", "dice", "heatmap_r")}
         entry["counts"] |= compared
-        entry["cut_off"] = sum(row.cut_off for run in runs for row in studied.texts[run])
+        entry |= _outcomes([row for run in runs for row in studied.texts[run]])
         systems[name] = scored["systems"][name] | entry
     about_people = None
     if people.texts:
@@ -69,7 +71,7 @@ def assemble(
             "objects_given": sum(len(source.objects) for source in sources if not source.detector),
             "objects_detected": sum(len(source.objects) for source in sources if source.detector) + searched,
         },
-        "notes": studied.notes,
+        "notes": [*studied.notes, *_sampling_ignored(studied)],
         "signatures": scored["signatures"],
         "references": about_people,
         "systems": systems,
@@ -79,6 +81,32 @@ def assemble(
         **verdict_tests,
         "skipped": [asdict(row) for row in studied.skipped],
     }
+
+
+def _sampling_ignored(studied: StudyData) -> list[str]:
+    """A server may accept a setting and do nothing with it."""
+    decoders, written = studied.settings.get("decoders", {}), dict[object, list[str]]()
+    for name, rows in studied.texts.items():
+        prefix, _, decoder = without_seed(name).rpartition("/")
+        if decoder == "g" or decoders.get(decoder, {}).get("may_be_ignored"):
+            written.setdefault((prefix, *(row.text.string for row in rows)), []).append(name)
+    return [
+        f"{', '.join(names)} wrote the same text for every image, so the server may have ignored their settings."
+        for names in written.values()
+        if len(names) > 1 and len(studied.examples) > 2
+    ]
+
+
+def _outcomes(rows: Sequence[Prediction]) -> dict[str, int]:
+    """How many texts ended in each unusual way, and what they cost. Only `cut_off` is given where it is 0."""
+    counts = {
+        "refused": sum(bool(row.refusal) for row in rows),
+        "empty": sum(not (row.text.string.strip() or row.refusal) for row in rows),
+        "reasoned": sum(bool(row.reasoning) for row in rows),
+        "prompt_tokens": sum(row.prompt_tokens or 0 for row in rows),
+        "completion_tokens": sum(row.completion_tokens or 0 for row in rows),
+    }
+    return {"cut_off": sum(row.cut_off for row in rows), **{key: count for key, count in counts.items() if count}}
 
 
 def _about_texts(
@@ -94,6 +122,7 @@ def _about_texts(
     by_chance = rates.grounding_rates(linked.by_chance)
     return {
         "texts": own.texts,
+        "mean_words": fmean(len(text.string.split()) for text in texts),
         "mean_sentences": fmean(len(text.spans) for text in texts),
         "linked": links / sum(own.linkable) if any(own.linkable) else None,
         "grounding": {

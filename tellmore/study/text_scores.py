@@ -33,7 +33,7 @@ class TextScoring:
     word_vectors: str | Path | None
     plain: bool = False
     synonyms: str | Path | None = None
-    judge: str | Path | None = None
+    judge: Any = None
     objects: str | Path | None = None
 
     def __post_init__(self) -> None:
@@ -60,16 +60,17 @@ class TextScoring:
             options["contexts"] = contexts_of(examples)
         if not metrics:
             unscored: dict[str, Any] = {name: {"scores": {}, "intervals": {}, "notes": []} for name in runs}
-            return {"signatures": {}, "systems": unscored, "comparisons": [], "copying": None}
+            return {"signatures": {}, "systems": unscored, "comparisons": [], "copying": None, "runs": {}}
 
         _log.info("Scoring %d texts", sum(map(len, runs.values())) * len(examples))
         scorer = scorer_for(examples, metrics, self.tokenizer, **options)
         has_control = has_references and len(examples) > 1
         control = scorer_for(examples, ["cider"], self.tokenizer, plain=self.plain) if has_control else None
-        averaged, systems, ciders = {}, {}, {}
+        averaged, systems, ciders, by_run = {}, {}, {}, dict[str, Scores]()
         with progress("Scoring systems", len(runs)) as advance:
             for name, texts_by_run in runs.items():
                 scored = {run: scorer.score(texts) for run, texts in texts_by_run.items()}
+                by_run |= scored
                 averaged[name] = average(list(scored.values()))
                 systems[name] = _entry(averaged[name], scored)
                 if control:
@@ -80,6 +81,7 @@ class TextScoring:
         return {
             "signatures": next(iter(averaged.values())).signatures,
             "systems": systems,
+            "runs": by_run,
             "comparisons": [asdict(comparison) for comparison in compare(averaged)],
             "copying": _copying(examples, self.tokenizer, ciders, control) if has_contexts and control else None,
         }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tellmore import __version__
+from tellmore.backends.endpoint import Endpoint, ModelLike, judge_on_server
 from tellmore.discourse.accusations import commonest_invented, compare_rates, verdict_rates, verdict_summary
 from tellmore.features import Picture, check_images
 from tellmore.features.images import picture_at
@@ -80,10 +81,12 @@ def verify(
     data: DataLike | None = None,
     *,
     data_dir: str | Path | None = None,
-    judge: str | Path | None = None,
+    judge: ModelLike | None = None,
+    endpoint: str | Endpoint | None = None,
     detector: str | None = None,
     out: str | Path | None = None,
     device: str | None = None,
+    precision: str = "fp32",
 ) -> Verification | None:
     """Checks each claim of each text in a predictions file against the text's image.
 
@@ -98,11 +101,13 @@ def verify(
         data: Examples whose images belong to the rows of the same id. Without it, each row has an `image`.
         data_dir: The folder of a named data set, or where the paths of images start.
         judge: A chat model that reads images. By default SmolVLM-500M.
+        endpoint: An OpenAI-compatible server, whose model `judge` then is.
         detector: The OWL-ViT or OWLv2 that finds the boxes.
         out: A folder for `claims.jsonl`, `results.json` and `report.html`.
+        precision: A local judge's. `bf16` is faster on hardware that has it.
     """
     file, source = Data.of(predictions), None if data is None else Data.of(data, data_dir)
-    path = user_path(str(file))
+    path, judge = user_path(str(file)), judge_on_server(judge, endpoint)
     if is_image_name(path.name):
         raise InputError(f"{path} is an image. Give the text to check with --text")
     rows = read_predictions(path, file.columns, None if source else data_dir, objects=False, repeats=True)
@@ -110,7 +115,12 @@ def verify(
         rows = _with_images(rows, source)
     settings = {"predictions": str(path), **(source.record() if source else {"data": None})}
     return _verify(
-        rows, _pictures(rows), settings, judge, detector, out, device, [path, source.path if source else None]
+        rows,
+        _pictures(rows),
+        settings,
+        (judge, detector, device, precision),
+        out,
+        [path, source.path if source else None],
     )
 
 
@@ -119,18 +129,20 @@ def verify_text(
     image: str | Path,
     text: str,
     *,
-    judge: str | Path | None = None,
+    judge: ModelLike | None = None,
+    endpoint: str | Endpoint | None = None,
     detector: str | None = None,
     out: str | Path | None = None,
     device: str | None = None,
+    precision: str = "fp32",
 ) -> Verification | None:
     """Checks each claim of one text against an image file. The other arguments are those of `verify`.
 
     >>> print(verify_text("bathroom.jpg", "A red towel hangs by the sink.").summary())
     """
-    path = user_path(image)
+    path, judge = user_path(image), judge_on_server(judge, endpoint)
     row = Prediction(path.name, text_value(Row({}, "--text"), "text", text), image=path)
-    return _verify([row], [picture_at(path)], {"image": str(path)}, judge, detector, out, device, [path])
+    return _verify([row], [picture_at(path)], {"image": str(path)}, (judge, detector, device, precision), out, [path])
 
 
 def _with_images(rows: Sequence[Prediction], data: Data) -> list[Prediction]:
@@ -164,23 +176,22 @@ def _verify(
     rows: Sequence[Prediction],
     pictures: Sequence[Picture],
     settings: dict[str, Any],
-    judge: str | Path | None,
-    detector: str | None,
+    models: tuple[ModelLike | None, str | None, str | None, str],
     out: str | Path | None,
-    device: str | None,
     inputs: Sequence[Path | None],
 ) -> Verification | None:
+    """`models` are the arguments of `Verifier`."""
     output = None if out is None else Output(out, *inputs, names=(CLAIMS, RESULTS, REPORT))
     with output.claimed() if output else nullcontext():
         from tellmore.verification.verifier import Verifier  # torch is slow to import, so bad input is refused first
 
-        verifier, texts = Verifier(judge, detector, device), list[Text](row.text for row in rows)
+        verifier, texts = Verifier(*models), list[Text](row.text for row in rows)
         linked = verifier.link(texts, [None] * len(rows), pictures=pictures)
         if not is_first_process():
             return None
         shown = [ShownText(row.id, row.system, row.image, text) for row, text in zip(rows, linked, strict=True)]
         settings |= {"linker": verifier.record(), "versions": {"tellmore": __version__}}
-        done = Verification(shown, _results(shown, pictures, settings, verifier.notes))
+        done = Verification(shown, _results(shown, pictures, settings, verifier.notes) | verifier.report_use())
         if output is None:
             return done
         output.write_lines(CLAIMS, done.rows)

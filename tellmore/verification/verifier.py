@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 
+from tellmore.backends.endpoint import ModelLike, Served
 from tellmore.features import Picture
 from tellmore.grounding.claims import Claim, ClaimKey, claims_of, existence, sentence_claims
 from tellmore.grounding.links import Link, LinkedText
@@ -26,24 +26,41 @@ class Verifier(OpenLinker):
     Args:
         judge: A chat model that reads images, as `load_model` names it.
         detector: An OWL-ViT or OWLv2.
+        precision: A local judge's. `bf16` is faster on hardware that has it, and changes supports slightly.
     """
 
     activity = "Checking images"
 
-    def __init__(self, judge: str | Path | None = None, detector: str | None = None, device: str | None = None) -> None:
+    def __init__(
+        self,
+        judge: ModelLike | None = None,
+        detector: str | None = None,
+        device: str | None = None,
+        precision: str = "fp32",
+    ) -> None:
         with on_device(device):
             super().__init__(detector=detector)
-            self.calibration = Calibration.load()
-            fitted_on = self.calibration.judge, self.calibration.detector
-            models = str(judge or DEFAULT_JUDGE), self.detector.name
-            self.judge = Judge(models[0])
-        self.notes = []
-        if models != fitted_on:
-            self.notes.append(
-                f"The probabilities are calibrated for {' with '.join(fitted_on)}. With {' and '.join(models)} they "
-                "still rank claims, but may be too high or too low, and so may the number of unsupported claims."
+            self.calibration, self.judge = Calibration.load(), Judge(judge or DEFAULT_JUDGE, precision)
+        fitted_on, models = (self.calibration.judge, self.calibration.detector), (self.judge.name, self.detector.name)
+        self._notes = []
+        if models != fitted_on or isinstance(judge, Served):
+            self._notes.append(
+                f"The probabilities are calibrated for a local {' with '.join(fitted_on)}. With {' and '.join(models)} "
+                "they still rank claims, but may be too high or too low, and so may the number of unsupported claims."
             )
-            _log.warning("%s", self.notes[0])
+            _log.warning("%s", self._notes[0])
+
+    @property
+    def notes(self) -> list[str]:
+        """Warnings about the models, and about the claims checked so far."""
+        return [*self._notes, *self.judge.notes]
+
+    def report_use(self) -> dict[str, object]:
+        """Logs what a served judge was asked and left unanswered, and gives the tokens that it used for results."""
+        self.judge.model.log_tokens()
+        for note in self.judge.notes:
+            _log.warning("%s", note)
+        return {"judge_tokens": dict(used)} if (used := self.judge.model.backend.tokens) else {}
 
     def record(self) -> dict[str, object]:
         judge = {"name": self.judge.name, **self.judge.record}

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tellmore.ratings import analyze, correlate, export_ratings, read_ratings
-from tellmore.ratings.site.export import escape_formula, unescape_formula
+from tellmore.runtime.spreadsheets import escape_formula, unescape_formula
 from tests.ratings.simulated import CLOSING, SCALES, answer, finish, join
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", "＝1", '"=1', "a;=1", "a\t=1", "a\n =1"]

@@ -14,12 +14,13 @@ from tellmore.ratings.analysis import mturk
 from tellmore.ratings.columns import RatingColumn
 from tellmore.ratings.design import Design, nfc
 from tellmore.ratings.site.database import Database, is_sqlite
-from tellmore.ratings.site.export import FIRST_COLUMNS, FORMAT, LAST_COLUMNS, answered_trials, unescape_formula
+from tellmore.ratings.site.export import FIRST_COLUMNS, FORMAT, LAST_COLUMNS, answered_trials
 from tellmore.records import fields
 from tellmore.records.files.text_files import Row, check_format
 from tellmore.records.predictions import DEFAULT_SYSTEM
 from tellmore.records.text_rows import TextRows
 from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.spreadsheets import unescape_formula
 from tellmore.runtime.storage import user_path
 
 _EXPORTED = (*FIRST_COLUMNS, *LAST_COLUMNS, "format", "objects")

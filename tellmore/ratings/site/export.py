@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import logging
-import re
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
@@ -16,6 +15,7 @@ from tellmore.ratings.columns import is_reserved
 from tellmore.ratings.design import Design
 from tellmore.ratings.site.database import Database, naming_errors
 from tellmore.runtime.errors import InputError, some_of
+from tellmore.runtime.spreadsheets import escape_formula
 from tellmore.runtime.storage import only_writer, remove_drafts, user_path, write_text
 
 FORMAT = 1
@@ -32,11 +32,6 @@ LAST_COLUMNS = (
     "image",
     "references",
 )
-# A spreadsheet that expects another separator also starts a cell after a semicolon, a tab or a line break.
-# Apostrophes that already stand before a formula get one more, so that the escape can be undone exactly.
-_CELL_START, _FORMULA = r"(?:^|(?<=[;\t\r\n]))", r"(?='*+[ \"\u00a0\ufeff]*+[=+\-@＝＋－＠])"
-_TO_ESCAPE = re.compile(rf"{_CELL_START}{_FORMULA}|^(?='*+[\t\r\n])")
-_ESCAPE = re.compile(rf"{_CELL_START}'{_FORMULA}|^'(?='*+[\t\r\n])")
 _ANSWERED = """
 SELECT participants.id AS rater, platform, code, question_order, closing, position, answered_at, seconds, unrelated,
     answers, trials.image, path, objects, system, text, refs,
@@ -133,13 +128,3 @@ def _csv(rows: Sequence[dict[str, Any]], design: Design) -> str:
 
 def _joined(text: str | list[str]) -> str:
     return text if isinstance(text, str) else " ".join(text)
-
-
-def escape_formula(cell: object) -> object:
-    """Put an apostrophe wherever a spreadsheet could start a formula in a text."""
-    return _TO_ESCAPE.sub("'", cell) if isinstance(cell, str) else cell
-
-
-def unescape_formula(cell: object) -> object:
-    """Remove exactly the apostrophes that `escape_formula` adds."""
-    return _ESCAPE.sub("", cell) if isinstance(cell, str) else cell

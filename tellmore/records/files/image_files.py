@@ -7,7 +7,7 @@ from pathlib import Path
 from unicodedata import normalize
 from urllib.parse import unquote
 
-# Pillow cannot open the last three by itself. They count as images so that they are reported, not passed over.
+# Pillow cannot open SVG. It counts as an image so that it is reported, not passed over.
 _SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .png .webp .avif .gif .bmp .tif .tiff .jp2 .ppm .pgm .pbm .heic .heif .svg".split()
 )

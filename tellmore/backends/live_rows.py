@@ -1,0 +1,42 @@
+"""Greedy search in which a row leaves the batch when its text ends.
+
+`generate()` keeps computing every row until the longest text ends, and paragraphs differ threefold in length.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import DynamicCache, GenerationConfig, LogitsProcessorList, StoppingCriteriaList
+
+FAMILIES = ("idefics3", "smolvlm")
+"""Those whose only state for a row is its cache and its mask. Others keep positions or images elsewhere."""
+_OF_THE_IMAGES = ("pixel_values", "pixel_attention_mask", "mm_encoder_outputs")
+
+
+def search_live_rows(
+    model: Any,
+    input_ids: Tensor,
+    logits_processor: LogitsProcessorList,
+    stopping_criteria: StoppingCriteriaList,
+    generation_config: GenerationConfig,
+    **model_kwargs: Any,
+) -> Tensor:
+    """Pass it as `custom_generate`. The logits processors still see every row, a finished one with its last scores."""
+    mask = model_kwargs.get("attention_mask")
+    mask = torch.ones_like(input_ids) if mask is None else mask
+    inputs = {name: model_kwargs[name] for name in _OF_THE_IMAGES if name in model_kwargs}
+    inputs |= {"input_ids": input_ids, "position_ids": (mask.cumsum(1) - 1).clamp(min=0)}
+    cache, live = DynamicCache(config=model.config), torch.arange(len(input_ids), device=input_ids.device)
+    scores = torch.zeros(len(input_ids), model.config.get_text_config().vocab_size, device=input_ids.device)
+    while len(live):
+        scores[live] = model(**inputs, attention_mask=mask, cache=cache, logits_to_keep=1).logits[:, -1].float()
+        tokens = torch.full_like(input_ids[:, :1], generation_config.pad_token_id or 0)
+        tokens[live] = logits_processor(input_ids, scores.clone())[live].argmax(1, keepdim=True)
+        input_ids = torch.cat([input_ids, tokens], 1)
+        if not (going_on := ~stopping_criteria(input_ids, scores)[live]).all():
+            cache.batch_select_indices(going_on)
+            live, mask = live[going_on], mask[going_on]
+        inputs = {"input_ids": tokens[live], "position_ids": mask.sum(1, keepdim=True)}
+        mask = torch.nn.functional.pad(mask, (0, 1), value=1)
+    return input_ids
