@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import dist
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 from typing import TYPE_CHECKING, Any
 
 from tellmore.grounding import boxes
@@ -21,6 +21,8 @@ STATUSES = LINKED, UNSUPPORTED, OUT_OF_VOCABULARY, NOT_AN_OBJECT = (
     "not_an_object",
 )
 SENTENCE_WEIGHT = 0.25
+GIST_WEIGHTS = (0.0, 0.2, 0.4)
+"""For a text of one claim, two, and more. A lone fact can be true without being what the image is about."""
 MIN_SCORE = 0.4
 """The confidence from which a detection counts, as in the paper."""
 
@@ -74,18 +76,21 @@ class LinkedText:
     complete: bool = True
     claims: "tuple[CheckedClaim, ...] | None" = None
     sentence_support: tuple[float | None, ...] = ()  # of each sentence as a whole, if it makes a claim
+    gist: float | None = None  # from 0 to 1, how far the text as a whole is about this image
 
     @cached_property
     def faithfulness(self) -> float | None:
-        """The geometric mean of the claims' support, in which one false claim tells among many true ones.
+        """The mean of the claims' support, lowered where the text's sentences or its gist do not fit the image.
 
-        Each claim's sentence has a small say, for the words that no single claim covers.
+        The sentences have a small say, for the words that no single claim covers.
         """
         if not self.claims:
             return None
-        claims = geometric_mean([checked.support for checked in self.claims])
+        claims = fmean(checked.support for checked in self.claims)
         sentences = geometric_mean([self.sentence_support[claim.claim.sentence] or claims for claim in self.claims])
-        return float(claims ** (1 - SENTENCE_WEIGHT) * sentences**SENTENCE_WEIGHT)
+        details = claims ** (1 - SENTENCE_WEIGHT) * sentences**SENTENCE_WEIGHT
+        weight = 0 if self.gist is None else GIST_WEIGHTS[: len(self.claims)][-1]
+        return float(details ** (1 - weight) * (self.gist or 1) ** weight)
 
     @cached_property
     def mentions(self) -> tuple[Link, ...]:

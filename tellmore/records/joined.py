@@ -161,8 +161,8 @@ def _paired(
 def joined_example(rows: Sequence[Prediction], given: Example | None) -> Example:
     """What the systems' rows about one image say together. What none of them carries comes from `given`.
 
-    They must agree, in any order, on the references, and on the objects and the image's name. Each system may have had
-    a context of its own, and the first counts.
+    They must agree, in any order, on the references, and on the objects, labels and image's name. Each system may have
+    had a context of its own, and the first counts.
     """
     carried = {}
     for part, absent in _ABSENT.items():
@@ -180,7 +180,7 @@ def joined_example(rows: Sequence[Prediction], given: Example | None) -> Example
 def _compared(row: Prediction, part: str) -> object:
     if part == "references":
         return sorted(text.string for text in row.references)
-    return {"objects": row.objects, "image": row.image and row.image.name}.get(part)
+    return {"objects": row.objects, "labels": set(row.labels or ()), "image": row.image and row.image.name}.get(part)
 
 
 def read_references(path: str | Path, columns: Columns | None = None, image_dir: Path | None = None) -> list[Example]:

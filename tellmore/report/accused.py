@@ -81,7 +81,7 @@ def ranking(results: Results) -> Table | None:
 
 def _explanation(results: Results, verified: bool, has_chance: bool, tests: Sequence[Results]) -> Iterator[str]:
     if verified:
-        yield "Faithfulness is a geometric mean of the probabilities that a text's claims are true."
+        yield "Faithfulness is the mean probability that a text's claims are true, lowered if its gist does not fit."
     else:
         yield "A phrase is unsupported if its kind of thing was looked for and not found. --verify checks every claim."
     yield "Each figure has its 95% interval below."

@@ -54,6 +54,7 @@ class Metric:
 
 
 _REFERENCES, _LINKED, _CLIP_OPTIONS = ("references",), ("linker", "objects"), ("clip_model", "long_texts")
+_FAITHFULNESS = "tellmore.verification.metric:Faithfulness"
 _BUILT_IN = (
     Metric("bleu", ".bleu:Bleu", _REFERENCES, parts={f"bleu_{n}": f"BLEU-{n}" for n in range(1, 5)}),
     Metric("meteor", ".meteor:Meteor", _REFERENCES, title="METEOR"),
@@ -78,7 +79,14 @@ _BUILT_IN = (
         ("sentence_model",),
         parts={"claim_f1": "Claim F1", "claim_precision": "Claim precision", "claim_recall": "Claim recall"},
     ),
-    Metric("faithfulness", "tellmore.verification.metric:Faithfulness", ("images",), ("judge",)),
+    Metric("faithfulness", _FAITHFULNESS, ("images",), ("judge",)),
+    Metric(
+        "ref_faithfulness",
+        _FAITHFULNESS,
+        ("references", "images"),
+        ("judge", "sentence_model"),
+        title="Faithfulness with references",
+    ),
     Metric("length_ratio", ".diversity:length_ratio", _REFERENCES, higher_is_better=None),
     Metric(
         "distinct",
@@ -110,9 +118,7 @@ def metric_names(without: Collection[str] = ()) -> list[str]:
 
 
 METRICS = tuple(
-    name
-    for name in metric_names(without=("classifier", "linker", "labels"))
-    if name not in ("claim_f1", "faithfulness")
+    name for name in metric_names(without=("labels", "classifier")) if str(TABLE[name].implementation).startswith(".")
 )
 """The names of the built-in metrics that `Scorer` computes from texts and images alone, with no parser or judge."""
 DEFAULT_METRICS = ("bleu", "meteor", "rouge_l", "cider")

@@ -1,7 +1,6 @@
 """CLIPScore and RefCLIPScore (Hessel et al. 2021), from any model that embeds images and texts in one space."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,66 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from tellmore.features.cache import Cache, fill
-from tellmore.records.types import Text
-from tellmore.runtime import pretrained
-from tellmore.runtime.devices import find_device
+from tellmore.features.image_text import ImageTextEncoder
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.storage import digest, file_digest, name_to_load, user_path
+from tellmore.runtime.storage import digest, file_digest, user_path
 from tellmore.scoring.measurement import Measurement, Statistics, divide
 from tellmore.scoring.notes import Namer
 from tellmore.scoring.texts import References, Texts
 
 DEFAULT_CLIP = "openai/clip-vit-base-patch32"
 LONG_TEXTS = ("split", "truncate")
-_PROMPT = "A photo depicts "
 _SCALE = 2.5
-_BATCH, _IMAGES = 32, 8
-_WORD = re.compile(r"\S+")
-
-
-class ImageTextEncoder:
-    """A transformers model with `get_image_features` and `get_text_features`: CLIP, SigLIP and their like."""
-
-    def __init__(self, name: str) -> None:
-        from transformers import AutoModel, AutoProcessor
-
-        from modeling_relation_transformer.completeness import load_complete
-        from modeling_relation_transformer.context_encoders import require_vocabulary
-
-        self._device, source = find_device(), name_to_load(name)
-        with pretrained.loading(source, "CLIP-like model"):
-            self._model = load_complete(AutoModel, source).to(self._device).eval()
-            if not all(hasattr(self._model, f"get_{side}_features") for side in ("image", "text")):
-                raise InputError(f"{name}: a {type(self._model).__name__} does not embed both images and texts")
-            self._processor = AutoProcessor.from_pretrained(source)
-            require_vocabulary(self._processor.tokenizer)
-        self.identity = f"{name}@{pretrained.revision(source)[:8]}"
-        positions = getattr(self._model.config.get_text_config(), "max_position_embeddings", 512)
-        self.window = min(self._processor.tokenizer.model_max_length, positions)
-
-    def fits(self, text: str) -> bool:
-        return len(self._processor.tokenizer(_PROMPT + text, verbose=False)["input_ids"]) <= self.window
-
-    def images(self, images: Sequence[Any]) -> np.ndarray:
-        return self._embed(self._model.get_image_features, self._processor(images=images, return_tensors="pt"))
-
-    def texts(self, texts: Sequence[str]) -> np.ndarray:
-        # SigLIP reads its last position, so it needs the padding that it was trained with. CLIP ignores padding.
-        options = {"padding": "max_length", "truncation": True, "max_length": self.window, "return_tensors": "pt"}
-        inputs = self._processor(text=[_PROMPT + text for text in texts], **options)
-        return self._embed(self._model.get_text_features, inputs)
-
-    def _embed(self, tower: Any, inputs: Any) -> np.ndarray:
-        import torch
-
-        inputs = {
-            name: value.to(self._device, self._model.dtype if value.is_floating_point() else value.dtype)
-            for name, value in inputs.items()
-        }
-        with torch.inference_mode():
-            output = tower(**inputs)
-        return _unit(getattr(output, "pooler_output", output).cpu().double().numpy())
 
 
 class ClipScore:
@@ -115,47 +64,20 @@ class ClipScore:
 
     def _embed_images(self, named: Namer) -> np.ndarray:
         """A unit vector for each row. An image is embedded once, for all rows and later runs."""
-        cache, same_as = Cache("image-embeddings", {"model": self._encoder.identity}), first_rows(self._images)
+        same_as = first_rows(self._images)
         keys = {row: _content_digest(self._images[row], named([row])) for row in dict.fromkeys(same_as)}
         rows = {key: row for row, key in keys.items()}
-
-        def read(key: str) -> Any:
-            return open_row_image(self._images[rows[key]], named([rows[key]]))
-
-        def store(batch: Sequence[str], images: list[Any]) -> None:
-            for key, vector in zip(batch, self._encoder.images(images), strict=True):
-                cache.write_array(key, vector)
-
-        fill("Embedding images", cache.folder, list(rows), size=_IMAGES, has=cache.has_array, read=read, store=store)
-        return np.stack([np.array(cache.require_array(keys[row])) for row in same_as])
+        return self._encoder.images(
+            [keys[row] for row in same_as], lambda key: open_row_image(self._images[rows[key]], named([rows[key]]))
+        )
 
     def _embed(self, texts: Texts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns unit vectors (zero for an empty text), which texts are too long, and which of those lost words."""
-        long = np.array([not self._encoder.fits(text) for text in texts.strings])
-        pieces = [
-            self._pieces(text) if is_long and self._long_texts == "split" else [text.string]
-            for text, is_long in zip(texts.given, long, strict=True)
-        ]
-        cut = [is_long and not all(map(self._encoder.fits, parts)) for is_long, parts in zip(long, pieces, strict=True)]
-        distinct = list(dict.fromkeys(piece for parts in pieces for piece in parts))
-        batches = [self._encoder.texts(distinct[start : start + _BATCH]) for start in range(0, len(distinct), _BATCH)]
-        vectors = dict(zip(distinct, np.concatenate(batches), strict=True))
-        sums = [sum(len(piece.split()) * vectors[piece] for piece in parts) for parts in pieces]
-        return _unit(np.array(sums)), long, np.array(cut)
-
-    def _pieces(self, text: Text) -> list[str]:
-        units = [
-            unit
-            for sentence in text.sentences or [text.string]
-            for unit in ([sentence] if self._encoder.fits(sentence) else _WORD.findall(sentence))
-        ]
-        pieces = units[:1]
-        for unit in units[1:]:
-            if self._encoder.fits(joined := f"{pieces[-1]} {unit}"):
-                pieces[-1] = joined
-            else:
-                pieces.append(unit)
-        return pieces
+        encoder = self._encoder
+        long = np.array([not encoder.fits(text) for text in texts.strings])
+        pieces = [encoder.pieces(text) if self._long_texts == "split" else [text.string] for text in texts.given]
+        cut = [is_long and not all(map(encoder.fits, parts)) for is_long, parts in zip(long, pieces, strict=True)]
+        return encoder.texts(pieces), long, np.array(cut)
 
 
 def first_rows(images: Sequence[Any]) -> list[int]:
@@ -186,7 +108,3 @@ def open_row_image(image: Any, row: str) -> Any:
         return as_viewed(image) if isinstance(image, Image) else open_image(user_path(image))
     except ValueError as error:
         raise InputError(f"{row}: {error}") from error
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return divide(vectors, np.linalg.norm(vectors, axis=1, keepdims=True))

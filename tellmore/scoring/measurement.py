@@ -48,13 +48,14 @@ class Measurement:
     """A metric's result for one system: statistics by key, `settings` for the signature, and `notes` for the user.
 
     A metric that does not use the tokenizer says what it uses in the setting `tok`. `details` have a JSON value for
-    each row, such as the words that were counted against it.
+    each row, such as the words that were counted against it. `own_settings` are those that concern one key alone.
     """
 
     statistics: Mapping[str, Statistics]
     settings: Mapping[str, object] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     details: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    own_settings: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
 
 
 def divide(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:

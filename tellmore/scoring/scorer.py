@@ -116,7 +116,7 @@ class Scorer:
     def _signature(self, metric: Metric, key: str, measurement: Measurement) -> str:
         references = self._references
         fields = {"tok": references.tokenizer, **({"plain": "yes"} if references.plain else {}), **measurement.settings}
-        fields["rows"] = references.row_count
+        fields |= {**measurement.own_settings.get(key, {}), "rows": references.row_count}
         if "references" in metric.needs:
             fewest, most = references.per_row.min(), references.per_row.max()
             fields["refs"] = f"{fewest if fewest == most else f'{fewest}-{most}'}@{references.digest}"

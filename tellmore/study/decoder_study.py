@@ -28,6 +28,7 @@ from tellmore.runtime.pretrained import remembered_revisions, revision
 from tellmore.runtime.processes import is_first_process, one_at_a_time, training_alone
 from tellmore.runtime.storage import name_to_load
 from tellmore.sample import write_sample
+from tellmore.scoring.catalogue import check_metrics, find_metric
 from tellmore.scoring.markup import without_markup
 from tellmore.study.data import StudyData
 from tellmore.study.frames import system_rows, text_rows
@@ -136,11 +137,12 @@ def study(
         examples: How many images the report shows.
     """
     files = [Data.of(file) for file in as_several(predictions) if file is not None]
-    if files and judge_endpoint is None and (verify or "faithfulness" in metrics):
+    is_judged = verify or any("judge" in find_metric(name).options for name in check_metrics(metrics, ()))
+    if files and judge_endpoint is None and is_judged:
         endpoint, judge_endpoint = None, endpoint
     models, judge = models_of(model, processor, endpoint), judge_on_server(judge, judge_endpoint, endpoint)
     scoring = TextScoring(metrics, tokenizer, word_vectors, plain, synonyms, judge, objects)
-    if judge is not None and not (verify or "faithfulness" in scoring.metrics):
+    if judge is not None and not is_judged:
         raise InputError("--judge needs --verify, or faithfulness among --metrics")
     if verify and linker not in (DEFAULT_LINKER, "open"):
         raise InputError(f"--verify uses the open linker, and not {linker}")

@@ -72,6 +72,7 @@ def claims_row(identity: str, system: str, text: LinkedText) -> dict[str, Any]:
         "faithfulness": score and round(score, 6),
         "claims": claims,
         "sentence_support": list(text.sentence_support),
+        "gist": text.gist,
     }
 
 

@@ -15,6 +15,7 @@ from tellmore.grounding.verdicts import UNSUPPORTED, CheckedClaim
 from tellmore.runtime.devices import on_device
 from tellmore.verification import evidence
 from tellmore.verification.calibration import Calibration
+from tellmore.verification.gist import Gist
 from tellmore.verification.judge import DEFAULT_JUDGE, Judge
 
 _log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Verifier(OpenLinker):
         with on_device(device):
             super().__init__(detector=detector)
             self.calibration, self.judge = Calibration.load(), Judge(judge or DEFAULT_JUDGE, precision)
+            self.gist = Gist()
         fitted_on, models = (self.calibration.judge, self.calibration.detector), (self.judge.name, self.detector.name)
         self._notes = []
         if models != fitted_on or isinstance(judge, Served):
@@ -64,7 +66,7 @@ class Verifier(OpenLinker):
 
     def record(self) -> dict[str, object]:
         judge = {"name": self.judge.name, **self.judge.record}
-        return super().record() | {"judge": judge, "calibration": self.calibration.record()}
+        return super().record() | {"judge": judge, "gist": self.gist.record(), "calibration": self.calibration.record()}
 
     def evidence(self, picture: Picture, claims: Sequence[Claim]) -> dict[ClaimKey, dict[str, float]]:
         """The evidence for each claim, and for each thing that one is about, by the claim's `key`."""
@@ -83,7 +85,9 @@ class Verifier(OpenLinker):
         sentences = [sentence_claims(*pair) for pair in zip(texts, claims, strict=True)]
         whole = [claim for some in sentences for claim in some if claim]
         found = self.evidence(picture, [*chain.from_iterable(claims), *whole])
-        return [self._judged(*parts, found) for parts in zip(linked, claims, sentences, strict=True)]
+        judged = [self._judged(*parts, found) for parts in zip(linked, claims, sentences, strict=True)]
+        gists = iter(self.gist.of(picture, [text.text for text in judged if len(text.claims or ()) > 1]))
+        return [replace(text, gist=next(gists)) if len(text.claims or ()) > 1 else text for text in judged]
 
     def _judged(
         self,

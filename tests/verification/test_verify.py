@@ -1,5 +1,4 @@
 import json
-import math
 
 import pytest
 from PIL import Image
@@ -31,9 +30,10 @@ def test_each_claim_gets_a_verdict_a_span_and_boxes(oracle, tmp_path):
     assert found["The towel is red."]["boxes"] == found["There is a towel."]["boxes"] != []
     assert found["There is a candle."]["boxes"] == []
     assert found["There are sinks."]["sentence"] == 1
-    own = math.prod(claim["support"] for claim in row["claims"]) ** (1 / 6)
+    own = sum(claim["support"] for claim in row["claims"]) / 6
     first, second = row["sentence_support"]
-    assert row["faithfulness"] == pytest.approx(own**0.75 * (first**4 * second**2) ** (0.25 / 6), abs=1e-5)
+    details = own**0.75 * (first**4 * second**2) ** (0.25 / 6)
+    assert row["faithfulness"] == pytest.approx(details**0.6 * row["gist"] ** 0.4, abs=1e-5)
 
 
 def test_the_terminal_marks_the_wrong_words_and_not_those_that_only_depend_on_them(oracle, cli, tmp_path):
@@ -58,6 +58,7 @@ def test_rows_keep_their_order_and_an_image_is_asked_each_question_once(oracle, 
         "faithfulness": None,
         "claims": [],
         "sentence_support": [],
+        "gist": None,
     }
     assert [(image, len(questions)) for image, questions in asked] == [("red", 4), ("blue", 2)]  # with the sentences
     assert cli("verify", file, "--json", *flags(oracle)).stdout == first

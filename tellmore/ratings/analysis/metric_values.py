@@ -24,7 +24,8 @@ from tellmore.scoring.texts import References
 class MetricOptions:
     """The settings of the metrics in `correlate`, with the same meanings as in `score` and `study`.
 
-    `sentence_model` is also the linker's embedding model, and `classifier` is for `text_purpose`.
+    `sentence_model` is also the linker's embedding model, and `classifier` is for `text_purpose`. `judge` is a
+    model's name, a `Served` model or a `Verifier`.
     """
 
     tokenizer: str = "ptb"
@@ -38,7 +39,7 @@ class MetricOptions:
     plain: bool = False
     vocabulary: str | Path | Sequence[str] | None = None
     synonyms: str | Path | None = None
-    judge: str | Path | None = None
+    judge: Any = None
 
 
 @dataclass(frozen=True)
