@@ -142,7 +142,7 @@ def test_a_model_that_lacks_a_library_names_both(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["study", "--predictions", "a", "--predictions=b"], "--predictions takes one value, but is given 'a' and 'b'"),
+        (["study", "--data", "a", "--data=b"], "--data takes one value, but is given 'a' and 'b'"),
         (["ratings", "serve", "x", "--db", "a", "--database", "b"], "--database takes one value"),
         (["ratings", "analyze", "--regression", "--no-regression"], "--regression/--no-regression: both are given"),
         (["train", "--recipe", "a", "--recipe", "b"], "--recipe takes one value"),

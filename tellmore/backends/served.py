@@ -64,7 +64,8 @@ class ServedBackend(Backend):
         self.name = model.name or self._client.only_model()
         self._token_limit, self._size = options.max_new_tokens or _TOKEN_LIMIT, options.max_image_size or IMAGE_SIZE
         self._image_url = lru_cache(self.concurrency)(self._encode)
-        self.tokens, self._counting = Counter[str](), threading.Lock()
+        self.tokens: Counter[str] = Counter()
+        self._counting = threading.Lock()
 
     def record(self) -> dict[str, Any]:
         return {
@@ -135,8 +136,8 @@ class ServedBackend(Backend):
     def _ask(
         self, image: Path, text: str, settings: Callable[[], Mapping[str, Any]]
     ) -> tuple[Completion, list[dict[str, Any]]]:
-        content = [{"type": "image_url", "image_url": {"url": self._image_url(image)}}, {"type": "text", "text": text}]
-        answer, tokens = self._client.complete(self.name, content, settings)
+        shown: dict[str, Any] = {"type": "image_url", "image_url": {"url": self._image_url(image)}}
+        answer, tokens = self._client.complete(self.name, [shown, {"type": "text", "text": text}], settings)
         with self._counting:
             self.tokens.update(requests=1, prompt=answer.prompt_tokens or 0, completion=answer.completion_tokens or 0)
         return answer, tokens

@@ -74,6 +74,7 @@ def _predictions(file: TextRows, columns: Columns, folder: Path, with_objects: b
                 raise row.error(f"{text!r} is missing")
             name = "/".join(filter(None, [named, text if len(texts) > 1 else None])) or DEFAULT_SYSTEM
             positions[name] += 1
+            about: dict[str, Any] = {key: row.values.get(key) for key in _ABOUT_A_TEXT}
             yield Prediction(
                 id=row_id(row, identity, positions[name]),
                 text=file.text(row, text),
@@ -84,7 +85,7 @@ def _predictions(file: TextRows, columns: Columns, folder: Path, with_objects: b
                 image=fields.path_field(row, image, folder) if image else None,
                 context=fields.string_field(row, context) if context else None,
                 origin=row.origin,
-                **{name: value for name, kind in _ABOUT_A_TEXT.items() if type(value := row.values.get(name)) is kind},
+                **{key: value for key, value in about.items() if type(value) is _ABOUT_A_TEXT[key]},
             )
 
 

@@ -165,7 +165,8 @@ def _selection(
 ) -> Selection:
     """Where the data has no splits, a checkpoint brings those that its training drew. Several must agree."""
     named = [model for model in models if isinstance(model, str | Path)]
-    first, *others = named if len(named) == 1 else [model for model in named if record_of(model)] or [None]
+    trained = named if len(named) == 1 else [model for model in named if record_of(model)]
+    first, others = next(iter(trained), None), trained[1:]
     chosen = read_selection(data, split, limit, first, learns_order=learns_order)
     for other in others:
         theirs = read_selection(data, split, limit, other, learns_order=learns_order)

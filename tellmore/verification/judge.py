@@ -22,6 +22,8 @@ class Judge:
     """Any model whose back end has `Capability.JUDGING`."""
 
     def __init__(self, name: ModelLike = DEFAULT_JUDGE, precision: str = "fp32") -> None:
+        if precision not in ("fp32", "bf16"):
+            raise InputError(f"a judge computes in fp32 or bf16, not in {precision!r}")
         self.model = load_model(name, precision="auto" if isinstance(name, Served) else precision, keep_encodings=True)
         self.name, self._backend = self.model.name, self.model.backend
         if not self._backend.can(Capability.JUDGING):

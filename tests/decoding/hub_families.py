@@ -3,7 +3,7 @@
 import transformers as hf
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
 ENDS = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
 TEXT = (
     SIZES | ENDS | {"num_key_value_heads": 2, "head_dim": 8, "initializer_range": 0.5, "max_position_embeddings": 4096}
@@ -139,4 +139,13 @@ def paligemma():
     return hf.PaliGemmaConfig(**parts, text_config=text, image_token_index=image_id(processor)), processor
 
 
-FAMILIES = [blip2, blip2_t5, instructblip, florence2, qwen2_5_vl, qwen3_vl, internvl, llava_next, gemma3, paligemma]
+def smolvlm():
+    edge, words = {"longest_edge": 32}, tokenizer(image_token="<image>", global_image_token="<global-img>")
+    images = hf.Idefics3ImageProcessor(size=edge, max_image_size=edge)
+    processor = hf.Idefics3Processor(images, words, image_seq_len=1, chat_template=template("<image>"))
+    parts = {"vision_config": VISION, "text_config": text_config(processor, model_type="llama")}
+    return hf.Idefics3Config(**parts, image_token_id=image_id(processor), pad_token_id=0), processor
+
+
+CHATS = [smolvlm, qwen2_5_vl, qwen3_vl, internvl, llava_next, gemma3]
+FAMILIES = [*CHATS, blip2, blip2_t5, instructblip, florence2, paligemma]

@@ -6,10 +6,10 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, GenerationConfig
 
-from tellmore.backends import Capability, Question, Request, Run
+from tellmore.backends import Capability, Question, Request, Run, live_rows
 from tellmore.decoding import Decoder, generate_texts, load_model, plan_runs
 from tellmore.features.images import picture_at
-from tests.decoding.hub_families import ENDS, FAMILIES
+from tests.decoding.hub_families import ENDS, FAMILIES, smolvlm
 
 LIMIT = {"max_new_tokens": 6}
 
@@ -77,3 +77,27 @@ def test_a_chat_model_judges_as_it_would_one_question_at_a_time(folder, pictures
         logits = backend.model(**backend.inputs([Request(pictures[0], "a b")])).logits[0, -1].log_softmax(0)
         expected = logits[backend.tokenizer.convert_tokens_to_ids(["yes", "no"])].tolist()
         assert backend.judge(pictures[0], [Question("c"), Question("a b")])[1] == pytest.approx(expected, abs=1e-2)
+
+
+@pytest.mark.parametrize("folder", [smolvlm], indirect=True)
+def test_a_row_that_ends_early_leaves_the_others_as_stock_generate_has_them(folder, pictures):
+    backend, stock = load_model(folder, precision="fp32").backend, AutoModelForImageTextToText.from_pretrained(folder)
+    inputs = backend.inputs([Request(pictures[0], "a"), Request(pictures[1], "c b a"), Request(pictures[0], "b c")])
+    written, early = stock.generate(**inputs, **LIMIT)[:, -6:], 0
+    for end in written.unique().tolist():
+        expected = stock.generate(**inputs, **LIMIT, eos_token_id=end)
+        found = stock.generate(**inputs, **LIMIT, eos_token_id=end, custom_generate=live_rows.search_live_rows)
+        assert found.tolist() == expected.tolist()
+        early += len(set((expected[:, inputs["input_ids"].shape[1] :] != ENDS["pad_token_id"]).sum(1).tolist())) > 1
+    assert early
+
+
+def test_int8_changes_the_arithmetic_a_little(folder, pictures):
+    def first_word(precision):
+        backend = load_model(folder, precision=precision, device="cpu", max_new_tokens=1).backend
+        run = Run(Decoder.named("g"), None, "g", log_probabilities=True)
+        return backend.generate([Request(pictures[0])], run)[0][0].log_probability
+
+    exact, rounded = first_word("fp32"), first_word("int8")
+    assert rounded == pytest.approx(exact, abs=0.5)
+    assert rounded != exact

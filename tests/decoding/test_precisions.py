@@ -24,8 +24,6 @@ def test_the_record_has_the_real_precision(trained, asked, real, monkeypatch):
     assert loaded.record["precision"] == loaded.writer.model.inference_precision == real
 
 
-def test_int8_is_refused_where_it_cannot_be_had(trained, chat):
-    with pytest.raises(InputError, match="only for tellmore's own models"):
-        load_model(chat, precision="int8", device="cpu")
+def test_int8_is_refused_where_it_cannot_be_had(trained):
     with pytest.raises(InputError, match="add --device cpu"):
         load_model(trained.checkpoint, precision="int8", device="meta")

@@ -102,3 +102,14 @@ def test_a_zero_shot_detector_finds_what_the_library_finds(kind, tmp_path):
     assert detector_scope(str(tmp_path / "model"), LABELS).vocabulary == tuple(LABELS)
     with pytest.raises(InputError, match="--vocabulary"):
         detector_scope(str(tmp_path / "model"))
+
+
+def test_grounding_dino_reads_every_label_of_a_vocabulary_longer_than_its_prompt(tmp_path):
+    tiny_detector("grounding-dino", tmp_path / "model")
+    Image.effect_mandelbrot((64, 32), (-2, -1, 1, 1), 50).convert("RGB").save(tmp_path / "a.png")
+    pictures, settings = check_images([Example("a", tmp_path / "a.png")])[0], RegionSettings(str(tmp_path / "model"))
+    long = [" ".join([label] * 100) for label in LABELS]  # 403 tokens in all
+    (found,) = detect_objects(pictures, settings, vocabulary=long)
+    assert long[-1] in {item.label for item in found}
+    with pytest.raises(InputError, match="has 301 tokens, and this detector reads 254"):
+        detect_objects(pictures, settings, vocabulary=[" ".join([LABELS[0]] * 300)])

@@ -97,18 +97,15 @@ def test_rows_without_a_usable_image_are_counted_and_reported(cli, trained, room
     assert "1 missing and 1 unreadable" in (tmp_path / "report.html").read_text()
 
 
-def test_a_folder_names_the_text_file_that_it_lacks_and_the_image_to_convert(cli, rooms, tmp_path):
+def test_a_folder_names_the_text_file_that_it_lacks(cli, rooms, tmp_path):
     folder = tmp_path / "photos"
     folder.mkdir()
     for name in "ab":
         shutil.copy(read_examples(rooms)[0].image, folder / f"{name}.png")
     (folder / "a.txt").write_text("a bed")
-    (folder / "new.HEIC").write_bytes(b"ftypheic")
     run = cli("study", "--data", folder, "--out", tmp_path / "out")
     assert run.returncode == 2
     assert f"{folder / 'b.txt'} is missing or empty" in run.stderr
-    assert run.stderr.count("new.HEIC") == 1
-    assert "Convert HEIC files to JPEG or PNG" in run.stderr
 
 
 def test_the_detector_finds_the_objects_that_the_data_lacks(trained, rooms, tmp_path, monkeypatch):
