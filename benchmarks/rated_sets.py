@@ -2,6 +2,7 @@
 
 import csv
 import json
+import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ import numpy as np
 from scipy.stats import kendalltau
 
 from tellmore.records import Prediction, Text
+
+SAMPLED_IMAGES = 200  # all 1,000 take five hours of one core without AVX-512
+_EXPERT = "ratings/flickr8k_expert.jsonl"
 
 
 @dataclass(frozen=True)
@@ -67,14 +71,25 @@ def _each_rating(name: str, rows: list[dict[str, Any]], images: Path | None) -> 
 
 
 def flickr(data: Path) -> Rated:
-    return _each_rating("Flickr8k", _lines(data / "ratings/flickr8k_expert.jsonl"), data / "flickr8k/images")
+    """Every text, for the metrics that need no image."""
+    return _each_rating("Flickr8k", _lines(data / _EXPERT), None)
+
+
+def flickr_sample(data: Path) -> Rated:
+    """The texts of a random sample of the images, with those images."""
+    rows = _lines(data / _EXPERT)
+    images = sorted({row["image"] for row in rows})
+    random.Random(0).shuffle(images)
+    rows = [row for row in rows if row["image"] in images[:SAMPLED_IMAGES]]
+    return _each_rating("Flickr8k sample", rows, data / "flickr8k/images")
 
 
 def fleur(data: Path, texts: Sequence[Prediction]) -> np.ndarray:
     """The scores that FLEUR's authors published for Flickr8k's texts."""
     rows = _lines(data / "ratings/flickr8k_expert_fleur.jsonl")
     scores = {(row["image"], row["text"]): row["fleur"] for row in rows}
-    return np.array([scores[text.image.name, text.text.string] for text in texts])
+    images = {row["id"]: row["image"] for row in _lines(data / _EXPERT)}
+    return np.array([scores[images[text.id], text.text.string] for text in texts])
 
 
 def nebula(data: Path) -> Rated:
@@ -125,4 +140,4 @@ def context_matters(data: Path) -> Rated:
     return texts, columns
 
 
-SETS = {read.__name__: read for read in (flickr, nebula, thumb, context_matters)}
+SETS = {read.__name__: read for read in (flickr, flickr_sample, nebula, thumb, context_matters)}

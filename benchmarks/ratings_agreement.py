@@ -16,19 +16,18 @@ from tempfile import TemporaryDirectory, mkdtemp
 from unittest.mock import patch
 
 import numpy as np
-from rated_sets import SETS, Column, fleur, flickr
+from rated_sets import SETS, Column, fleur, flickr_sample
 
 from tellmore.ratings import MetricOptions
 from tellmore.ratings.analysis.metric_values import measure
 from tellmore.records import Prediction
 from tellmore.scoring.catalogue import TABLE, find_metric
-from tellmore.verification import Verifier
 from tellmore.verification.gist import GIST_MODEL
 
 SAMPLES = 1000
 _PARTS_SHOWN = {"bleu": ["bleu_1", "bleu_4"], "distinct": ["distinct_2"]}
 _FIELDS = {"references": "references", "images": "image", "objects": "image", "contexts": "context", "labels": "labels"}
-_TIMED_TEXTS, _TIMED_IMAGES = 1000, 8
+_TIMED_TEXTS, _TIMED_IMAGES = 1000, 4
 
 
 def groups(names: Sequence[str], text: Prediction) -> Iterator[list[str]]:
@@ -73,7 +72,7 @@ def cost(keys: list[str], texts: list[Prediction], options: Callable[[list[str]]
     """Processor seconds for 1,000 texts, each about an image of its own that no cache has. Loading is subtracted."""
     sees = any({"images", "objects"} & {*find_metric(key).needs} for key in keys)
     count, seconds = _TIMED_IMAGES if sees else _TIMED_TEXTS, []
-    distinct = list({text.image: text for text in texts}.values())
+    distinct = list({text.image: text for text in texts}.values()) if sees else texts
     measure(distinct[:2], keys, options(keys))  # imports, and whatever is fetched once
     with TemporaryDirectory() as empty, patch.dict(os.environ, {"TELLMORE_CACHE": empty} if sees else {}):
         for some in (distinct[:2], distinct[2 : 4 + count]):
@@ -91,14 +90,12 @@ def main() -> None:
     parser.add_argument("--keep", type=Path)
     parser.add_argument("--sets", default=",".join([*SETS, "cost"]))
     parser.add_argument("--metrics", default=",".join(TABLE))
-    parser.add_argument("--precision", default="bf16", help="the judge's")
     arguments = parser.parse_args()
     folder, names = arguments.keep or Path(mkdtemp()), arguments.metrics.split(",")
     folder.mkdir(exist_ok=True)
 
     def options(keys: list[str]) -> MetricOptions:
-        judge = Verifier(precision=arguments.precision) if "faithfulness" in keys else None
-        return MetricOptions(classifier=arguments.classifier, clip_model=GIST_MODEL, judge=judge)
+        return MetricOptions(classifier=arguments.classifier, clip_model=GIST_MODEL)
 
     def values_of(texts: list[Prediction], keys: list[str]) -> dict[str, object]:
         return dict(measure(texts, keys, options(keys)).values)
@@ -110,7 +107,7 @@ def main() -> None:
         values = {"words": np.array([len(text.text.string.split()) for text in texts], float)}
         for keys in groups(names, texts[0]):
             values |= kept(folder / f"{name}-{keys[0]}.json", partial(values_of, texts, keys))
-        values |= {"FLEUR": fleur(arguments.data, texts)} if name == "flickr" else {}
+        values |= {"FLEUR": fleur(arguments.data, texts)} if name.startswith("flickr") else {}
         for title, column in columns.items():
             found = cache(lambda key, column=column, values=values: resampled(column, values[key]))
             table[title] = {key: cell(found(key)) for key in values}
@@ -126,7 +123,7 @@ def main() -> None:
             fewer = {key: int(np.isfinite(own).sum()) for key, own in values.items() if np.isnan(own).any()}
         differences.append(f"{name} has {len(texts):,} texts. Defined for fewer: {fewer}")
     if "cost" in arguments.sets:
-        texts, table["Seconds"] = flickr(arguments.data)[0], {}
+        texts, table["Seconds"] = flickr_sample(arguments.data)[0], {}
         for keys in groups(names, texts[0]):
             timed = kept(folder / f"cost-{keys[0]}.json", partial(cost, keys, texts, options))
             table["Seconds"] |= {key: f"{float(f'{value:.2g}'):,g}" for key, value in timed.items()}

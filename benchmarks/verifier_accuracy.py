@@ -1,6 +1,6 @@
 """How often `verify` is right, on images and labels that its weights were not fitted on.
 
-python benchmarks/verifier_accuracy.py DATA [planted] [twins] [faithscore] [coco]
+python benchmarks/verifier_accuracy.py DATA [planted] [twins] [flickr] [faithscore] [coco]
 
 DATA is the folder that docs/verify-results.md describes. Intervals are 95% bootstrap intervals over images.
 """
@@ -105,17 +105,24 @@ def calibration(rows: Sequence[tuple[bool, float]], false_share: float | None = 
 
 
 def twins(verifier: Verifier, data: Path) -> None:
+    _against_twins(verifier, "coco50", coco_twins(data))
+
+
+def flickr(verifier: Verifier, data: Path) -> None:
+    _against_twins(verifier, "Flickr8k", flickr_twins(data, held_out=True))
+
+
+def _against_twins(verifier: Verifier, name: str, texts: Sequence[Planted]) -> None:
     """A tie counts as a loss."""
-    for name, texts in (("Flickr8k", flickr_twins(data, held_out=True)), ("coco50", coco_twins(data))):
-        wins, accused = defaultdict(list), []
-        for one, true, others in checked_pairs(verifier, texts):
-            accused += [(one.image, claim.verdict == UNSUPPORTED) for claim in true.claims or ()]
-            for twin, text in zip(one.twins, others, strict=True):
-                ours, theirs = (side.faithfulness or 0 for side in (true, text))
-                wins[twin.kind].append((one.image, ours > theirs))
-        print(f"\n{name}: the true caption wins {share([row for rows in wins.values() for row in rows])}")
-        print(*(f"  {kind}: {share(rows)}" for kind, rows in sorted(wins.items())), sep="\n")
-        print(f"  claims of people's captions accused: {share(accused, '.1%')}")
+    wins, accused = defaultdict(list), []
+    for one, true, others in checked_pairs(verifier, texts):
+        accused += [(one.image, claim.verdict == UNSUPPORTED) for claim in true.claims or ()]
+        for twin, text in zip(one.twins, others, strict=True):
+            ours, theirs = (side.faithfulness or 0 for side in (true, text))
+            wins[twin.kind].append((one.image, ours > theirs))
+    print(f"\n{name}: the true caption wins {share([row for rows in wins.values() for row in rows])}")
+    print(*(f"  {kind}: {share(rows)}" for kind, rows in sorted(wins.items())), sep="\n")
+    print(f"  claims of people's captions accused: {share(accused, '.1%')}")
 
 
 def faithscore(verifier: Verifier, data: Path) -> None:
@@ -162,7 +169,7 @@ def coco(verifier: Verifier, data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (planted, twins, faithscore, coco)}
+    parts = {part.__name__: part for part in (planted, twins, flickr, faithscore, coco)}
     shared = Verifier()
     for chosen in sys.argv[2:] or parts:
         parts[chosen](shared, Path(sys.argv[1]))
