@@ -1,19 +1,5 @@
-"""Finds poor alt text in pages, drafts better, and applies the corrected drafts."""
+"""Finds poor alt text in pages, drafts better, has an editor review it, and applies the result."""
 
-from tellmore.alt_text.applying import apply_drafts
-from tellmore.alt_text.checking import check_alt_text
-from tellmore.alt_text.draft_site import draft_alt_text
-from tellmore.alt_text.findings import AltTextReport, AppliedDrafts, Finding, Problem, RestoredPages
-from tellmore.alt_text.replacing import undo_drafts
+import lazy_loader
 
-__all__ = [
-    "AltTextReport",
-    "AppliedDrafts",
-    "Finding",
-    "Problem",
-    "RestoredPages",
-    "apply_drafts",
-    "check_alt_text",
-    "draft_alt_text",
-    "undo_drafts",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,8 +1,9 @@
-"""`tellmore alt-text --apply`: writes the alt texts of corrected copies into their pages."""
+"""`tellmore alt-text --apply`: writes a review's decisions, or the alt texts of corrected copies, into their pages."""
 
 import logging
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +11,13 @@ from pathlib import Path
 from turbohtml.detect import detect
 
 from tellmore.alt_text.findings import DRAFT_MARK, MARK_PATTERN, AppliedDrafts, counted
+from tellmore.alt_text.ignoring import site_pages
 from tellmore.alt_text.replacing import PageChange, replace_pages
-from tellmore.pages import PageFile, PageImage, find_pages, parse_page
+from tellmore.alt_text.reviewing.applying import NOT_IN_MARKDOWN, plan_changes
+from tellmore.alt_text.reviewing.site import Site
+from tellmore.alt_text.reviewing.store import NAME as DECISIONS
+from tellmore.alt_text.reviewing.store import Store
+from tellmore.pages import PageFile, PageImage, parse_page
 from tellmore.pages.copies import BadCopy, edited_alt_texts
 from tellmore.pages.finding import RECORD_NAME, DraftsRecord, Paths
 from tellmore.pages.patching import NotPatchable, patch
@@ -36,10 +42,10 @@ def apply_drafts(
     unreviewed: bool = False,
     root: str | os.PathLike[str] | None = None,
 ) -> AppliedDrafts:
-    """Writes the alt texts from the corrected copies of `draft_alt_text` into their pages, and changes nothing else.
+    """Writes the decisions of `review_alt_text`, or the corrected copies of `draft_alt_text`, into their pages.
 
-    If a copy differs from its page in more than alt text, no page is changed and an `InputError` names the line.
-    `undo_drafts` restores the pages.
+    Only alt text changes. If a copy differs from its page in more than that, no page is changed and an `InputError`
+    names the line. `undo_drafts` restores the pages.
 
     >>> apply_drafts("site", "drafts").changed
     (PosixPath('site/index.html'),)
@@ -50,39 +56,58 @@ def apply_drafts(
         unreviewed: Also apply copies in which a draft still has its mark.
         root: The site's folder. Links to pages outside it are not followed.
     """
-    folder, files = user_path(drafts), {file.name.as_posix(): file for file in find_pages(pages, root)}
+    folder, files = user_path(drafts), site_pages(pages, root).files
+    has_decisions = (folder / DECISIONS).exists()
     with only_writer(folder):
-        record = _read_record(folder)
-        changes, left, faults, versions = [], {}, [], dict(record.pages)
-        for name, known in record.pages.items():
-            copy, file = folder / name, files.get(name)
-            if not copy.is_file():  # deleting a copy turns it down
-                continue
-            if file and file.path.samefile(copy):
-                raise InputError(f"{file.path} is one of the copies. Name the site's own pages")
-            try:
-                outcome = _compare(file, copy, set(known), unreviewed)
-            except (BadCopy, InputError) as error:
-                faults.append(visible(f"{copy}, {error}" if isinstance(error, BadCopy) else str(error)))
-                continue
-            if isinstance(outcome, str):
-                left[copy] = outcome
-            elif outcome:
-                changes.append(outcome)
-                digests = (*replace(outcome.source, content=outcome.content).digests, *_read_copy(copy).digests)
-                versions[name] = list(dict.fromkeys([*known, *digests]))
-        if faults:
-            raise InputError("\n".join(["no page was changed. Correct or delete these copies:", *faults]))
+        record = _read_record(folder) if (folder / RECORD_NAME).exists() or not has_decisions else None
+        changes, left, record = _of_copies(folder, files, record, unreviewed) if record else ([], {}, None)
+        if has_decisions:
+            store, site = Store(folder), Site(files, folder)
+            plan = plan_changes(store, site, busy={change.file for change in changes if change.texts})
+            changes, left = changes + plan.pages, left | plan.left_by_page(site)
+            for remark in (remark for remark in plan.changes if remark.note):
+                _log.warning("%s:%d: %s", remark.page, remark.line, remark.note)
         changed = replace_pages(changes, folder)
-        replace(record, pages=versions).write(folder / RECORD_NAME)
+        if record:
+            record.write(folder / RECORD_NAME)
+        if has_decisions:
+            store.set_written(plan.written)
     return AppliedDrafts(changed, left)
+
+
+def _of_copies(
+    folder: Path, pages: Sequence[PageFile], record: DraftsRecord, unreviewed: bool
+) -> tuple[list[PageChange], dict[Path, str], DraftsRecord]:
+    """What the copies change, those that have to wait, and the record as it is after the change."""
+    files = {file.name.as_posix(): file for file in pages}
+    changes, left, faults, versions = [], {}, [], dict(record.pages)
+    for name, known in record.pages.items():
+        copy, file = folder / name, files.get(name)
+        if not copy.is_file():  # deleting a copy turns it down
+            continue
+        if file and file.path.samefile(copy):
+            raise InputError(f"{file.path} is one of the copies. Name the site's own pages")
+        try:
+            outcome = _compare(file, copy, set(known), unreviewed)
+        except (BadCopy, InputError) as error:
+            faults.append(visible(f"{copy}, {error}" if isinstance(error, BadCopy) else str(error)))
+            continue
+        if isinstance(outcome, str):
+            left[copy] = outcome
+        elif outcome:
+            changes.append(outcome)
+            digests = (*replace(outcome.source, content=outcome.content).digests, *_read_copy(copy).digests)
+            versions[name] = list(dict.fromkeys([*known, *digests]))
+    if faults:
+        raise InputError("\n".join(["no page was changed. Correct or delete these copies:", *faults]))
+    return changes, left, replace(record, pages=versions)
 
 
 def _read_record(folder: Path) -> DraftsRecord:
     if not (folder / RECORD_NAME).is_file():
         raise InputError(f"{folder}: this is not a folder of drafts, as `tellmore alt-text --out DIR` writes one")
     record = DraftsRecord.read(folder / RECORD_NAME)
-    if not record.pages:
+    if not record.pages and not (folder / DECISIONS).exists():
         raise InputError(
             f"{folder} has no record of the pages that were copied there. Draft again, or compare any copies with "
             "their pages yourself"
@@ -133,7 +158,7 @@ def _change(file: PageFile, source: PageSource, copy: PageSource, unreviewed: bo
             raise BadCopy(copy, offset, _EMPTY)
         text = "" if _DECORATIVE.fullmatch(words) else text
         if not text and image.slot and image.slot.closer == "]":
-            _log.warning('%s:%d: --check reports ![](...) as missing. Write <img alt=""> there', file.path, image.line)
+            _log.warning("%s:%d: %s", file.path, image.line, NOT_IN_MARKDOWN)
             if image.alt is None:
                 continue
         if text != image.alt:

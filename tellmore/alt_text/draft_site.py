@@ -6,14 +6,15 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tellmore.alt_text.checking import CheckedPage, check_pages
+from tellmore.alt_text.checking import CheckedPage, Scope, check_pages
 from tellmore.alt_text.findings import DRAFT_MARK, AltTextReport, Finding
 from tellmore.alt_text.replacing import PageChange, replace_pages
 from tellmore.backends.endpoint import Endpoint, ModelLike, on_server
-from tellmore.pages import PageFile, find_pages
+from tellmore.pages import PageFile
 from tellmore.pages.fetching import Fetching
 from tellmore.pages.finding import Paths
 from tellmore.pages.patching import NotPatchable, patch
+from tellmore.runtime.errors import InputError
 from tellmore.runtime.progress import progress
 from tellmore.runtime.storage import cache_root, digest, only_writer, user_path
 
@@ -35,6 +36,10 @@ def draft_alt_text(
     batch_size: int | None = None,
     overwrite: bool = False,
     for_rating: bool = False,
+    exclude: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    verify: bool = False,
+    judge: ModelLike | None = None,
 ) -> AltTextReport:
     """Drafts a text for each finding of `check_alt_text`, and writes patched pages and a page for reviewing them.
 
@@ -50,19 +55,31 @@ def draft_alt_text(
         model, endpoint, max_image_size: As for `describe`.
         overwrite: Replace files in `out` that were edited, or that this function did not write.
         for_rating: Also write the drafts as predictions, with their images, for `tellmore ratings serve`.
+        exclude, ignore: As for `check_alt_text`.
+        verify: Write three drafts and keep the one that `judge` finds best supported. Alt text that does not fit its
+            image gets a draft too.
     """
     from tellmore.alt_text import drafting, review
     from tellmore.alt_text.output import Output
 
     model = on_server(model, endpoint)
-    files, out = find_pages(pages, root), user_path(out)
+    scope = Scope(pages, root, exclude, ignore, decorative, unreviewed, verify, fetching, device)
+    site, out = scope.files(), user_path(out)
+    if not site.files:
+        raise InputError("--exclude leaves no page")
     scratch = cache_root() / "page-pictures" / digest(str(out.resolve()))  # it stays until the job is done
     with only_writer(out):
-        output = Output.plan(files, out, in_place=in_place, overwrite=overwrite, for_rating=for_rating)
-        report, checked = check_pages(files, decorative=decorative, unreviewed=unreviewed, keep=True)
+        output = Output.plan(site.files, out, in_place=in_place, overwrite=overwrite, for_rating=for_rating)
+        report, checked = check_pages(site, scope, keep=True)
         pictures = drafting.gather_pictures(checked, fetching, scratch)
         drafted, model_name = drafting.draft(
-            pictures, model=model, device=device, batch_size=batch_size, max_image_size=max_image_size
+            pictures,
+            verify=verify,
+            judge=judge,
+            model=model,
+            device=device,
+            batch_size=batch_size,
+            max_image_size=max_image_size,
         )
         changes, findings = _patch_all(checked, drafted, mark=mark)
         changed = list(dict.fromkeys(finding.file for finding in findings if finding.new_alt))

@@ -1,19 +1,19 @@
 """A picture for each finding, and a draft from the picture and the text around it."""
 
 import hashlib
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tellmore import describing
+from tellmore.alt_text.checked_drafts import CANDIDATES, Draft, DraftChecker, usable_drafts
 from tellmore.alt_text.checking import CheckedPage, problem_of
 from tellmore.alt_text.findings import MARK_PATTERN, Finding, Problem
-from tellmore.describing.results import Candidate
+from tellmore.backends.endpoint import ModelLike
 from tellmore.pages.fetching import Fetcher, Fetching
 from tellmore.pages.pictures import NoPicture, Pictures
-from tellmore.pages.text import tidy
+from tellmore.runtime.errors import some_of
 from tellmore.runtime.images import plain_jpeg
 from tellmore.runtime.progress import progress
 from tellmore.runtime.storage import write_bytes, write_text
@@ -38,18 +38,19 @@ def gather_pictures(
             pictures = Pictures(page.page, page.file, fetcher if fetching else None)
             for finding in page.findings:
                 addresses = finding.image.addresses
-                if obstacle := _obstacle(finding):
+                if obstacle := obstacle_to(finding):
                     found[finding] = NoPicture(obstacle)
                 else:
                     key = tuple(pictures.place(address) for address in addresses)
                     if key not in opened:
-                        opened[key] = _store(pictures, addresses, scratch)
+                        opened[key] = stored_picture(pictures, addresses, scratch)
                     found[finding] = opened[key]
                 advance(1)
     return found
 
 
-def _obstacle(finding: Finding) -> str | None:
+def obstacle_to(finding: Finding) -> str | None:
+    """Why a new alt text would not mend it."""
     image = finding.image
     if finding.problem == Problem.UNREVIEWED and not MARK_PATTERN.search(f"{image.label} {image.alt}"):
         return "the draft's mark is beside the alt text. Remove it, and check that the alt text is whole"
@@ -58,7 +59,9 @@ def _obstacle(finding: Finding) -> str | None:
     if image.slot is None:
         if image.kind == "image":
             return "tellmore cannot write an alt text in this syntax, so add it yourself"
-        return "this element takes no alt text. Give it an aria-label, or an area its alt"
+        return "this element takes no alt text. Give it an aria-label"
+    if image.kind == "graphic":
+        return "an area needs the name of the place that it leads to"
     if image.templated:
         return "a template fills in the alt text"
     if image.hidden_by and not problem_of(replace(image, hidden_by=None)):
@@ -66,7 +69,8 @@ def _obstacle(finding: Finding) -> str | None:
     return _SPACER if image.size is not None and image.size <= _LARGEST_SPACER else None
 
 
-def _store(pictures: Pictures, addresses: Sequence[str], scratch: Path) -> Path | NoPicture:
+def stored_picture(pictures: Pictures, addresses: Sequence[str], scratch: Path) -> Path | NoPicture:
+    """A plain JPEG of the image, which is named by its content."""
     pointer = scratch / pictures.key(addresses)
     if pointer.is_file() and (path := scratch / pointer.read_text(encoding="utf-8")).is_file():
         return path
@@ -83,7 +87,9 @@ def _store(pictures: Pictures, addresses: Sequence[str], scratch: Path) -> Path 
     return path
 
 
-def draft(pictures: Mapping[Finding, Path | NoPicture], **options: Any) -> tuple[dict[Finding, Finding], str | None]:
+def draft(
+    pictures: Mapping[Finding, Path | NoPicture], *, verify: bool, judge: ModelLike | None, **options: Any
+) -> tuple[dict[Finding, Finding], str | None]:
     """Each finding with its draft or a note, and the model's name. `options` are those of `describe`."""
     drafted = {
         finding: replace(finding, note=f"No draft: {picture}")
@@ -98,24 +104,30 @@ def draft(pictures: Mapping[Finding, Path | NoPicture], **options: Any) -> tuple
     if not requests:
         return drafted, None
     distinct = list(dict.fromkeys(requests.values()))
-    described = describing.describe(distinct, **options)
-    best = {request: image.candidates[0] for request, image in zip(distinct, described, strict=True)}
-    for finding, request in requests.items():
-        drafted[finding] = _with_draft(finding, best[request])
+    described = describing.describe(distinct, candidates=CANDIDATES if verify else 1, **options)
+    written = {request: image.candidates for request, image in zip(distinct, described, strict=True)}
+    checker = DraftChecker(judge, options["device"]) if verify else None
+    with progress("Checking drafts", len(requests), show=verify, estimate=True) as advance:
+        for finding, request in requests.items():
+            drafts, cause = usable_drafts(written[request], finding.image)
+            advice = None
+            if checker:
+                drafts = checker.ranked(Path(request.path), drafts, finding.image)
+                advice = checker.glance.advice(Path(request.path))
+            lacking = replace(finding, note=f"No draft: {cause}")
+            drafted[finding] = _with_draft(finding, drafts[0], advice) if drafts else lacking
+            advance(1)
     return drafted, described.settings["model"]["name"]
 
 
-def _with_draft(finding: Finding, candidate: Candidate) -> Finding:
-    if not candidate.text:
-        cause = f"refused: {candidate.refusal}" if candidate.refusal else "wrote nothing"
-        return replace(finding, note=f"No draft: the model {cause}")
-    text = tidy(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", candidate.text))
+def _with_draft(finding: Finding, draft: Draft, advice: str | None) -> Finding:
     image = finding.image
-    if problem_of(replace(image, alt=text, hidden_by=None)):
-        return replace(finding, note=f"No draft: the model wrote {text!r}, which is no better")
     notes = {
-        "The draft was cut off at the length limit": candidate.cut_off,
+        advice or "": advice,
+        f"The image does not bear out {some_of(draft.unsupported)}": draft.unsupported,
+        "The draft was cut off at the length limit": draft.cut_off,
         "This is all that the link says, so it should also tell where the link leads": image.alone_in_link,
         f"Screen readers skip the image until {image.hidden_by} is removed": image.hidden_by,
     }
-    return replace(finding, draft=text, note=". ".join(note for note, applies in notes.items() if applies) or None)
+    note = ". ".join(note for note, applies in notes.items() if applies)
+    return replace(finding, draft=draft.text, note=note or None)

@@ -27,6 +27,8 @@ class Problem(StrEnum):
     EMPTY_LINK = "empty_link"
     DECORATIVE = "decorative"
     UNREVIEWED = "unreviewed"
+    CONFLICT = "conflict"
+    MISFIT = "misfit"
 
 
 _MESSAGES = {
@@ -37,6 +39,19 @@ _MESSAGES = {
     Problem.EMPTY_LINK: "{name} is missing for a link's only content",
     Problem.DECORATIVE: "the image is marked as decorative",
     Problem.UNREVIEWED: "{name} is a draft that nobody has reviewed",
+    Problem.CONFLICT: "the image is marked as decorative, but has a label",
+    Problem.MISFIT: "{name} does not fit the image",
+}
+ADVICE = {
+    Problem.MISSING: "Describe the image, or mark it as decorative.",
+    Problem.FILE_NAME: "Say what the image shows, and not what its file is called.",
+    Problem.FILLER: "Say what the image shows.",
+    Problem.REPEATS_CAPTION: "Say what the caption leaves out, or screen readers say the same twice.",
+    Problem.EMPTY_LINK: "Say where the link leads, or what the button does.",
+    Problem.DECORATIVE: "Make sure that the image says nothing of its own.",
+    Problem.UNREVIEWED: "Compare the draft with its image, and remove its mark.",
+    Problem.CONFLICT: "Remove the label, or the mark as decorative.",
+    Problem.MISFIT: "Compare the text with the image, which may have been replaced.",
 }
 
 
@@ -58,8 +73,14 @@ class Finding:
     def message(self) -> str:
         if self.problem == Problem.EMPTY_LINK and self.image.hidden_by:
             return f"a link's only content is hidden by {self.image.hidden_by}"
-        has_no_alt = self.image.label or self.image.kind == "graphic"
+        has_no_alt = self.image.label or (self.image.kind == "graphic" and not self.image.slot)
         return _MESSAGES[self.problem].format(name="the label" if has_no_alt else "alt text")
+
+    @property
+    def description(self) -> str:
+        """The message, with the alt text and the image's address."""
+        said, src = (self.image.label or self.image.alt or "").strip(), self.image.src
+        return self.message + (f": {_short(said)!r}" if said else "") + (f" ({_short(src)})" if src else "")
 
     def to_json(self) -> dict[str, object]:
         image = self.image
@@ -85,9 +106,7 @@ class Finding:
 
         Starts as a compiler's message does, so that editors and CI services link it.
         """
-        said = (self.image.label or self.image.alt or "").strip()
-        details = (f": {_short(said)!r}" if said else "") + (f" ({_short(self.image.src)})" if self.image.src else "")
-        yield f"{self.file.path}:{self.image.line}:{self.image.column}: {self.message}{details}"
+        yield f"{self.file.path}:{self.image.line}:{self.image.column}: {self.description}"
         if self.draft:
             yield f"    draft, needs review: {self.draft}"
         if self.note:
@@ -98,7 +117,9 @@ class Finding:
 class AltTextReport:
     """The result of checking or drafting alt text: the findings, and counts of pages and images.
 
-    `decorative` and `unreviewed` count images that were left alone. `skipped` names pages that cannot be read.
+    `decorative`, `unreviewed`, `hidden` and `ignored` count images that were left alone, `known` the findings that the
+    baseline has, and `excluded` pages. `skipped` names pages that cannot be read. `verified` counts the alt texts that
+    were compared with their images, and `unverified` says why others were not.
     """
 
     findings: tuple[Finding, ...]
@@ -111,6 +132,22 @@ class AltTextReport:
     review: Path | None = None
     patched: tuple[Path, ...] = ()
     unread: tuple[Path, ...] = ()  # files of other kinds that may show images
+    hidden: int = 0
+    ignored: int = 0
+    known: int = 0
+    excluded: int = 0
+    verified: int = 0
+    unverified: tuple[str, ...] = ()
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether a page cannot be read, or none of the images that were to be looked at."""
+        return bool(self.skipped or (self.unverified and not self.verified))
+
+    @property
+    def unchecked(self) -> list[str]:
+        """A line for each file that was not read, and each alt text that was not compared with its image."""
+        return [*(f"{path}: files of this kind are not read" for path in self.unread), *self.unverified]
 
     @property
     def drafts(self) -> int:
@@ -125,6 +162,8 @@ class AltTextReport:
             "unreviewed": self.unreviewed,
             "skipped": list(self.skipped),
             "unread": [str(path) for path in self.unread],
+            **{name: getattr(self, name) for name in ("hidden", "ignored", "known", "excluded", "verified")},
+            "unverified": list(self.unverified),
             "model": self.model,
             "review": self.review and str(self.review),
             "patched": [str(path) for path in self.patched],
@@ -134,17 +173,22 @@ class AltTextReport:
     @property
     def tally(self) -> str:
         found = counted(len(self.findings), "finding")
-        parts = [f"{found} in {counted(self.images, 'image')} on {counted(self.pages, 'page')}"]
-        if self.decorative:
-            parts.append(f"{counted(self.decorative, 'decorative image')} left alone")
-        if self.unreviewed:
-            parts.append(f"{counted(self.unreviewed, 'earlier draft')} still to be reviewed")
-        if self.unread:
-            parts.append(f"{counted(len(self.unread), 'file')} of other kinds not read")
-        return "; ".join(parts)
+        others = (
+            (self.known, "known finding", "in the baseline"),
+            (self.ignored, "finding", "ignored"),
+            (self.decorative, "decorative image", "left alone"),
+            (self.hidden, "hidden image", "left alone"),
+            (self.unreviewed, "earlier draft", "still to be reviewed"),
+            (self.verified, "alt text", "compared with the image"),
+            (len(self.unverified), "alt text", "not compared with the image"),
+            (self.excluded, "page", "excluded"),
+            (len(self.unread), "file", "of other kinds not read"),
+        )
+        parts = (f"{counted(count, noun)} {rest}" for count, noun, rest in others if count)
+        return "; ".join([f"{found} in {counted(self.images, 'image')} on {counted(self.pages, 'page')}", *parts])
 
     def summary(self) -> str:
-        lines = [*(line for finding in self.findings for line in finding.lines()), self.tally]
+        lines = [*(line for finding in self.findings for line in finding.lines()), *self.unverified, self.tally]
         if self.review:
             lines.append(f"{counted(self.drafts, 'draft')} for a person to review: {self.review}")
         if self.patched:

@@ -3,13 +3,14 @@
 import json
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from tellmore.alt_text.findings import FORMAT, RestoredPages
-from tellmore.pages import PageFile, PageImage, find_pages
+from tellmore.alt_text.ignoring import site_pages
+from tellmore.pages import PageFile, PageImage
 from tellmore.pages.finding import Paths, content_digest
 from tellmore.pages.source import PageSource
 from tellmore.runtime.errors import InputError
@@ -67,7 +68,11 @@ def undo_drafts(
         drafts: Its folder of drafts.
         root: The site's folder. Links to pages outside it are not followed.
     """
-    folder, paths = user_path(drafts), {file.name.as_posix(): file.path for file in find_pages(pages, root)}
+    return restore_pages(site_pages(pages, root).files, user_path(drafts))
+
+
+def restore_pages(files: Iterable[PageFile], folder: Path) -> RestoredPages:
+    paths = {file.name.as_posix(): file.path for file in files}
     with only_writer(folder):
         step = folder / _HISTORY / _UNFINISHED
         if not step.is_file() and not (step := step.with_stem(str(_last_step(folder)))).is_file():

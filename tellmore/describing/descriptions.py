@@ -12,8 +12,8 @@ from tellmore.backends.endpoint import Endpoint, ModelLike, on_server
 from tellmore.decoding import DEFAULT_MODEL, Decoder, load_model, plan_runs
 from tellmore.describing.drafting import Drafter, Subject
 from tellmore.describing.images import ImageInContext, Images, open_pictures
-from tellmore.describing.purposes import Context, choose_purpose
-from tellmore.describing.results import Descriptions
+from tellmore.describing.purposes import Context, Purpose, choose_purpose
+from tellmore.describing.results import Candidate, Descriptions
 from tellmore.features import Picture
 from tellmore.features.cache import Cache
 from tellmore.grounding.objects import ObjectFinder
@@ -91,25 +91,10 @@ def describe(
     if not pictures:
         return Descriptions([], settings)
 
-    loaded = load_model(
-        model or DEFAULT_MODEL,
-        prompt=prompt,
-        sentences=aim.sentences,
-        max_new_tokens=max_new_tokens,
-        precision=precision,
-        device=device,
-        keep_encodings=True,
-        max_image_size=max_image_size,
-    )
-    if decoders is None and loaded.backend.lacks(chosen[0]):
-        chosen, settings["decoders"] = [Decoder.named(_WITHOUT_BEAMS)], [_WITHOUT_BEAMS]
-    loaded.check_decoders(chosen)
-    drafter = Drafter(loaded, aim, chosen, candidates, seed)
-    settings["model"] = {"name": loaded.name} | {key: value for key, value in loaded.record.items() if key != "prompt"}
-    settings["guidance"] = drafter.weights and asdict(drafter.weights)
-    shaping = {"version": __version__, "aim": repr(aim), "decoders": repr(chosen), "candidates": candidates}
-    cache = Cache("drafts", settings | shaping)
-    contexts = [Context.of(given) for _, given in opened]
+    options = {"max_new_tokens": max_new_tokens, "max_image_size": max_image_size, "precision": precision}
+    writer = Describer(model, aim, prompt=prompt, device=device, **options)
+    drafter, cache, settings = writer.plan(settings, chosen, candidates, any_decoder=decoders is None)
+    loaded, contexts = writer.loaded, [Context.of(given) for _, given in opened]
     if loaded.backend.can(Capability.CONTEXTS):
         pictures = [_with_context(picture, given) for picture, given in opened]
         if purpose != "description":
@@ -130,6 +115,44 @@ def describe(
     if report is not None:
         linking.write_report(user_path(report), result)
     return result
+
+
+class Describer:
+    """A model that stays loaded between images. `options` are those of `load_model`."""
+
+    def __init__(self, model: ModelLike | None, aim: Purpose | None = None, **options: Any) -> None:
+        self._aim = aim or choose_purpose("description", None, None)
+        self.loaded = load_model(model or DEFAULT_MODEL, sentences=self._aim.sentences, keep_encodings=True, **options)
+        self._drafters: dict[object, tuple[Drafter, Cache, dict[str, Any]]] = {}
+
+    def plan(
+        self, settings: dict[str, Any], chosen: Sequence[Decoder], candidates: int, *, any_decoder: bool
+    ) -> tuple[Drafter, Cache, dict[str, Any]]:
+        """The drafter, its cache, and `settings` with all else that shapes its texts."""
+        loaded = self.loaded
+        if any_decoder and loaded.backend.lacks(chosen[0]):
+            chosen = [Decoder.named(_WITHOUT_BEAMS)]
+        loaded.check_decoders(chosen)
+        drafter = Drafter(loaded, self._aim, chosen, candidates, settings["seed"])
+        settings = settings | {
+            "decoders": [decoder.name for decoder in chosen],
+            "model": {"name": loaded.name} | {key: value for key, value in loaded.record.items() if key != "prompt"},
+            "guidance": drafter.weights and asdict(drafter.weights),
+        }
+        shaping = {"version": __version__, "aim": repr(self._aim), "decoders": repr(chosen), "candidates": candidates}
+        return drafter, Cache("drafts", settings | shaping), settings
+
+    def descriptions(
+        self, image: ImageInContext, candidates: int, decoder: str | None = None, seed: int = 0
+    ) -> Sequence[Candidate]:
+        """What `describe` writes for one image."""
+        if (key := (candidates, decoder, seed)) not in self._drafters:
+            chosen = _decoders([decoder] if decoder else None, candidates, seed)
+            settings = {"purpose": "description", "seed": seed}
+            self._drafters[key] = self.plan(settings, chosen, candidates, any_decoder=decoder is None)
+        (drafter, cache, _), ((picture, given),) = self._drafters[key], open_pictures(image, None)
+        picture = _with_context(picture, given) if self.loaded.backend.can(Capability.CONTEXTS) else picture
+        return drafter.describe([Subject(picture, Context.of(given), None)], cache, None)[0].candidates
 
 
 def _with_context(picture: Picture, given: ImageInContext) -> Picture:

@@ -63,7 +63,8 @@ def is_file_name(alt: str, addresses: Iterable[str]) -> bool:
     stem, words = _SUFFIX.sub("", alt), words_of(_SUFFIX.sub("", alt))
     if _MACHINE_NAME.fullmatch(stem) or (stem != alt and len(alt.split()) <= 5):
         return True
-    own = {re.sub(r"(-\d+x\d+|@\dx)?(\.\w{3,4}){1,4}$", "", file_name(address)) for address in addresses} - {""}
+    names = [name for name in map(file_name, addresses) if not name.isalpha()]  # `/users/ada` ends in a word
+    own = {re.sub(r"(-\d+x\d+|@\dx)?(\.\w{3,4}){1,4}$", "", name) for name in names} - {""}
     if stem == alt and (" " not in words or alt.casefold().endswith(" logo")):
         return alt in own  # `GitHub` on github.svg and `Acme logo` on acme-logo.png are what a person would write
     if stem == alt and " " in alt:  # a long slug was made from the description, not the description from it

@@ -16,10 +16,14 @@ from tellmore.runtime.storage import remove_drafts, user_path, write_json
 _log = logging.getLogger(__name__)
 MARKDOWN_SUFFIXES = frozenset({".md", ".markdown", ".mdown", ".mkd", ".mdx", ".qmd", ".rmd"})
 PAGE_SUFFIXES = MARKDOWN_SUFFIXES | {".html", ".htm", ".xhtml", ".shtml", ".ipynb"}
-_UNREAD_SUFFIXES = frozenset(
-    ".adoc .asciidoc .aspx .astro .cshtml .ejs .erb .haml .handlebars .hbs .j2 .jinja .jinja2 .jsp .jsx .liquid "
-    ".mustache .njk .org .php .pug .razor .rst .slim .svelte .tsx .twig .vue".split()
+JSX_SUFFIXES = frozenset({".jsx", ".tsx", ".js"})
+TEMPLATE_SUFFIXES = frozenset(
+    ".aspx .astro .cshtml .ejs .erb .gohtml .handlebars .hbs .heex .j2 .jinja .jinja2 .jsp .liquid .mustache .njk "
+    ".php .phtml .razor .svelte .tmpl .tpl .twig .vue".split()
 )
+SOURCE_SUFFIXES = JSX_SUFFIXES | TEMPLATE_SUFFIXES | {".rst"}
+UNREAD_SUFFIXES = frozenset(".adoc .asciidoc .haml .jade .mediawiki .org .pug .slim .textile .wiki".split())
+_ANY_JSX = re.compile(rb"(?:[(>=?:&]|return)\s*<(?:[a-z]|[A-Z]\w*\s+\w+=)")
 REVIEW_SUFFIX = ".review.html"
 RECORD_NAME = ".tellmore-drafts"
 _RECORD_FORMAT = 1
@@ -43,12 +47,16 @@ class PageFile:
     named: bool
 
     @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    @property
     def is_markdown(self) -> bool:
-        return self.path.suffix.lower() in MARKDOWN_SUFFIXES
+        return self.suffix in MARKDOWN_SUFFIXES
 
     @property
     def is_notebook(self) -> bool:
-        return self.path.suffix.lower() == ".ipynb"
+        return self.suffix == ".ipynb"
 
     @property
     def folder(self) -> Path:
@@ -96,14 +104,19 @@ def place_of(folder: Path) -> str:
 
 
 def find_pages(
-    paths: Paths, root: str | os.PathLike[str] | None = None, *, strict: bool = False, unread: list[Path] | None = None
+    paths: Paths,
+    root: str | os.PathLike[str] | None = None,
+    *,
+    strict: bool = False,
+    unread: list[Path] | None = None,
+    sources: bool = False,
 ) -> list[PageFile]:
     """Lists each HTML file, Markdown file or notebook once, in the order given, and by name within a folder.
 
     Without `root`, a page's site is the outermost of the given folders, and folders of given files, that holds it.
     Folders that are marked as drafts are passed over. With `strict`, only the copies are, and only where they were
-    written: the mark may have come into a site with them. Files of other kinds that may show images, such as Vue
-    components, are counted in a warning and added to `unread`.
+    written: the mark may have come into a site with them. With `sources`, templates, components and
+    reStructuredText are pages too. Other files that may show images are counted in a warning and added to `unread`.
     """
     given = [user_path(paths)] if isinstance(paths, str | os.PathLike) else [user_path(path) for path in paths]
     for path in given:
@@ -116,20 +129,21 @@ def find_pages(
     common = Path(os.path.commonpath(distinct)) if distinct else Path()
     found: dict[Path, PageFile] = {}
     others: list[Path] = []
+    suffixes = PAGE_SUFFIXES | SOURCE_SUFFIXES if sources else PAGE_SUFFIXES
     for path, folder in zip(given, folders, strict=True):
         outermost = next(above for above in (*reversed(folder.parents), folder) if above in distinct)
         site = outermost if root is None else user_path(root).resolve()
         if not folder.is_relative_to(site):
             raise InputError(f"{path} is not inside the site's root, {root}")
         named = not path.is_dir()
-        files = [path] if named else list(_below(path, site, strict, others))
+        files = [path] if named else list(_below(path, site, strict, suffixes, others))
         if not files:
             raise InputError(f"{path}: there is no HTML or Markdown file in this folder{_unread_note(others)}")
         for file in files:
             name = (file.parent.resolve() / file.name).relative_to(common)
             found.setdefault(file.resolve(), PageFile(file, site, name, named))
     if others := [path for path in dict.fromkeys(others) if path.resolve() not in found]:
-        _log.warning("only HTML, Markdown and notebooks are read%s", _unread_note(others))
+        _log.warning("%s", _unread_note(others).removeprefix(". "))
     if unread is not None:
         unread += others
     return list(found.values())
@@ -140,7 +154,7 @@ def _unread_note(paths: Sequence[Path]) -> str:
     return f". Files that may show images are not read: {kinds}" if paths else ""
 
 
-def _below(folder: Path, site: Path, strict: bool, unread: list[Path]) -> Iterator[Path]:
+def _below(folder: Path, site: Path, strict: bool, suffixes: Collection[str], unread: list[Path]) -> Iterator[Path]:
     def unreadable(error: OSError) -> None:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from error
 
@@ -155,9 +169,11 @@ def _below(folder: Path, site: Path, strict: bool, unread: list[Path]) -> Iterat
             children.clear()
             continue
         children[:] = sorted(name for name in children if not name.startswith(".") and name != "node_modules")
-        unread += [Path(parent, name) for name in sorted(names) if Path(name).suffix.lower() in _UNREAD_SUFFIXES]
         reviews = _reviews(names) if RECORD_NAME in names else ()
-        pages = [Path(parent, name) for name in sorted(names) if _is_page(name) and name not in reviews]
+        pages: list[Path] = []
+        for path in (Path(parent, name) for name in sorted(names) if name not in reviews):
+            if _is_page_like(path):
+                (pages if path.suffix.lower() in suffixes else unread).append(path)
         for path in (*pages, *(Path(parent, name) for name in children)):
             if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(site):
                 _log.warning("%r is left out, because it links to a place outside the site's folder", str(path))
@@ -181,5 +197,11 @@ def _reviews(names: Collection[str]) -> set[str]:
     return {name for name in names if (match := _REVIEW.fullmatch(name)) and f"{match[1]}.json" in names}
 
 
-def _is_page(name: str) -> bool:
-    return Path(name).suffix.lower() in PAGE_SUFFIXES and not name.startswith(".") and not name.endswith(REVIEW_SUFFIX)
+def _is_page_like(path: Path) -> bool:
+    """Most scripts have no JSX, and are not even counted."""
+    suffix = path.suffix.lower()
+    if path.name.startswith(".") or path.name.endswith((REVIEW_SUFFIX, ".min.js")):
+        return False
+    if suffix == ".js":
+        return path.is_file() and os.access(path, os.R_OK) and bool(_ANY_JSX.search(path.read_bytes()))
+    return suffix in PAGE_SUFFIXES or suffix in SOURCE_SUFFIXES or suffix in UNREAD_SUFFIXES

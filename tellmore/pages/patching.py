@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import turbohtml
 
 from tellmore.pages import Page, PageFile, PageImage, Slot, parse_page
+from tellmore.pages.finding import TEMPLATE_SUFFIXES
 from tellmore.pages.reading import markup_of
 from tellmore.pages.source import PageSource
 
@@ -24,7 +25,7 @@ def patch(file: PageFile, source: PageSource, page: Page, texts: Mapping[PageIma
     if not texts:
         return source.content
     edits = [
-        (slot.start, slot.end, _written(text, slot, source, markdown=file.is_markdown))
+        (slot.start, slot.end, _written(text, slot, source, file))
         for image, text in texts.items()
         if (slot := image.slot)
     ]
@@ -45,13 +46,14 @@ def _tags(source: PageSource, file: PageFile) -> list[str]:
     return [element.tag for element in turbohtml.parse(markup_of(source, file).html).select("*")]
 
 
-def _written(text: str, slot: Slot, source: PageSource, *, markdown: bool) -> str:
+def _written(text: str, slot: Slot, source: PageSource, file: PageFile) -> str:
     is_markdown_syntax = slot.closer == "]"
     special = _ALWAYS_SPECIAL if is_markdown_syntax else rf"{_ALWAYS_SPECIAL}|\\|{slot.closer}"
+    special += "|@" if file.suffix in TEMPLATE_SUFFIXES else ""  # it starts code in Razor and Blade
     text = re.sub(special, lambda match: _ENTITIES.get(match[0], f"&#{ord(match[0])};"), text)
     if is_markdown_syntax:
         text = re.sub(r"[\\\[\]*_~]|^\^", r"\\\g<0>", text)
-    if not (source.is_surely_unicode or (markdown and source.codec.startswith("utf"))):
+    if not (source.is_surely_unicode or (file.is_markdown and source.codec.startswith("utf"))):
         text = text.encode("ascii", "xmlcharrefreplace").decode()
     return slot.before + text + slot.after
 

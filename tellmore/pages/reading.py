@@ -12,11 +12,12 @@ from turbohtml import Document, Element
 
 from tellmore.pages.addresses import absolute, addresses_of, file_name, parts_of
 from tellmore.pages.captions import Captions, license_in
-from tellmore.pages.finding import PageFile
+from tellmore.pages.finding import JSX_SUFFIXES, TEMPLATE_SUFFIXES, PageFile
 from tellmore.pages.markup import Markup
-from tellmore.pages.names import Names, hidden_by, is_templated
+from tellmore.pages.names import LINKS, Names, hidden_by, is_templated, is_unseen
 from tellmore.pages.paragraphs import HEADINGS, NAVIGATION, surroundings
 from tellmore.pages.source import PageSource, read_source
+from tellmore.pages.templates import render_template
 from tellmore.pages.templating import masked, unmasked
 from tellmore.pages.text import text_of, tidy
 from tellmore.pages.types import Page, PageImage
@@ -25,8 +26,11 @@ from tellmore.runtime.terminal import visible
 
 _log = logging.getLogger(__name__)
 _WITH_ALT = "img, amp-img, input[type=image i]"
-_IMAGES = f"{_WITH_ALT}, video, [role=img i], area[href], object[type^='image/' i], object[data$='.svg' i]"
-_ICONS = ":is(a[href], button):not([title]) svg"  # these count only where nothing else names the link
+_OBJECTS = ", ".join(f"object[data$='.{suffix}' i]" for suffix in ("svg", "png", "jpg", "jpeg", "gif", "webp", "avif"))
+_IMAGES = (
+    f"{_WITH_ALT}, video, area[href], object[type^='image/' i], {_OBJECTS}, [role=img i], [role=graphics-symbol i], "
+    "[role=graphics-document i], svg:is([role=none i], [role=presentation i]):is([aria-label], [aria-labelledby])"
+)
 _NO_PICTURES = "input, .mwe-math-element img, img.math, .math > img, .math > p > img"  # buttons and formulas
 _FILE_LINKS = "a.image, a.mw-file-description"
 _CLOSED_IN_XML_ONLY = re.compile(r"<(?:script|style|title|textarea|iframe)\b[^<>]*/>")
@@ -96,8 +100,18 @@ def markup_of(source: PageSource, file: PageFile | None) -> Markup:
     if file and file.is_markdown:
         from tellmore.pages.markdown import render_markdown
 
-        return render_markdown(source, indented_code=file.path.suffix.lower() != ".mdx")
-    if source.text.startswith("<?xml") or (file and file.path.suffix.lower() == ".xhtml"):
+        return render_markdown(source, indented_code=file.suffix != ".mdx")
+    if file and file.suffix in JSX_SUFFIXES:
+        from tellmore.pages.jsx import render_jsx
+
+        return render_jsx(source, file.path)
+    if file and file.suffix == ".rst":
+        from tellmore.pages.rst import render_rst
+
+        return render_rst(source)
+    if file and file.suffix in TEMPLATE_SUFFIXES:
+        return render_template(source.text)
+    if source.text.startswith("<?xml") or (file and file.suffix == ".xhtml"):
         return Markup(_CLOSED_IN_XML_ONLY.sub(lambda match: " " * len(match[0]), source.text))
     return Markup(source.text)
 
@@ -109,7 +123,7 @@ def _value(document: Document, selector: str, attribute: str) -> str | None:
 
 def _images(document: Document, markup: Markup, source: PageSource, *, markdown: bool) -> Iterator[PageImage]:
     names = Names(document)
-    icons = [icon for icon in document.select(_ICONS) if _is_the_only_image(icon) and names.is_alone_in_link(icon)]
+    icons = [icon for link in document.select(LINKS) if (icon := _icon_of(link)) and names.is_alone_in_link(icon)]
     offsets = {
         element: markup.in_page(location.start_tag.start_offset)
         for element in (*document.select(_IMAGES), *icons)
@@ -119,7 +133,7 @@ def _images(document: Document, markup: Markup, source: PageSource, *, markdown:
         return
     finder = Captions(document, markdown=markdown)
     captions = {element: finder.element(element) for element in offsets}
-    flow = document.select(f"{_IMAGES}, {_ICONS}, p, {HEADINGS}")
+    flow = document.select(f"{_IMAGES}, p, {HEADINGS}" + (f", svg, {LINKS}" if icons else ""))
     around = surroundings(
         flow, {element: bool(caption) for element, caption in captions.items()}, list(filter(None, captions.values()))
     )
@@ -151,13 +165,20 @@ def _images(document: Document, markup: Markup, source: PageSource, *, markdown:
             incidental=is_spare or (caption is None and (is_icon or is_outside)),
             file_page=link.attr("href") if link else None,
             license=credit(element.closest("figure") or caption),
-            slot=markup.alt_slot(element) if element.matches(_WITH_ALT) else None,
+            slot=markup.alt_slot(element) if element.matches(f"{_WITH_ALT}, area") else None,
+            unseen=is_unseen(element),
+            downloads=element.closest("a[href][download]") is not None,
+            language=speaker.attr("lang") if (speaker := element.closest("[lang]")) else None,
         )
 
 
-def _is_the_only_image(icon: Element) -> bool:
-    link = icon.closest("a[href], button")
-    return link is not None and link.select_one("img, [role=img i]") is None and link.select_one("svg") == icon
+def _icon_of(link: Element) -> Element | None:
+    """What may be all that a link or button shows: its first drawing, or itself if an icon font or a style fills it."""
+    if link.text.strip() and link.select_one("svg") is None:
+        return None
+    if link.select_one(_IMAGES) or link.matches(_IMAGES):
+        return None
+    return link.select_one("svg") or (link if link.select_one("*") or "class" in link.attrs else None)
 
 
 def _is_part_of_another(element: Element) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property
 import turbohtml
 import webencodings
 
-from tellmore.pages.finding import PAGE_SUFFIXES, PageFile, content_digest
+from tellmore.pages.finding import PAGE_SUFFIXES, SOURCE_SUFFIXES, PageFile, content_digest
 from tellmore.pages.types import PageImage
 from tellmore.runtime.errors import InputError
 
@@ -91,7 +91,8 @@ def read_source(file: PageFile) -> PageSource:
         text = source.text
     except UnicodeError as error:
         raise InputError(f"{file.path}: not valid {source.codec.upper()}. Save the file as UTF-8") from error
-    if file.path.suffix.lower() not in PAGE_SUFFIXES and not re.search(r"(?i)<(!doctype html|html|img|p|div)\b", text):
+    is_known = file.suffix in PAGE_SUFFIXES or file.suffix in SOURCE_SUFFIXES
+    if not is_known and not re.search(r"(?i)<(!doctype html|html|img|p|div)\b", text):
         raise InputError(f"{file.path}: this is not an HTML or Markdown file")
     return source
 

@@ -45,6 +45,9 @@ class PageImage:
         size: The longer side in pixels, where the page states one.
         incidental: It belongs to the site's navigation, or is an icon, a formula or a copy for `noscript`.
         file_page: A wiki's page about the image's file.
+        unseen: Nobody meets it, as it is hidden from sight too, or is a tracking pixel.
+        downloads: It stands in a link that downloads a file, whose name is then worth saying.
+        language: What the nearest `lang` attribute says.
     """
 
     line: int
@@ -64,6 +67,9 @@ class PageImage:
     file_page: str | None
     license: Credit | None
     slot: Slot | None
+    unseen: bool = False
+    downloads: bool = False
+    language: str | None = None
 
     @property
     def src(self) -> str:

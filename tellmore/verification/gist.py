@@ -19,16 +19,16 @@ class Gist:
     """Turns SigLIP's cosine between an image and a text into a value between 0 and 1."""
 
     def __init__(self) -> None:
-        self._encoder = ImageTextEncoder(GIST_MODEL)
+        self.encoder = ImageTextEncoder(GIST_MODEL)
 
     def record(self) -> dict[str, object]:
-        return {"model": self._encoder.identity, "midpoint": MIDPOINT, "slope": SLOPE}
+        return {"model": self.encoder.identity, "midpoint": MIDPOINT, "slope": SLOPE}
 
     def of(self, picture: Picture, texts: Sequence[Text]) -> list[float]:
         """A text is read without its headings, markup and reasoning."""
         if not texts:
             return []
-        image = self._encoder.images([picture.digest], lambda _: open_image(picture.path), alone=True)[0]
+        image = self.encoder.images([picture.digest], lambda _: open_image(picture.path), alone=True)[0]
         plain = [Text(" ".join(passage.string for passage in text.prose)) for text in texts]
-        cosines = self._encoder.texts([self._encoder.pieces(text) for text in plain]) @ image
+        cosines = self.encoder.texts([self.encoder.pieces(text) for text in plain]) @ image
         return [max(round(value, 6), 1e-6) for value in expit(SLOPE * (cosines - MIDPOINT)).tolist()]

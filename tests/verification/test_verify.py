@@ -41,7 +41,7 @@ def test_the_terminal_marks_the_wrong_words_and_not_those_that_only_depend_on_th
     assert done.returncode == 0
     assert "A [[red]] towel hangs by a [[candle]]." in done.stdout
     assert "\x1b" not in done.stdout
-    assert "calibrated for HuggingFaceTB/SmolVLM-500M-Instruct" in done.stderr
+    assert "calibrated for a local HuggingFaceTB/SmolVLM-500M-Instruct" in done.stderr
 
 
 def test_rows_keep_their_order_and_an_image_is_asked_each_question_once(oracle, asked, cli, jsonl):
@@ -107,7 +107,7 @@ def two_systems(oracle, jsonl, tmp_path):
         colour, thing = [("red", "towel"), ("blue", "dog")][number % 2]
         (tmp_path / str(number)).mkdir()
         Image.new("RGB", (64 + number, 48), colour).save(tmp_path / str(number) / f"{colour}.png")
-        shared = {"id": number, "image": f"{number}/{colour}.png", "references": [f"There is a white {thing}."]}
+        shared = {"id": number, "image": f"{number}/{colour}.png", "references": [f"A white {thing}."]}
         rows += [{"system": "careless", "text": f"A {thing} and a candle. " + "It is white. " * 6, **shared}]
         rows += [{"system": MARKUP, "text": f"A white {thing}.", **shared}]
     return jsonl(rows)

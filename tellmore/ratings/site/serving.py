@@ -2,9 +2,8 @@
 
 import json
 import logging
-import socket
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -18,6 +17,7 @@ from tellmore.ratings.site.texts import read_system_texts
 from tellmore.records.data import DataLike
 from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.storage import digest, file_digest, user_path
+from tellmore.runtime.web_server import listen, serve_until_stopped
 
 DEFAULT_DATABASE = "ratings.sqlite"
 _log = logging.getLogger(__name__)
@@ -115,20 +115,19 @@ def serve(
 
     `ready` is called with the site's address once it can be opened. Port 0 takes any free port.
     """
-    import uvicorn
-
     from tellmore.ratings.site.app import create_site
 
     path = user_path(database)
-    with closing(Database(path)) as stored, naming_errors(path), _exclusive(path), _listen(host, port) as listener:
+    with (
+        closing(Database(path)) as stored,
+        naming_errors(path),
+        _exclusive(path),
+        listen(host, port, "Choose another --port or --host") as listener,
+    ):
         _log.info("%s", _status(stored))
-        # No access log: addresses hold participants' ids and keys.
-        config = uvicorn.Config(
-            create_site(stored), log_level="error", access_log=False, server_header=False, timeout_graceful_shutdown=5
-        )
+        site = create_site(stored)
         ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/")
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+        serve_until_stopped(site, listener)
         _log.info("Stopped. %s holds %s. The same command continues the study", path, _so_far(stored))
 
 
@@ -138,17 +137,6 @@ def participant_link(database: str | Path, participant: str, site: str = "http:/
         if (known := with_id(stored, participant.strip())) is None:
             raise InputError(f"{database}: no participant has the id {participant!r}")
     return f"{site.partition('?')[0].rstrip('/')}/rate/{known.token}"
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    if not host.strip():  # to a socket, that would mean every interface
-        raise InputError("--host is empty")
-    try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=512
-        )
-    except (OSError, TypeError) as error:
-        raise InputError(f"cannot listen on {host}, port {port}: {error}. Choose another --port or --host") from error
 
 
 def _status(stored: Database) -> str:

@@ -1,0 +1,7 @@
+- id: alt-text
+  name: Check alt text
+  description: Finds images whose alt text is missing, a file name, a filler or a repeat of the caption.
+  entry: tellmore alt-text --check
+  language: python
+  require_serial: true
+  files: (?i)\.(s?html?|xhtml|md|markdown|mdown|mkd|mdx|qmd|rmd|ipynb|rst|js|jsx|tsx|aspx|astro|cshtml|ejs|erb|gohtml|handlebars|hbs|heex|j2|jinja2?|jsp|liquid|mustache|njk|php|phtml|razor|svelte|tmpl|tpl|twig|vue)$

@@ -1,0 +1,12 @@
+from .applying import apply_drafts as apply_drafts
+from .checking import check_alt_text as check_alt_text
+from .draft_site import draft_alt_text as draft_alt_text
+from .findings import AltTextReport as AltTextReport
+from .findings import AppliedDrafts as AppliedDrafts
+from .findings import Finding as Finding
+from .findings import Problem as Problem
+from .findings import RestoredPages as RestoredPages
+from .replacing import undo_drafts as undo_drafts
+from .reviewing.commands import export_decisions as export_decisions
+from .reviewing.commands import import_decisions as import_decisions
+from .reviewing.commands import review_alt_text as review_alt_text

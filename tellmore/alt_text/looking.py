@@ -1,0 +1,47 @@
+"""What SigLIP tells of an image at a glance: whether a text is about it, and whether it needs a long description."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tellmore.features.image_text import ImageTextEncoder
+from tellmore.records import Text
+from tellmore.runtime.images import open_image
+from tellmore.runtime.storage import file_digest
+from tellmore.verification.gist import GIST_MODEL
+
+# Both were chosen on Concadia's training records, with benchmarks/alt_text_fit.py.
+LEAST_FIT = 0.02
+_KINDS: dict[str | None, tuple[str, ...]] = {
+    "a chart or a diagram": ("a chart", "a line graph", "a bar chart", "a technical diagram", "a table of numbers"),
+    "a map": ("a map", "a floor plan", "a route map"),
+    "mostly text": ("a page of text", "a scanned document", "a handwritten letter", "a screenshot with text"),
+    None: (
+        *("a photograph", "a person", "a group of people", "a building", "a landscape", "an animal", "a plant"),
+        *("a vehicle", "an object", "a painting", "a drawing", "a logo", "a flag", "a satellite photograph"),
+        *("a room", "a street", "food", "an old black and white photograph", "a poster", "a molecule"),
+    ),
+}
+
+
+class Glance:
+    def __init__(self, encoder: ImageTextEncoder | None = None) -> None:
+        self._encoder = encoder or ImageTextEncoder(GIST_MODEL)
+
+    def fit(self, path: Path, texts: Sequence[str]) -> np.ndarray:
+        """The cosine of the image with each text."""
+        image = self._encoder.images([file_digest(path)], lambda _: open_image(path), alone=True)[0]
+        return self._encoder.texts([self._encoder.pieces(Text(text)) for text in texts]) @ image
+
+    def fits(self, path: Path, text: str) -> bool:
+        return bool(self.fit(path, [text])[0] >= LEAST_FIT)
+
+    def kind(self, path: Path) -> str | None:
+        """A chart or a diagram, a map, mostly text, or None for any other image."""
+        kinds, prompts = zip(*((kind, prompt) for kind, own in _KINDS.items() for prompt in own), strict=True)
+        return kinds[self.fit(path, prompts).argmax()]
+
+    def advice(self, path: Path) -> str | None:
+        kind = self.kind(path)
+        return kind and f"This looks like {kind}. A draft cannot say what it holds, so it needs a person's description"
