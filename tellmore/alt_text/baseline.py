@@ -3,6 +3,7 @@
 A finding is known by its file, problem, address and alt text, and not by its line, which any edit above it changes.
 """
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +12,6 @@ from pathlib import Path
 
 from tellmore.alt_text.findings import AltTextReport, Finding
 from tellmore.pages import PageFile
-from tellmore.records.files.text_files import check_format, read_json
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.storage import write_json
 
@@ -55,11 +55,15 @@ class Baseline:
 
 
 def _read(path: Path) -> Counter[_Key]:
-    saved, known = read_json(path), Counter[_Key]()
+    known: Counter[_Key] = Counter()
     try:
-        check_format(path, saved["format"], FORMAT)
-        for row in saved["baseline"]:
-            known[tuple(row[name] + "" for name in _FIELDS)] += row["count"]
-    except (LookupError, TypeError) as error:
-        raise InputError(f"{path}: this is not a baseline, as `--update-baseline` writes one") from error
+        saved = json.loads(path.read_bytes())
+        for row in saved["baseline"] if saved["format"] <= FORMAT else ():
+            known[tuple(str(row[name]) for name in _FIELDS)] += int(row["count"])
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(
+            f"{path}: this is not a baseline, as `--update-baseline` writes one, or it is damaged"
+        ) from error
+    if saved["format"] > FORMAT:
+        raise InputError(f"{path}: its format is {saved['format']}, and this version reads {FORMAT}. Update tellmore")
     return known

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tellmore.grounding.links import LinkedText
 
 CANDIDATES = 3
-_NAME = re.compile(r"\b[^\W\d_a-z]\w+")
+_WORD = re.compile(r"\w\w+")
 
 
 @dataclass(frozen=True)
@@ -78,20 +78,19 @@ class DraftChecker:
 
 
 def names_in(*contexts: str | None) -> set[str]:
-    """Capitalised words. One that only starts a sentence counts too, since a draft has to capitalise it as well."""
-    return {name for context in contexts for name in _NAME.findall(context or "") if name[0].isupper()}
+    return {word for context in contexts for word in _WORD.findall(context or "") if word[0].isupper()}
 
 
 def without_names(text: "LinkedText", names: set[str]) -> "LinkedText":
-    """Leaves out the claims whose own words are a given name, which no image could show to be right or wrong."""
+    """Leaves out the claims that rest on a given name, which no image could show to be right or wrong.
 
-    def is_given(start: int, end: int) -> bool:
-        words = [word for word in re.finditer(r"\w\w+", text.text.string) if start <= word.start() < end]
-        return any(
-            word[0] in names and (word.start() or text.text.string[word.end() + 1 :][:1].isupper()) for word in words
-        )
-
-    return replace(text, claims=tuple(one for one in text.claims or () if not is_given(*one.claim.focus)))
+    The text's first word has a capital anyway, so it is a name only before another.
+    """
+    words = list(_WORD.finditer(text.text.string))
+    starts_with_one = len(words) > 1 and words[1][0] in names
+    given = [word.start() for word in words if word[0] in names and (word.start() or starts_with_one)]
+    own = (one for one in text.claims or () if not any(at in range(*one.claim.focus) for at in given))
+    return replace(text, claims=tuple(own))
 
 
 def _checked(draft: Draft, text: "LinkedText") -> Draft:

@@ -42,8 +42,8 @@ def _result(finding: Finding) -> dict[str, object]:
     }
     # In SARIF's plain text, brackets start a link.
     text = finding.description.translate({ord(mark): f"\\{mark}" for mark in "\\[]"})
-    located = {"locations": [{"physicalLocation": place}]}
-    return {"ruleId": finding.problem.value, "level": "error", "message": {"text": text}} | located
+    locations = [{"physicalLocation": place}]
+    return {"ruleId": finding.problem.value, "level": "error", "message": {"text": text}, "locations": locations}
 
 
 def annotations(report: AltTextReport) -> str:

@@ -35,7 +35,7 @@ class Misfits:
             self.unverified.append(f"{file.path}:{image.line}:{image.column}: not compared with its image: {picture}")
             return False
         self.compared += 1
-        return not self._glance.fits(picture, text)
+        return not self._glance.fits(picture, text, image.caption)
 
 
 @contextmanager

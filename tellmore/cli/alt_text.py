@@ -137,13 +137,14 @@ def alt_text(
         "--export": export,
         "--import": table,
     }
-    given = {"--out": out, "--in-place": in_place, "--for-rating": for_rating, "--verify": verify}
+    given: dict[str, object] = {"--out": out, "--in-place": in_place, "--for-rating": for_rating, "--verify": verify}
     given |= {"--baseline": baseline, "--update-baseline": update_baseline, "--exclude": exclude, "--ignore": ignore}
     _refuse_mixtures([name for name, value in (jobs | given | {f"--format {output_format}": True}).items() if value])
     limits = Fetching(timeout, max_megabytes, rate=5, attempts=2, patience=timeout, contact=contact)
     drafts, site = out or "alt-text-drafts", dict[str, Any](root=root, exclude=exclude or ())
     site["fetching"] = limits if fetch else None
-    findings = site | {"decorative": decorative, "unreviewed": unreviewed, "ignore": ignore or (), "device": device}
+    findings: dict[str, Any] = site | {"decorative": decorative, "unreviewed": unreviewed, "device": device}
+    findings["ignore"] = ignore or ()
     if folder := apply or undo:
         if apply:
             applied = alt_text.apply_drafts(pages, folder, unreviewed=unreviewed, root=root)
@@ -164,7 +165,7 @@ def alt_text(
         print(FORMATS[output_format](report))
         raise typer.Exit(2 if report.is_incomplete else 1 if report.findings else 0)
     else:
-        drafting = findings | {"model": model, "judge": judge, "max_image_size": max_image_size}
+        drafting: dict[str, Any] = findings | {"model": model, "judge": judge, "max_image_size": max_image_size}
         drafting["endpoint"] = options.endpoint(endpoint, concurrency, request_timeout)
         if review:
             alt_text.review_alt_text(pages, drafts, verify=verify, port=port, browser=browser, ready=_open, **drafting)

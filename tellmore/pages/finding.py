@@ -23,7 +23,7 @@ TEMPLATE_SUFFIXES = frozenset(
 )
 SOURCE_SUFFIXES = JSX_SUFFIXES | TEMPLATE_SUFFIXES | {".rst"}
 UNREAD_SUFFIXES = frozenset(".adoc .asciidoc .haml .jade .mediawiki .org .pug .slim .textile .wiki".split())
-_ANY_JSX = re.compile(rb"(?:[(>=?:&]|return)\s*<(?:[a-z]|[A-Z]\w*\s+\w+=)")
+_ANY_JSX = re.compile(rb"(?:return|[ )]=>| =|render\()\s*+(?:\(\s*+)?<[A-Za-z>]")
 REVIEW_SUFFIX = ".review.html"
 RECORD_NAME = ".tellmore-drafts"
 _RECORD_FORMAT = 1

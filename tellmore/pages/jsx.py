@@ -55,7 +55,9 @@ def _inside(node: Node) -> list[Node | str]:
     if node.type in ("jsx_text", "html_character_reference"):
         return [escape(unescape(_text(node)))]
     is_child = node.type == "jsx_expression" and node.parent is not None and node.parent.type == "jsx_element"
-    return [SOME_TEXT] * (is_child and any(map(_may_be_text, node.named_children))) + [*node.named_children]
+    return [SOME_TEXT] * (is_child and any(map(_may_be_text, node.named_children))) + [
+        part for part in node.named_children if b"<" in (part.text or b"")
+    ]
 
 
 def _may_be_text(value: Node) -> bool:

@@ -11,7 +11,7 @@ from docutils.core import publish_doctree
 from tellmore.pages.markup import Markup
 from tellmore.pages.source import PageSource
 
-_SETTINGS = {"report_level": 5, "halt_level": 5, "warning_stream": False, "_disable_config": True}
+_SETTINGS: dict[str, object] = {"report_level": 5, "halt_level": 5, "warning_stream": False, "_disable_config": True}
 _SETTINGS |= {"file_insertion_enabled": False, "syntax_highlight": "none", "line_length_limit": 1 << 30}
 _DIRECTIVE = re.compile(r"(?:\.\. +)?(?:\|[^|]+\| +)?([\w:.+-]+?) ?::(?: +(.*))?$", re.MULTILINE)
 _HOLDS_CODE = re.compile("code|literal|test|math|graph|mermaid|plot|ipython|jupyter|uml|console|prompt|toctree")

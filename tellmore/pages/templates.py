@@ -14,7 +14,7 @@ _COMMENT = (
 _CONDITION = r"\{%-?\s*(?:if|el|end|unless)[^{}]*%\}|\{\{?[#/:]?\s?(?:if|else|unless)\b[^{}]*\}\}?"
 _SCRIPTLET = r"<\?(?!xml).*?(?:\?>|\Z)|<%.*?(?:%>|\Z)"
 _PARTS = re.compile(rf"(?s:(?P<silent>{_COMMENT}|{_CONDITION})|(?P<code>{_SCRIPTLET}))|{TAG.pattern}|</[\w:.-]+>")
-_ECHOED_IMAGE = re.compile(r"(?m)(?s:/\*.*?(?:\*/|\Z))|^[ \t]*(?://|#).*|(<img\s(?:->|[^<>]){0,2000}+>)")
+_ECHOED_IMAGE = re.compile(r"(?m)(?s:/\*.*?(?:\*/|\Z))|(?<!\S)(?://|# ).*?(?=\?>|$)|(<img\s(?:->|[^<>]){0,2000}+>)")
 _NAME = re.compile(r"(</?)([\w:.-]+)")
 _NOT_VOID = ("script", "style", "title", "textarea", "iframe", "video", "object", "select")
 

@@ -70,10 +70,10 @@ def test_a_notebook_is_checked_in_its_markdown_cells_and_other_files_are_counted
         {"cell_type": "markdown", "source": [f'<img src="a.png" alt="{ALT}">\n', "\n", 'é "x" ![](b.png)']},
     ]
     (tmp_path / "a.ipynb").write_text(text := json.dumps({"cells": cells}, indent=1))
-    (tmp_path / "b.vue").write_text('<img :src="b">')
+    (tmp_path / "b.pug").write_text("img(src=b)")
     (finding,) = check_alt_text(tmp_path).findings
     assert text.splitlines()[finding.image.line - 1][finding.image.column - 1 :].startswith("![](b.png)")
     assert finding.image.slot is None
     done = cli("alt-text", tmp_path, "--check")
     assert "1 file of other kinds not read" in done.stdout
-    assert "1 .vue" in done.stderr
+    assert "1 .pug" in done.stderr
