@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tellmore.grounding.links import LinkedText
 
 CANDIDATES = 3
+_LONGEST_SMALL_WORD = 4  # as "with"
 _WORD = re.compile(r"\w\w+")
 
 
@@ -43,6 +44,11 @@ class Draft:
     def unsupported(self) -> list[str]:
         return [self.text[mark.start : mark.end] for mark in self.marks if mark.verdict == "unsupported"]
 
+    @property
+    def repeats_itself(self) -> bool:
+        words = [word for word in _WORD.findall(self.text.casefold()) if len(word) > _LONGEST_SMALL_WORD]
+        return len(set(words)) < len(words)
+
 
 def usable_drafts(candidates: Sequence["Candidate"], image: PageImage) -> tuple[list[Draft], str | None]:
     """The distinct texts that would pass the check, or else the reason why there is none."""
@@ -66,7 +72,10 @@ class DraftChecker:
         self.glance = Glance(self._verifier.gist.encoder)
 
     def ranked(self, path: Path, drafts: Sequence[Draft], image: PageImage) -> list[Draft]:
-        """Those with the fewest unsupported claims first, and among them the most faithful."""
+        """Those with the fewest unsupported claims first, and among them the most faithful.
+
+        Saying a true thing twice raises a text's faithfulness, so such a draft goes behind the others.
+        """
         from tellmore.features.images import picture_at
         from tellmore.records import Text
 
@@ -74,7 +83,7 @@ class DraftChecker:
         linked = self._verifier.link_one(picture_at(path), texts) if drafts else []
         names = names_in(image.caption, image.paragraph)
         checked = [_checked(draft, without_names(text, names)) for draft, text in zip(drafts, linked, strict=True)]
-        return sorted(checked, key=lambda draft: (len(draft.unsupported), -(draft.support or 0)))
+        return sorted(checked, key=lambda draft: (len(draft.unsupported), draft.repeats_itself, -(draft.support or 0)))
 
 
 def names_in(*contexts: str | None) -> set[str]:

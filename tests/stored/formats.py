@@ -12,7 +12,8 @@ def formats(paths):
     found = set()
     for path in filter(lambda path: path.is_file(), paths):
         if path.suffix == ".sqlite":
-            found.add(("ratings database", int.from_bytes(path.read_bytes()[60:64])))  # its user_version
+            kind = path.name if path.name == "decisions.sqlite" else "ratings database"
+            found.add((kind, int.from_bytes(path.read_bytes()[60:64])))  # its user_version
         elif path.suffix in _TEXT and (number := _NUMBER.search(content := path.read_bytes())):
             kind = json.loads(content).get("kind") if path.name == "settings.json" else None
             found.add((f"cache of {kind}" if kind else path.name, int(number[1])))

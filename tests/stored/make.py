@@ -10,6 +10,7 @@ NAME.tar.xz. An archive is never replaced, so a step that is run for a new forma
     3-drafts  drafts_to_apply
     4-verdicts applied verdicts
     5-embeddings embeddings
+    6-decisions decisions
 """
 
 import io

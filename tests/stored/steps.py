@@ -19,7 +19,10 @@ import yaml
 from pyarrow import parquet
 
 import tellmore
-from tellmore.alt_text import apply_drafts
+from tellmore.alt_text import apply_drafts, export_decisions
+from tellmore.alt_text.checked_drafts import Draft, Mark
+from tellmore.alt_text.reviewing.decisions import Action
+from tellmore.alt_text.reviewing.store import Store
 from tellmore.cli import main as run_command
 from tellmore.ratings import prepare
 from tellmore.ratings.site import participants
@@ -253,3 +256,17 @@ def verdicts():
 def embeddings():
     inputs.write_clip("models/clip")
     tell("clip", "score to-verify.jsonl --metrics clip_score --clip-model models/clip --json")
+
+
+def decisions():
+    """A review's decisions with an exception, their CSV file, and a baseline."""
+    Path("decided.html").write_text("<p>One <img src=site/0.png></p>\n<p>Two <img src=site/0.png></p>\n")
+    tell("baseline", "alt-text decided.html --check --baseline baseline.json --update-baseline", cpu=False)
+    export_decisions("decided.html", "decisions.csv", "decisions")
+    store = Store(Path("decisions"))
+    (key,) = [item.key for item in store.items()]
+    store.set_drafts(key, [Draft("A red dog", marks=(Mark(2, 5, "unsupported", "It is red.", [[0, 0, 1, 1]]),))], None)
+    item = store.item(key)
+    made = [item.decision(None, Action.EDITED, "A dog"), item.decision(item.places[1].id, Action.DECORATIVE)]
+    store.decide(made, {key: 0})
+    export_decisions("decided.html", "decisions.csv", "decisions", overwrite=True)

@@ -15,7 +15,8 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 import tellmore
 from tellmore import ratings
-from tellmore.alt_text import undo_drafts
+from tellmore.alt_text import import_decisions, undo_drafts
+from tellmore.alt_text.reviewing.store import Store
 from tellmore.corpus import apply_drafts
 from tellmore.grounding.spacy_model import english
 from tellmore.ratings.site import participants
@@ -353,3 +354,11 @@ def test_newer_results_ratings_and_classifiers_are_refused():
     ):
         with pytest.raises(tellmore.InputError, match="format"):
             refused()
+
+
+def test_a_reviews_decisions_its_table_and_a_baseline(cli):
+    assert cli("alt-text", "decided.html", "--check", "--baseline", "baseline.json").returncode == 0
+    assert Store(Path("decisions")).items()[0].drafts[0].unsupported == ["red"]
+    assert import_decisions("decisions.csv", "decisions") == 0
+    apply_drafts("decided.html", "decisions")
+    assert re.findall('alt="(.*?)"', Path("decided.html").read_text()) == ["A dog", ""]
