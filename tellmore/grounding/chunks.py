@@ -14,7 +14,8 @@ SUBSTITUTES = frozenset("one ones another other others".split())
 _AMOUNTS = frozenset(
     "group pair couple bunch crowd herd flock pack team row line set stack pile lot lots number variety collection "
     "assortment series family trio fleet dozen dozens hundreds groups pairs rows stacks piles tons plenty kind type "
-    "sort range shade shades bar body bodies piece pieces slice slices some many several both all each most few none".split()
+    "sort range shade shades bar body bodies piece pieces slice slices some many several both all each most "
+    "few none".split()
 )
 _OWNED = ("room", "furniture", "clothing", "toy", "book")  # "a kids bed" lacks only its apostrophe
 _MODIFIERS = ("DET", "ADJ", "NUM", "NOUN", "PROPN")

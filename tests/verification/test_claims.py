@@ -40,6 +40,7 @@ def test_a_text_is_split_into_single_claims_with_their_words():
         ("There is a table. It is made of glass.", ["The table is made of glass."]),
         ("A woman in red rides a horse.", ["The woman is wearing red.", "The woman is riding a horse."]),
         ("A man in a coat riding a bike.", ["The man is riding a bike."]),
+        ("A boat on a body of water.", ["The boat is on the water."]),
         ("Next to the bed is a lamp.", ["The lamp is next to the bed."]),
         ("A dog jumps over a fence.", ["The dog is jumping.", "The dog is jumping over the fence."]),
         ("The image features a woman. A cozy, beautiful sofa.", []),
