@@ -12,7 +12,7 @@ from tellmore.pages.finding import Paths
 from tellmore.pages.source import PageSource
 from tellmore.runtime.errors import InputError, some_of
 
-_MARK = re.compile(r"(?:(?:<!--|/\*|\{#|\{\{!-*|<%#|\.\.|%)\s*|(?P<attribute>\sdata-))tellmore-ignore\b")
+_MARK = re.compile(r"(?:<!--|/\*|//|\{#|\{\{!-*|<%#|\.\.|%)\s*tellmore-ignore\b")
 
 
 class SitePages(NamedTuple):
@@ -37,6 +37,8 @@ def site_pages(
     except ValueError as error:
         raise InputError(f"--exclude: {error}") from error
     kept = [file for file in files if not any(map(matches, _spellings(file)))]
+    if not kept and not all(file.named for file in files):  # a hook names files, which may all be excluded
+        raise InputError("--exclude leaves no page")
     return SitePages(kept, [path for path in unread if not matches(path)], len(files) - len(kept))
 
 
@@ -59,12 +61,11 @@ def problems_named(names: Iterable[str]) -> frozenset[Problem]:
 
 def marked_to_ignore(source: PageSource, page: Page) -> set[PageImage]:
     """Each comment covers one image: the next, if that starts within two lines, or else the last on its own line."""
-    marked = set()
+    marked = {image for image in page.images if image.ignored}
     for mark in _MARK.finditer(source.text) if "tellmore-ignore" in source.text else ():
         place = source.position(mark.start())
-        before = [image for image in page.images if (image.line, image.column) < place][-1:]
         after = [image for image in page.images if place < (image.line, image.column) and image.line <= place[0] + 2]
-        beside = [image for image in before if image.line == place[0]]
+        beside = [image for image in page.images if image.line == place[0] and image.column < place[1]][-1:]
         follows_on_its_line = after and after[0].line == place[0]
-        marked.update(before if mark["attribute"] else beside if beside and not follows_on_its_line else after[:1])
+        marked.update(beside if beside and not follows_on_its_line else after[:1])
     return marked

@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 from turbohtml import Element
 
 _LAZY = ("data-src", "data-lazy-src", "data-original", "data-lazy")
+_BOUND = (":src", "v-bind:src", "[src]", "th:src")
 _LAZY_SETS = ("data-srcset", "data-lazy-srcset")
 # An address may hold commas. One ends at white space, or at a comma that white space follows.
 _CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+(?=\s|$)|\s+(\d+(?:\.\d+)?)?[^,]*|$)")
@@ -22,6 +23,7 @@ def addresses_of(element: Element) -> tuple[str, ...]:
         return tuple(filter(None, (element.attr("poster"), element.attr("src"), *sources)))
     lazy = [*(element.attr(name) for name in _LAZY), *_candidates(element, *_LAZY_SETS)]
     own = lazy if any(lazy) else [element.attr("src"), *_candidates(element, "srcset")]
+    own += [f"{{{code}}}" for name in _BOUND if (code := element.attr(name))]
     picture = element.closest("picture")
     for source in islice(picture.descendants, _MOST_IN_PICTURE) if picture else ():
         if isinstance(source, Element) and source.tag == "source":

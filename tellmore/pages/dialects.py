@@ -25,16 +25,16 @@ _UNSHOWN = {
     )
 }
 _HOLDS_MARKDOWN = re.compile(
-    r"<\w+\s(?:[^<>]*\s)?markdown(?:=[\"']?(?:1|span|block)[\"']?)?[\s>]|\A\s*<[A-Z][a-z]+[\s>]"
+    r"<\w+\s(?:[^<>]*\s)?markdown(?:=[\"']?(?:1|span|block)[\"']?)?[\s>]|\A\s*<[A-Z][a-z]+[\s>]|\{\{[<%]\s*figure\s"
 )
 _MYST_CONTAINER = re.compile(
     r"^( *)(`{3,9}|~{3,9})(\{(?:note|tip|hint|important|attention|caution|warning|danger|error|seealso|admonition"
-    r"|dropdown|card|margin|sidebar|topic|div|only|tab-set|tab-item|grid[\w-]*)\}.*)",
+    r"|dropdown|card|margin|sidebar|topic|div|only|tab-set|tab-item|grid[\w-]*|list-table|raw(?=\} +html))\}.*)",
     re.MULTILINE,
 )
 _MYST_COLON_FIGURE = re.compile(r"^( *)(:{3,9})(\{(?:figure|image)\}.*\n(?:.*\n){0,50}?\1)\2 *$", re.MULTILINE)
 _MYST_FIGURE = re.compile(r"\{(?:figure|image)\} +(\S.*)")
-_MYST_OPTION = re.compile(r"^:?([a-z-]+):(?: +(.*))?$|^---$", re.MULTILINE)
+_MYST_OPTION = re.compile(r"^:?([a-z-]+):(?: +(?:[>|]-?$)?(.*(?:\n:? +\S.*)*))?$|^---$", re.MULTILINE)
 _HUGO_FIGURE = re.compile(r"(\{\{[<%]\s*figure)(\s(?:\"[^\"]*\"|[^<>\"])*?)/?[>%]\}\}")
 _EMBED = re.compile(r"(?i)!\[\[([^\[\]|\n]+\.(?:png|jpe?g|gif|svg|webp|avif|bmp))((?:\|[^\[\]|\n]*)*)\]\]")
 _TAB = re.compile(r"===[+!]{0,2}(?= +\".*\"[ \t]*$)", re.MULTILINE)
@@ -91,7 +91,11 @@ def myst_figure(token: Token) -> dict[str, str | None] | None:
         return None
     caption = _MYST_OPTION.sub("", token.content).strip().partition("\n\n")[0]
     alt = dict(_MYST_OPTION.findall(token.content)).get("alt")
-    return {"src": directive[1], "alt": alt, "data-caption": caption or None}
+    return {
+        "src": directive[1],
+        "alt": alt and " ".join(alt.replace("\n:", " ").split()),
+        "data-caption": caption or None,
+    }
 
 
 def other_images(state: StateInline, silent: bool) -> bool:

@@ -23,7 +23,8 @@ TEMPLATE_SUFFIXES = frozenset(
 )
 SOURCE_SUFFIXES = JSX_SUFFIXES | TEMPLATE_SUFFIXES | {".rst"}
 UNREAD_SUFFIXES = frozenset(".adoc .asciidoc .haml .jade .mediawiki .org .pug .slim .textile .wiki".split())
-_ANY_JSX = re.compile(rb"(?:return|[ )]=>| =|render\()\s*+(?:\(\s*+)?<[A-Za-z>]")
+_ANY_JSX = re.compile(rb"(?:[(:&|=,\[\n]|(?<!\()\?|=>|return)[ \t]*+<[A-Za-z>]")
+_IN_PUG = re.compile(rb"<template\s+lang=.(?:pug|jade)")
 REVIEW_SUFFIX = ".review.html"
 RECORD_NAME = ".tellmore-drafts"
 _RECORD_FORMAT = 1
@@ -173,7 +174,8 @@ def _below(folder: Path, site: Path, strict: bool, suffixes: Collection[str], un
         pages: list[Path] = []
         for path in (Path(parent, name) for name in sorted(names) if name not in reviews):
             if _is_page_like(path):
-                (pages if path.suffix.lower() in suffixes else unread).append(path)
+                is_read = path.suffix.lower() in suffixes and not (path.suffix == ".vue" and _holds(path, _IN_PUG))
+                (pages if is_read else unread).append(path)
         for path in (*pages, *(Path(parent, name) for name in children)):
             if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(site):
                 _log.warning("%r is left out, because it links to a place outside the site's folder", str(path))
@@ -203,5 +205,9 @@ def _is_page_like(path: Path) -> bool:
     if path.name.startswith(".") or path.name.endswith((REVIEW_SUFFIX, ".min.js")):
         return False
     if suffix == ".js":
-        return path.is_file() and os.access(path, os.R_OK) and bool(_ANY_JSX.search(path.read_bytes()))
+        return _holds(path, _ANY_JSX)
     return suffix in PAGE_SUFFIXES or suffix in SOURCE_SUFFIXES or suffix in UNREAD_SUFFIXES
+
+
+def _holds(path: Path, pattern: re.Pattern[bytes]) -> bool:
+    return path.is_file() and os.access(path, os.R_OK) and bool(pattern.search(path.read_bytes()))

@@ -1,5 +1,6 @@
 """The elements of a JSX or TSX file as HTML. Nothing in a string or a comment counts."""
 
+import re
 from bisect import bisect_left
 from functools import cache
 from html import escape, unescape
@@ -19,6 +20,7 @@ from tellmore.runtime.errors import InputError
 _ELEMENTS = ("jsx_element", "jsx_self_closing_element")
 _KEPT = "a area button figcaption figure h1 h2 h3 h4 h5 h6 i input li nav object p span svg title video".split()
 _NAMES = {"className": "class", "to": "href", "srcSet": "srcset"}
+_TOOLTIP = re.compile(rb"<Tooltip\s[^<>]*\btitle=")
 _NOTHING = ("{undefined}", "{null}", "{false}")
 
 
@@ -93,13 +95,17 @@ class _Writer:
             return [*(children or [SOME_TEXT]), *attributes]
         self.anchors.append((self._length, self._at(element.start_byte)))
         self.slots[self._length] = self._slot(tag, attributes)
-        self.add(f"<{own}{''.join(map(_attribute, attributes))}>")
+        is_in_tooltip = element.parent is not None and _TOOLTIP.match(element.parent.text or b"")
+        title = f' title="{SOME_TEXT}"' if is_in_tooltip else ""  # which it hands to its child as a name
+        self.add(f"<{own}{''.join(map(_attribute, attributes))}{title}>")
         return [*children, f"</{own}>", *attributes]
 
     def _slot(self, tag: Node, attributes: list[Node]) -> Slot | None:
         alt = next((one for one in attributes if _text(one.named_child(0)) == "alt"), None)
         if alt is None:
-            end = self._at((tag.child_by_field_name("name") or tag).end_byte)
+            end = self._at(
+                (tag.child_by_field_name("type_arguments") or tag.child_by_field_name("name") or tag).end_byte
+            )
             return Slot(end, end, '"', ' alt="', '"')
         if alt.named_child_count < 2:
             return None
@@ -115,12 +121,12 @@ def _attribute(node: Node) -> str:
         return " {...}"
     name, value = _text(node.named_children[0]), node.named_children[1] if node.named_child_count > 1 else None
     written = _text(value)
+    if written in _NOTHING or (value is None and name == "alt"):
+        return ""
     if value is None:
         text = "true"
     elif value.type == "string":
         text = unescape(written[1:-1])
-    elif written in _NOTHING:
-        return ""
     elif (inner := value.named_child(0) if value.named_child_count == 1 else None) and _is_literal(inner):
         text = _text(inner).strip("\"'`")
     elif name == "style":

@@ -83,7 +83,7 @@ def _assemble(parts: list[str], pieces: Sequence[_Piece]) -> Markup:
             parts[index] = piece.html
             anchors += [(length + here, there) for here, there in piece.anchors]
             if piece.generated:
-                slots[length] = piece.slot
+                slots |= {length + here: piece.slot for here, _ in piece.anchors}
         length += len(parts[index])
     return Markup("".join(parts), anchors, slots, [piece.spaced for piece in pieces if piece.spaced])
 
@@ -142,6 +142,9 @@ def _pieces(tokens: Sequence[Token], text: str, line_starts: Sequence[int]) -> I
     for index, token in enumerate(tokens):
         if (figure := myst_figure(token)) and token.map:
             yield token, _generated(figure, line_starts[token.map[0]], None)
+        if token.type == "fence" and token.info.strip() == "{eval-rst}" and token.map:
+            yield token, _restructured(token.content, line_starts[token.map[0] + 1 : token.map[1]])
+            continue
         if token.type not in ("inline", "html_block") or token.map is None:
             continue
         if index and tokens[index - 1].type in ("th_open", "td_open"):
@@ -164,6 +167,14 @@ def _pieces(tokens: Sequence[Token], text: str, line_starts: Sequence[int]) -> I
             elif "spaced" in child.meta:
                 start, address = child.meta["spaced"]
                 yield child, _Piece("", [], spaced=(block.in_page(start), address))
+
+
+def _restructured(content: str, line_starts: Sequence[int]) -> _Piece:
+    from tellmore.pages.rst import render_rst
+
+    inner = render_rst(source := PageSource(content.encode()))
+    anchors = [(here, line_starts[source.position(there)[0] - 1]) for here, there in inner.anchors[1:]]
+    return _Piece(inner.html, anchors, generated=True)
 
 
 def _line_anchors(content: str, text: str, line_starts: Sequence[int], first: int) -> Iterator[tuple[int, int]]:

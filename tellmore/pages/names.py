@@ -10,14 +10,15 @@ from tellmore.pages.text import text_of, tidy
 
 _HIDDEN = "[aria-hidden=true i]"
 LINKS = r"a:is([href], [to], [\:href], [\:to], [v-bind\:href], [\[href\]], [routerlink]), button, [role=button i]"
-_PLACEHOLDER = re.compile(r"\{\{|\{%|<\?|<%|\$\{|\$[a-z_]|^@[\w(.]+\)?$|^\{(?:[\w.$]+|.*[(`?+|\[].*)\}$")
+_PLACEHOLDER = re.compile(r"\{\{|\{%|<\?|<%|\$\{|\$[a-z_]|^%(\d\$)?s$|^@[\w(.]+\)?$|^\{(?:[\w.$]+|.*[(`?+|\[].*)\}$")
 _ANY_ATTRIBUTES = re.compile(  # `<img {{ attributes }}>`
-    r"\{\.\.\.|v-bind$|\{\{(?!-?\s*(?:with|if|else|end|range|[#/]\w*)\b)"
+    r"\{\.\.\.|v-bind$|<[?%].*attr|\{\{(?!-?\s*(?:[\"']|(?:with|if|else|end|range|[#/]\w*)\b))"
 )
 _BOUND_NAME = re.compile(r"[:\[{}.](?:alt|aria-label(?:ledby)?)[\]}]?$")  # Vue's `:alt`, and `{% if x %}alt=`
-_BOUND_TEXT = re.compile(r"(?:[:-](?:u?text|html|title)|^data-i18n|^v-t|^\[inner\w+\]|^\{\.\.\..*)$")
+_BOUND_TEXT = re.compile(r"(?:[:-](?:u?text|html|title)|^data-i18n|^:?label|innerhtml|^v-t|^\[inner\w+\]|^\{\.\.\..*)$")
 _SHAPES = frozenset("i b em strong span div br img picture source".split())
 _OUT_OF_SIGHT = re.compile(r"(?:^|;)\s*(display|visibility)\s*:\s*([a-z]+)", re.IGNORECASE)
+_SWITCH = re.compile(r"[{<@]|[vx]-(?:show|cloak)|:(?:style|class|hidden)")  # an attribute that shows it at times
 _SIDE = r"(?:^|;)\s*{}\s*:\s*([^;]*)"
 
 
@@ -32,6 +33,8 @@ class Names:
         label = self._label_at(element.attr("aria-labelledby") or "") or tidy(element.attr("aria-label") or "")
         if not label and element.tag == "svg" and (title := element.select_one("title")):
             label = tidy(title.text)
+        if not label and element.tag == "svg":
+            label = tidy(element.attr("title") or element.attr("titleaccess") or "")
         if not label and element.tag == "object":
             label = tidy(element.attr("title") or "") or tidy(element.text)
         is_control = element.tag in ("input", "area") or (element.tag == "img" and element.closest(LINKS))
@@ -72,15 +75,17 @@ def _may_write_text(element: Element) -> bool:
 
 def is_unseen(element: Element) -> bool:
     """Whether it is hidden from everyone, or is a single pixel. Style sheets are not read."""
-    sides = (_side(element, name).strip().removesuffix("px") for name in ("width", "height"))
-    if all(side in ("0", "1") for side in sides) and not element.closest(LINKS):
+    sides = {_side(element, name).strip().removesuffix("px") for name in ("width", "height")}
+    is_sized_by_style = "sizes" in element.attrs or ("0" in sides and "class" in element.attrs)
+    if sides <= {"0", "1"} and not is_sized_by_style and not element.closest(LINKS):
         return True
     visibility, node = None, element.closest("[hidden], [style]")
     while node is not None:
         style = {name.lower(): value.lower() for name, value in _OUT_OF_SIGHT.findall(node.attr("style") or "")}
-        if style.get("display") == "none" or node.attr("hidden") in ("", "hidden", "true"):
-            return True
-        visibility = visibility or style.get("visibility")
+        if not (node.matches("[role=tabpanel i]") or any(_SWITCH.match(unmasked(name)) for name in node.attrs)):
+            if style.get("display") == "none" or node.attr("hidden") in ("", "hidden", "true"):
+                return True
+            visibility = visibility or style.get("visibility")
         node = node.parent.closest("[hidden], [style]") if isinstance(node.parent, Element) else None
     return visibility in ("hidden", "collapse")
 

@@ -18,7 +18,7 @@ from tellmore.pages.names import LINKS, Names, hidden_by, is_templated, is_unsee
 from tellmore.pages.paragraphs import HEADINGS, NAVIGATION, surroundings
 from tellmore.pages.source import PageSource, read_source
 from tellmore.pages.templates import render_template
-from tellmore.pages.templating import masked, unmasked
+from tellmore.pages.templating import TAG, masked, unmasked
 from tellmore.pages.text import text_of, tidy
 from tellmore.pages.types import Page, PageImage
 from tellmore.runtime.errors import InputError
@@ -72,7 +72,10 @@ def read_pages(files: Iterable[PageFile], skipped: list[str]) -> Iterator[tuple[
 
 def parse_page(source: PageSource, file: PageFile | None = None) -> Page:
     """Finds the images in a page's text. `file` says how the text is written. Without it, that is HTML."""
-    markup = markup_of(source, file)
+    try:
+        markup = markup_of(source, file)
+    except RecursionError as error:
+        raise InputError(f"{file.path if file else 'the page'}: it is nested too deeply to be read") from error
     document = turbohtml.parse(masked(markup.html), source_locations=True, allow_declarative_shadow_roots=False)
     url = _value(document, "link[rel~=canonical i]", "href") or _value(document, "meta[property='og:url']", "content")
     url = absolute(url, None) if url and parts_of(url).netloc else None
@@ -113,7 +116,7 @@ def markup_of(source: PageSource, file: PageFile | None) -> Markup:
         return render_template(source.text)
     if source.text.startswith("<?xml") or (file and file.suffix == ".xhtml"):
         return Markup(_CLOSED_IN_XML_ONLY.sub(lambda match: " " * len(match[0]), source.text))
-    return Markup(source.text)
+    return Markup(masked(source.text, TAG) if "{%" in source.text else source.text)
 
 
 def _value(document: Document, selector: str, attribute: str) -> str | None:
@@ -168,6 +171,7 @@ def _images(document: Document, markup: Markup, source: PageSource, *, markdown:
             slot=markup.alt_slot(element) if element.matches(f"{_WITH_ALT}, area") else None,
             unseen=is_unseen(element),
             downloads=element.closest("a[href][download]") is not None,
+            ignored=element.closest("[data-tellmore-ignore]") is not None,
             language=speaker.attr("lang") if (speaker := element.closest("[lang]")) else None,
         )
 

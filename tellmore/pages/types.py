@@ -47,6 +47,7 @@ class PageImage:
         file_page: A wiki's page about the image's file.
         unseen: Nobody meets it, as it is hidden from sight too, or is a tracking pixel.
         downloads: It stands in a link that downloads a file, whose name is then worth saying.
+        ignored: It or an element around it has the attribute `data-tellmore-ignore`.
         language: What the nearest `lang` attribute says.
     """
 
@@ -69,6 +70,7 @@ class PageImage:
     slot: Slot | None
     unseen: bool = False
     downloads: bool = False
+    ignored: bool = False
     language: str | None = None
 
     @property

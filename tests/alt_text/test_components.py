@@ -35,6 +35,24 @@ FILES = [
     ("a.liquid", "{% comment %}<img src=b>{% endcomment %}{% if a %}<img src=aNAME>{% endif %}", f' alt="{ALT}"'),
     ("a.hbs", '{{!-- <img src=b> --}}<img src="{{url "a"}}"NAME>', ' alt="{{title}}"'),
     ("a.cshtml", '@* <img src=b> *@<img src="@Model.Url"NAME>', ' alt="@alt"'),
+    ("a.js", "const A = () => {\n  return on ? <img src={a}NAME /> : null;\n}", " alt={b}"),
+    ("a.js", "function A() { return (\n// why\n<motion.img src={a} altNAME />) }", "={b}"),
+    ("a.tsx", "const a = <Image<B> src={a} width={0} height={0} sizes='9vw'NAME />", " alt={b}"),
+    ("a.jsx", "const a = <Button className='a'NAME><Image className='b' /></Button>", " label='Save'"),
+    ("a.jsx", "const a = <TooltipNAME><IconButton><CutIcon /></IconButton></Tooltip>", " title='Cut'"),
+    ("a.vue", '<Textarea /><i aria-hidden="true" /><p v-show="a" hidden><img :src="a"NAME></p>', ' :alt="b"'),
+    ("a.astro", "---\n---\n<img src={a}NAME>\n---\n", " alt={b}"),
+    ("a.php", "<img @class(['a' => $b]) src=a.pngNAME>", ' alt="<?php\n echo $a->b; ?>"'),
+    ("a.php", "<?php f('/<img [^>]+>/', 'a/*'); printf('<img src=\"%s\"NAME>', $a);", ' alt="%s"'),
+    ("a.erb", '<a href="/"><% if a %><svg></svg><% end %>NAME</a>', "Home"),
+    ("a.j2", "<style>@media (x){#nav{a:b}}</style><img src=aNAME>{# note #}", " alt=Heron"),
+    ("a.html", "<p {% if a > 1 %} hidden {% endif %}><img src=a.pngNAME></p>", " alt=Heron"),
+    ("a.html", "<p role=tabpanel hidden><img src=a.png></p>".replace("<p", "<pNAME"), " data-tellmore-ignore"),
+    ("a.mdx", "<ThemedImage sources={{light: 'a'}}NAME />", ' alt="Heron"'),
+    ("a.md", '<div>\n{{< figure src="a.png"NAME >}}\n</div>', ' alt="Heron"'),
+    ("a.md", "```{eval-rst}\nText\n\n.. image:: a.png\nNAME\n```", "   :alt: Heron"),
+    ("a.md", "```{raw} html\n<img src=aNAME>\n```", " alt=Heron"),
+    ("a.md", "```{image} a.png\n:alt: ImageNAME\n```", "\n  of a heron"),
     ("a.rst", "Title\n=====\n\n.. image:: a.png\nNAME\n::\n\n   .. image:: b.png", f"   :alt: {ALT}\n"),
     ("a.rst", ".. figure:: a.png\n   :figname: x\nNAME\n   The harbour", f"   :alt: {ALT}\n"),
     ("a.rst", ".. tabs::\n\n   .. tab:: One\n\n      .. image:: a.png\nNAME", f"         :alt: {ALT}"),
@@ -61,8 +79,11 @@ def test_an_alt_text_goes_in_as_text_and_nothing_else_changes(name, content, nam
     assert patched.replace(' alt="a &quot;b&quot; &#123;c&#125; &lt;?d"', "") == before != patched
 
 
-def test_a_tag_in_a_string_of_code_is_never_patched(site):
-    (file,) = find_pages(site({"a.php": "<?php echo '<img src=a.png>';"}), sources=True)
+@pytest.mark.parametrize(
+    "code", ["<?php echo TAG;", "{{ TAG|safe }}", "{% set a = TAG %}", "{@html TAG}", "@php TAG @endphp"]
+)
+def test_a_tag_in_a_string_of_code_is_never_patched(site, code):
+    (file,) = find_pages(site({"a.php": code.replace("TAG", "'<img src=a.png>'")}), sources=True)
     assert read_page(file).images[0].slot is None
 
 

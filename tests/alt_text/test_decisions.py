@@ -216,3 +216,19 @@ def test_accepted_texts_are_training_data(review, pages, out, tmp_path):
     assert (example.references[0].string, example.context, example.image.is_file()) == ("A boat", "Spring", True)
     assert json.loads(data.read_text())["image"].startswith("alt-images/")
     assert [finding.image.src for finding in check_alt_text(pages).findings] == ["../b.png"]  # Markdown's `![](...)`
+
+
+def test_a_decision_follows_an_address_that_code_fills_in(review, site, out):
+    pages = site({"a.vue": '<img :src="cat"><img :src="dog">'})
+    review(pages).decide("{cat}", "edited", "A cat")
+    site({"a.vue": '<img :src="dog"><img :src="owl"><img :src="cat">'})
+    apply_drafts(pages, out)
+    assert (pages / "a.vue").read_text() == '<img :src="dog"><img :src="owl"><img alt="A cat" :src="cat">'
+
+
+def test_reviewing_one_page_keeps_the_others_decisions_and_an_export_finds_new_images(review, pages, site, out):
+    review(pages).decide("b.png", "edited", "A mast")
+    review(pages / "a.html")
+    assert apply_drafts(pages, out).changed == (pages / "b/c.md",)
+    site({"new.html": "<img src=new.png>"})
+    assert export_decisions(pages, out / "a.csv", out) == 3

@@ -46,6 +46,7 @@ def test_what_is_ignored_is_counted(check, site):
     done = check("--exclude", "site/old", "--exclude", "*.gen.md", "--ignore", "filler")
     assert re.findall(r"\((\d)\)", done.stdout) == ["2", "4", "7"]
     assert "4 findings ignored; 2 pages excluded" in done.stdout
+    assert (check("--exclude", "*").returncode, check("--exclude", "*", pages="site/a.html").returncode) == (2, 0)
     assert "no problem 'filer'" in check("--ignore", "filer").stderr
 
 

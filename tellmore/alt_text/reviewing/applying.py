@@ -15,6 +15,7 @@ from tellmore.alt_text.reviewing.store import Store
 from tellmore.pages import PageFile, PageImage
 from tellmore.pages.finding import content_digest
 from tellmore.pages.patching import NotPatchable, patch
+from tellmore.pages.templating import has_code
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.storage import digest
 
@@ -124,6 +125,8 @@ def _obstacle(page: OpenPage, image: PageImage, text: str) -> str | None:
 def _caveat(page: OpenPage, image: PageImage, text: str) -> str | None:
     if not text:
         return NOT_IN_MARKDOWN if _is_markdown_syntax(image) else None
+    if image.src.startswith("{") or has_code(image.src):
+        return "Code chooses the picture, and every picture that it chooses gets this text"
     problem = problem_of(changed := replace(image, alt=text))
     return problem and f"--check will still say: {Finding(page.file, changed, problem).message}"
 

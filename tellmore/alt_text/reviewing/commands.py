@@ -101,7 +101,7 @@ def export_decisions(
 ) -> int:
     """Writes a review's decisions as a `.csv` file, or its accepted texts as training data in a `.jsonl` file.
 
-    Where `drafts` holds no review yet, one is started, with no model. Gives the number of images or examples.
+    A CSV file has the site's present findings, so it needs no earlier review. Gives the number of images or examples.
     """
     path, folder, scope = user_path(file), user_path(drafts), Scope(pages, root, exclude)
     if path.suffix.lower() not in (".csv", ".jsonl"):
@@ -112,7 +112,7 @@ def export_decisions(
     if path.suffix.lower() == ".jsonl":
         with _opened(found, fetching) as site:
             return write_training_data(Store(folder).items(), site, path)
-    store = Store(folder) if (folder / NAME).exists() else _scanned(folder, found, scope)[0]
+    store = _scanned(folder, found, scope, only_add=True)[0]
     write_bytes(path, as_csv(items := store.items()))
     return len(items)
 
@@ -124,11 +124,11 @@ def import_decisions(file: str | os.PathLike[str], drafts: str | os.PathLike[str
     return take_csv(Store(user_path(drafts)), user_path(file))
 
 
-def _scanned(folder: Path, found: SitePages, scope: Scope) -> tuple[Store, AltTextReport]:
+def _scanned(folder: Path, found: SitePages, scope: Scope, *, only_add: bool = False) -> tuple[Store, AltTextReport]:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: for a review, --out must be a folder")
     report, checked = check_pages(found, scope, keep=True)
-    record_findings(store := Store(folder, create=True), checked)
+    record_findings(store := Store(folder, create=True), checked, only_add=only_add)
     return store, report
 
 

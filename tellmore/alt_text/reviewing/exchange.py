@@ -3,6 +3,7 @@
 import csv
 import io
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -83,7 +84,9 @@ def _changed(row: Row, items: Mapping[str, Item]) -> Decision | None:
         return None
     if not item.own(place).agrees_with(exported):
         now = item.own(place)
-        raise InputError(f"since the export, this was {now.action} elsewhere: {now.text!r:.100}. Export again")
+        raise InputError(
+            f"since the export, this was {now.action} in the app or by an import: {now.text!r:.100}. Export again"
+        )
     return decision
 
 
@@ -98,6 +101,8 @@ def _as_typed(cells: Mapping[str, str], item: Item, exported: Decision) -> Decis
     if (action := _WORDS.get(cells["decision"].lower())) is None:
         raise InputError(f"the decision {cells['decision']!r:.40} is none of {', '.join(Action)}")
     text, draft = tidy(cells["alt_text"]), tidy(cells.get("draft", ""))
+    if re.fullmatch(r"#[A-Z/0]+[?!]|#N/A|Err:\d+", text):
+        raise InputError(f"alt_text is a spreadsheet's error, {text}. Start that text with an apostrophe")
     if text and text != exported.text:
         if action != exported.action and action in (Action.DECLINED, Action.DECORATIVE):
             raise InputError(f"it is {action}, but has a new alt text. Remove one of the two")

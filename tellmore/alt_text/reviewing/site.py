@@ -39,8 +39,7 @@ class OpenPage:
         totals, seen = Counter(image.addresses for image in images), Counter[object]()
         for image in images:
             seen[image.addresses] += 1
-            is_plain = image.addresses and not image.src.startswith("{") and not has_code(image.src)
-            turn = None if is_plain else (seen[image.addresses], totals[image.addresses])  # each may be another image
+            turn = None if image.addresses else (seen[()], totals[()])  # each icon may be another
             key = _identity(pictures, image) or digest([page_name(file), image.addresses, turn])
             uses[f"i{key[:16]}"].append(image)  # with a letter, so that no spreadsheet takes it for a number
         return cls(file, source, page, dict(uses))
@@ -83,7 +82,9 @@ class Site:
 
     def page(self, name: str) -> OpenPage:
         if name not in self.files:
-            raise InputError("it is not among the pages given")
+            raise InputError(
+                "it is not among the pages given. If it is gone, start the review, and end any exception for it"
+            )
         return self._parsed(name, read_source(self.files[name]))
 
     def _parsed(self, name: str, source: PageSource) -> OpenPage:

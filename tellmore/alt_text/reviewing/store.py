@@ -99,13 +99,13 @@ class Store:
             rows = [(one.image, one.place, one.action.value, one.text, time.time()) for one in decisions]
             database.executemany("INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?)", rows)
 
-    def set_places(self, places: Sequence[Place]) -> None:
-        """Replaces all places. An image that had no draft is tried again."""
+    def set_places(self, places: Sequence[Place], *, retry: bool) -> None:
+        """Replaces all places. With `retry`, an image that had no draft is tried again."""
         with self._transaction(writing=True) as database:
             database.execute("DELETE FROM places")
             database.executemany(f"INSERT INTO places VALUES ({', '.join('?' * 14)})", map(astuple, places))
             database.executemany("INSERT OR IGNORE INTO images (key) VALUES (?)", ([one.image] for one in places))
-            database.execute("UPDATE images SET waiting = 1, note = NULL WHERE drafts = '[]'")
+            database.execute("UPDATE images SET waiting = 1, note = NULL WHERE drafts = '[]' AND ?", [retry])
 
     def set_written(self, texts: Mapping[Place, str]) -> None:
         with self._transaction(writing=True) as database:
