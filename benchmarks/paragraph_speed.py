@@ -82,10 +82,10 @@ def main() -> None:
         row(precision, times[precision], [texts[0].text for texts in found])
     if clock.device.type == "cpu" and arguments.threads == 1:
         with Arithmetic() as arithmetic:
-            plain.encode(requests)
-        with Arithmetic() as whole:
-            plain.generate(requests, GREEDY)
-        share, vision = (part.seconds / times["fp32"] for part in (whole, arithmetic))
+            encoding, inputs = clock.timed(lambda: plain.encode(requests))
+            of_vision = arithmetic.seconds
+            decoding, _ = clock.timed(lambda: list(plain.decode(inputs, requests, [GREEDY])))
+        share, vision = (seconds / (encoding + decoding) for seconds in (arithmetic.seconds, of_vision))
         print(f"\nIn fp32, {share:.0%} of the time is bare arithmetic, and {vision:.0%} is that of the vision tower.")
 
 

@@ -35,6 +35,7 @@ class Endpoint:
         try:
             parts = urlsplit(self.url.strip())
             is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            is_whole = is_whole and self.url.strip().isprintable()
         except ValueError:
             is_whole = False
         if not is_whole:

@@ -12,7 +12,7 @@ from math import exp, log
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tellmore.backends.chat_client import ChatClient
+from tellmore.backends.chat_client import MOST_RIVALS, SWITCHED_OFF, ChatClient
 from tellmore.backends.endpoint import Served
 from tellmore.backends.image_size import shrunk
 from tellmore.backends.interface import (
@@ -39,8 +39,8 @@ if TYPE_CHECKING:
 
 _TOKEN_LIMIT = 1024  # reasoning counts towards it
 _TOKENS_OF_AN_ANSWER = 16
-_SWITCHED_OFF = {"top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}  # none of these is in OpenAI's interface
 _LEAST_LOG_PROBABILITY = -7.0  # makes a bare "no" decide a claim, and keeps a large judge within the calibration
+_EVASION = re.compile(r"^\W*no (?:one|way|idea)\b|(?:can.?t|cannot|unable to) (?:help|assist|tell|determine|answer)")
 _WORD = re.compile(r"[a-z]+|\d+")
 
 
@@ -49,7 +49,7 @@ def load_served(model: Served, options: ModelOptions) -> LoadedModel:
         raise InputError("the server chooses a served model's precision, so leave out --precision")
     backend = ServedBackend(model, options)
     prompt = default_prompt(options.sentences) if options.prompt is None else options.prompt
-    record = {"prompt": prompt, "sentences": options.sentences or None, **backend.record()}
+    record = {"prompt": prompt, "sentences": (options.prompt is None and options.sentences) or None, **backend.record()}
     return LoadedModel(backend.name, backend, record)
 
 
@@ -77,11 +77,11 @@ class ServedBackend(Backend):
 
     def lacks(self, decoder: Strategy) -> str | None:
         unknown = set() if self._takes_generation_config else self._client.rejected
-        refused = [name for name in _SWITCHED_OFF if name in unknown and decoder.settings.get(name)]
+        refused = [name for name in SWITCHED_OFF if name in unknown and decoder.settings.get(name)]
         return super().lacks(decoder) or " and ".join(refused) or None
 
     def may_ignore(self, decoder: Strategy) -> list[str]:
-        return [name for name in _SWITCHED_OFF if decoder.settings.get(name)] + ["seed"] * decoder.samples
+        return [name for name in SWITCHED_OFF if decoder.settings.get(name)] + ["seed"] * decoder.samples
 
     def generate(self, requests: Sequence[Request], run: Run) -> Candidates:
         return [[self._write(request, run)] for request in requests]
@@ -96,11 +96,11 @@ class ServedBackend(Backend):
         if lacking := self.lacks(decoder):
             raise DecoderRefused(f"{self.name} cannot run the decoder {decoder.name}: its server rejects {lacking}")
         own = {name: value for name, value in decoder.settings.items() if value and name != "do_sample"}
-        usual = {"temperature": 1.0, "top_p": 1.0, "seed": seed, **_SWITCHED_OFF}
-        settings = (usual if decoder.samples else {"temperature": 0.0}) | own
+        usual = {"temperature": 1.0, "top_p": 1.0, "seed": seed, **SWITCHED_OFF}
+        settings = (usual if decoder.samples else {"temperature": 0.0, "repetition_penalty": 1.0}) | own
         if self._takes_generation_config:  # the only way to make `transformers serve` sample at all
-            extra = {name: own[name] for name in _SWITCHED_OFF if name in own}
-            settings = {name: value for name, value in settings.items() if name not in _SWITCHED_OFF}
+            extra = {name: own[name] for name in SWITCHED_OFF if name in own}
+            settings = {name: value for name, value in settings.items() if name not in SWITCHED_OFF}
             settings["generation_config"] = json.dumps({"do_sample": decoder.samples, "top_k": 0, **extra})
         return self._accepted(settings, self._token_limit)
 
@@ -119,17 +119,18 @@ class ServedBackend(Backend):
     def _weigh(self, picture: "Picture", question: Question) -> list[float]:
         """Without log-probabilities the answer counts as certain. With no usable answer, all are equally likely."""
         text = f"{question.text}\nAnswer with one word." if question.opening else question.text
-        settings = {"temperature": 0.0, "logprobs": True, "top_logprobs": 20}
+        settings = {"temperature": 0.0, "logprobs": True, "top_logprobs": MOST_RIVALS}
         answer, tokens = self._ask(picture.path, text, lambda: self._accepted(settings, _TOKENS_OF_AN_ANSWER))
         if answer.cut_off and not _first_of(question.answers, answer.text):  # it reasons first
             answer, tokens = self._ask(picture.path, text, lambda: self._accepted(settings, _TOKEN_LIMIT))
         if not (said := _first_of(question.answers, answer.text)):
             return [-log(len(question.answers))] * len(question.answers)
-        spelling = [token for token in tokens if _first_of(question.answers, token["token"]) == said]
+        spelling = [token for token in tokens if _first_of(question.answers, token.get("token") or "") == said]
         weights: dict[str | None, float] = {}
         for rival in (spelling[-1 if answer.reasoning else 0].get("top_logprobs") or ()) if spelling else ():
-            word = _first_of(question.answers, rival["token"])
-            weights[word] = weights.get(word, 0) + exp(rival["logprob"])
+            if isinstance(score := rival.get("logprob"), int | float):
+                word = _first_of(question.answers, rival.get("token") or "")
+                weights[word] = weights.get(word, 0) + exp(min(score, 0))
         weights = weights if said in weights else {said: 1.0}
         return [log(max(weights.get(word, 0), exp(_LEAST_LOG_PROBABILITY))) for word in question.answers]
 
@@ -137,7 +138,13 @@ class ServedBackend(Backend):
         self, image: Path, text: str, settings: Callable[[], Mapping[str, Any]]
     ) -> tuple[Completion, list[dict[str, Any]]]:
         shown: dict[str, Any] = {"type": "image_url", "image_url": {"url": self._image_url(image)}}
-        answer, tokens = self._client.complete(self.name, [shown, {"type": "text", "text": text}], settings)
+        said = {"type": "text", "text": text.encode(errors="replace").decode()}
+        try:
+            answer, tokens = self._client.complete(self.name, [shown, said], settings)
+        except DecoderRefused:
+            raise
+        except InputError as error:
+            raise InputError(f"{error}. The request was for {self.name}, about {image}") from None
         with self._counting:
             self.tokens.update(requests=1, prompt=answer.prompt_tokens or 0, completion=answer.completion_tokens or 0)
         return answer, tokens
@@ -153,5 +160,6 @@ class ServedBackend(Backend):
 def _first_of(answers: Sequence[str], text: str) -> str | None:
     """A yes or a no must open the text, since "There is no way to tell" is neither."""
     digits = {str(number): word for number, word in enumerate(answers, 1)} if answers[0] == "one" else {}
-    words = [digits.get(word, word) for word in _WORD.findall(text.lower().removeprefix("answer"))]
+    text = re.sub(r"^\W*answer\b", "", text.lower())
+    words = [] if _EVASION.search(text) else [digits.get(word, word) for word in _WORD.findall(text)]
     return next((word for word in (words[:1] if "yes" in answers else words) if word in answers), None)

@@ -76,7 +76,7 @@ def plain_text(label: str) -> str:
 
 
 def _assemble(parts: list[str], pieces: Sequence[_Piece]) -> Markup:
-    anchors, slots, length = [(0, 0)], {}, 0
+    anchors, slots, length = [(0, 0)], dict[int, Slot | None](), 0
     for index, part in enumerate(parts):
         if index % 2:
             piece = pieces[int(part)]

@@ -11,7 +11,17 @@ from tellmore.grounding.links import LinkedText
 from tellmore.grounding.verdicts import UNSUPPORTED, VERDICTS
 from tellmore.report.exhibits import Exhibit, render_with_exhibits
 from tellmore.report.marks import spans_of
-from tellmore.report.tables import Cell, Results, Table, columns_of, flat_settings, number, rate_cell
+from tellmore.report.tables import (
+    Cell,
+    Results,
+    Table,
+    columns_of,
+    empty_texts,
+    flat_settings,
+    number,
+    often_silent,
+    rate_cell,
+)
 from tellmore.runtime.terminal import aligned, visible
 from tellmore.scoring.significance import rows_needed
 
@@ -53,7 +63,10 @@ def ranking(results: Results) -> Table | None:
     tests = [
         row for row in results["verdict_comparisons" if verified else "grounding_comparisons"] if row["metric"] == key
     ]
+    silent = often_silent(results)
+    order.sort(key=silent.__contains__)
     differing = [{row["first"], row["second"]} for row in tests if row["significant"]]
+    differing = [pair for pair in differing if not pair & silent]
     columns, has_chance = columns_of(results), any(system[part]["chance"] for system in results["systems"].values())
     rows = []
     for name in [*order, *(name for name in columns if name not in values)]:
@@ -83,8 +96,10 @@ def _explanation(results: Results, verified: bool, has_chance: bool, tests: Sequ
     if verified:
         yield "Faithfulness is the mean probability that a text's claims are true, lowered if its gist does not fit."
     else:
-        yield "A phrase is unsupported if its kind of thing was looked for and not found. --verify checks every claim."
+        yield "A phrase is unsupported if its kind of thing was looked for and not found."
     yield "Each figure has its 95% interval below."
+    for sentence in empty_texts(results):
+        yield f"{sentence} These invent nothing, so a system with over a tenth of them is last, and is not compared."
     if has_chance:
         yield "By chance is the first figure for the same texts against another image."
     if results.get("references"):

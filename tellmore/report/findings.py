@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from tellmore.decoding.decoders import steered_by_objects
-from tellmore.report.tables import Results, best_system, differ, images_needed, shown_positions
+from tellmore.report.tables import Results, best_system, differ, images_needed, often_silent, shown_positions
 from tellmore.scoring.catalogue import metric_title
 from tellmore.scoring.significance import rows_needed
 
@@ -307,6 +307,7 @@ def _leads(results: Results, metric: str, best_first: list[str], relation: str) 
     """A sentence for each system that differs significantly from some that come after it."""
     tests = [row for row in results["grounding_comparisons"] if row["metric"] == metric]
     pairs = [{row["first"], row["second"]} for row in tests if row["significant"]]
+    pairs = [pair for pair in pairs if not pair & often_silent(results)]
     behind = {
         name: [other for other in best_first[at:] if {name, other} in pairs] for at, name in enumerate(best_first)
     }

@@ -1,24 +1,26 @@
 """A study's paragraph of methods. Every statement in it is read from the results."""
 
 from collections.abc import Callable, Iterator
+from pathlib import PurePath
 
 from tellmore.report.findings import listed
-from tellmore.report.tables import Results
+from tellmore.report.tables import Results, empty_texts
 from tellmore.scoring.catalogue import metric_title
 from tellmore.scoring.significance import LEVEL
 
 
 def methods(results: Results, escape: Callable[[str], str]) -> str:
     """The paragraph, and below it the signature of each score. `escape` makes plain text safe for the format."""
-    paragraph = " ".join([*_texts(results), *_measures(results)])
+    paragraph = " ".join([*_texts(results), *empty_texts(results), *_measures(results)])
     return "\n\n".join(map(escape, [paragraph, *results["signatures"].values()])) + "\n"
 
 
 def _texts(results: Results) -> Iterator[str]:
     settings, count = results["settings"], results["images"]["studied"]
     split = f" from the {settings['split']} split" if settings.get("split") not in (None, "all") else ""
-    source = f"{split} of {settings['data']}" if settings.get("data") else ""
-    yield f"We studied {count:,} {'synthetic ' * results['synthetic']}image{'s' * (count > 1)}{source}."
+    source = f"{split} of {PurePath(settings['data']).name}" if settings.get("data") else ""
+    first = "the first " if settings.get("limit") == count else ""
+    yield f"We studied {first}{count:,} {'synthetic ' * results['synthetic']}image{'s' * (count > 1)}{source}."
     models = settings.get("models") or ({"": settings["model"]} if "model" in settings else {})
     if not models:
         yield f"The texts of {listed(results['systems'])} were read from {settings['predictions']}."
@@ -34,6 +36,8 @@ def _texts(results: Results) -> Iterator[str]:
     if any(decoder["do_sample"] for decoder in decoders.values()):
         seeds = settings["seeds"]
         yield f"Sampling used the seed{'s' * (len(seeds) > 1)} {listed(map(str, seeds))}."
+    if unsure := dict.fromkeys(name for decoder in decoders.values() for name in decoder.get("may_be_ignored", ())):
+        yield f"A server may have ignored {listed(unsure)}."
 
 
 def _model(model: Results) -> str:

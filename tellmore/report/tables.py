@@ -181,7 +181,7 @@ def score_table(results: Results) -> Table | None:
         rows.append(
             ("CIDEr, copying the context", [Cell(number(copying["copy_the_context"]["cider"], 3))] * len(systems))
         )
-    explanation = "Unscaled scores (the paper multiplies them by 100), each with its 95% bootstrap interval below."
+    explanation = "Scores that are not multiplied by 100, each with its 95% bootstrap interval below."
     if all(images_needed(results, metric) for metric in results["signatures"]):
         explanation += " The best is bold, but the images are too few to test its lead."
     elif len(systems) > 1:
@@ -300,3 +300,21 @@ def flat_settings(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple
             yield from flat_settings(value, f"{prefix}{key}.")
         elif value is not None:
             yield prefix + key, value
+
+
+def _without_text(results: Results) -> dict[str, int]:
+    """The systems that refused or wrote nothing for some images, and how often."""
+    counts = {name: system.get("refused", 0) + system.get("empty", 0) for name, system in results["systems"].items()}
+    return {name: count for name, count in counts.items() if count}
+
+
+def empty_texts(results: Results) -> list[str]:
+    """A sentence about those, if there are any."""
+    systems = results["systems"]
+    shares = [f"{count:,} of {systems[name]['texts']:,} for {name}" for name, count in _without_text(results).items()]
+    return [f"Refused or empty texts: {'; '.join(shares)}."] if shares else []
+
+
+def often_silent(results: Results) -> set[str]:
+    """The systems with no text for over a tenth of the images. Saying nothing is no way to invent least."""
+    return {name for name, count in _without_text(results).items() if count > results["systems"][name]["texts"] / 10}

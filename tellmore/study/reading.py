@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tellmore.decoding.decoders import without_seed
 from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.features import check_images
 from tellmore.grounding.objects import ObjectFinder
@@ -72,8 +73,8 @@ def _of_all_files(files: Sequence[Data], data: Data | None) -> Systems:
         read = [_read_systems(file, data, Path(scratch, f"predictions-{at}")) for at, file in enumerate(files, 1)]
     if len(files) == 1:
         return read[0]
-    names = [name for systems in read for name in systems if name != DEFAULT_SYSTEM]
-    labels = short_names([str(Path(str(file)).with_suffix("")) for file in files])
+    names = [name for systems in read for name in {*map(without_seed, systems)} - {DEFAULT_SYSTEM}]
+    labels = short_names([str(Path(str(file)).with_suffix("")).replace("@", "-") for file in files])  # @ starts a seed
     clash = len({*names, *labels}) < len(names) + len(labels)
     return {
         full: {identity: replace(row, system=full) for identity, row in rows.items()}

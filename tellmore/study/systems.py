@@ -26,7 +26,9 @@ def models_of(model: Any, processor: Any, endpoint: str | Endpoint | None) -> li
     for found in models:
         if hasattr(found, "generate"):
             raise InputError("a loaded model needs its processor: give processor=..., or (model, processor)")
-        if not isinstance(found, str | PurePath | Served | tuple):
+        if not isinstance(found, str | PurePath | Served | tuple) or (
+            isinstance(found, tuple) and not hasattr(found[0], "generate")
+        ):
             raise InputError(f"a model is a name, a folder or a loaded model, not a {type(found).__name__}")
     return models
 

@@ -13,6 +13,7 @@ from tellmore.runtime.threads import side_by_side
 
 DEFAULT_JUDGE = "HuggingFaceTB/SmolVLM-500M-Instruct"
 _SETTINGS_FOR_WRITING = ("prompt", "sentences", "max_new_tokens")
+_ENOUGH_TO_TELL = 200  # questions, so that one refused image at the start does not end a job
 
 Answers = dict[Question, dict[str, float]]
 """For each question, the log-probability of each of its answers."""
@@ -63,6 +64,11 @@ class Judge:
     def _count(self, answers: Sequence[Sequence[float]]) -> None:
         self._asked += len(answers)
         self._unanswered += sum(map(self._is_no_answer, answers))
+        if self._asked >= _ENOUGH_TO_TELL:
+            self.require_answers()
+
+    def require_answers(self) -> None:
+        """Fails if most questions so far got no answer."""
         if self._unanswered > self._asked / 2:
             raise InputError(
                 f"{self.name} said neither yes nor no to {self._unanswered:,} of {self._asked:,} questions. "

@@ -48,6 +48,7 @@ class Faithfulness:
         pictures = self._pictures or self._open(predictions)  # a bad image is refused before a model is loaded
         verifier = self._judge = self._judge if isinstance(self._judge, Verifier) else Verifier(self._judge)
         linked = verifier.link(predictions.given, [None] * len(pictures), pictures=pictures)
+        verifier.judge.model.log_tokens()
         values = np.array([text.faithfulness for text in linked], np.float64)
         notes = list(verifier.notes)
         if len(silent := np.flatnonzero(np.isnan(values))):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 from tellmore.backends.endpoint import ModelLike, Served
 from tellmore.features import Picture
@@ -76,6 +77,11 @@ class Verifier(OpenLinker):
         self.detector.embed(phrase for claim in distinct.values() for phrase in evidence.phrases(claim))
         search = self.detector.search(picture)
         return {key: evidence.gather(claim, answers, search) for key, claim in distinct.items()}
+
+    def link(self, *arguments: Any, **options: Any) -> list[LinkedText]:
+        linked = super().link(*arguments, **options)
+        self.judge.require_answers()
+        return linked
 
     def link_one(self, picture: Picture | None, texts: Sequence[ReadText]) -> list[LinkedText]:
         linked = super().link_one(picture, texts)

@@ -7,6 +7,7 @@ from PIL import Image
 
 from tellmore import InputError
 from tellmore.backends import Endpoint
+from tellmore.backends.served import _first_of
 from tellmore.study import Decoding, generate
 from tests.chat_server import ChatServer, answer, image_of
 
@@ -31,7 +32,7 @@ def test_decoders_become_the_servers_settings_and_its_own_defaults_are_switched_
     assert "mock used 210 prompt tokens and 27 completion tokens in 3 requests" in done.stderr
     greedy, top_k, warm = ({k: v for k, v in body.items() if k not in ("messages", "seed")} for body in server.bodies)
     usual = {"model": "mock", "max_tokens": 50}
-    assert greedy == usual | {"temperature": 0}
+    assert greedy == usual | {"temperature": 0, "repetition_penalty": 1}
     assert top_k == usual | {"temperature": 1, "top_p": 1, "top_k": 25, "min_p": 0, "repetition_penalty": 1}
     assert warm == usual | {"temperature": 0.7, "top_p": 0.9, "top_k": -1, "min_p": 0.05, "repetition_penalty": 1.1}
     assert server.bodies[1]["seed"] != server.bodies[2]["seed"]
@@ -196,3 +197,36 @@ def test_a_server_with_several_models_lists_them(server, photos, tmp_path):
     server.models = ["small", "large"]
     with pytest.raises(InputError, match="has 'small', 'large'"):
         generate(photos, tmp_path / "out", endpoint=server.url, decoding=Decoding(decoders=["g"]))
+
+
+def test_a_refused_value_is_not_a_refused_field(run, server):
+    refusal = (400, {"error": {"message": "top_k must be at least 0"}})
+    server.reply = lambda body: refusal if body.get("top_k") == -1 else answer("A cup.")
+    assert run("--concurrency", 1, decoders="n50,s25").returncode == 0
+    assert [body.get("top_k") for body in server.bodies].count(25) == 4
+    server.reply = lambda _: (400, {"error": {"message": "max_tokens is too large"}})
+    assert "too large. The request was for mock, about " in run().stderr
+    assert not [body for body in server.bodies if "max_completion_tokens" in body]
+
+
+@pytest.mark.parametrize(
+    ("key", "content", "text"),
+    [
+        ("anything", "Not anything else.", "Not anything else."),
+        ("abcd/efgh+0123456789", "It is abcd/efgh+0123456789.", "It is [the key]."),
+        ("", "Maybe a cat.\n</think>\n\nA dog.", "A dog."),
+        ("", "A dog \ud83d", "A dog ?"),
+    ],
+)
+def test_what_is_kept_of_an_answer(run, server, monkeypatch, tmp_path, key, content, text):
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    server.reply = lambda _: (200, json.dumps(answer(content)).replace("/", "\\/").encode())
+    run("--limit", 1)
+    assert rows_of(tmp_path / "out")[0]["text"] == text
+
+
+@pytest.mark.parametrize(
+    ("said", "read"), [("**Answer:** Yes", "yes"), ("No one can tell.", None), ("No, I can't help.", None)]
+)
+def test_a_judges_evasion_is_no_answer(said, read):
+    assert _first_of(("yes", "no"), said) == read

@@ -174,3 +174,15 @@ def test_decoders_combine_and_take_a_name():
 def test_a_contradictory_decoder_is_refused(names, message):
     with pytest.raises(InputError, match=message):
         Decoding(decoders=names).runs()
+
+
+def test_files_are_never_runs_of_one_system_and_silence_wins_no_ranking(tmp_path):
+    objects = [{"label": "dog", "box": [0, 0, 1, 1]}]
+    texts = {"step@1": ["A dog."] + [""] * 11, "step@2": ["A dog and a cat."] * 12}
+    for name, own in texts.items():
+        rows = pd.DataFrame([{"id": at, "text": text, "objects": objects} for at, text in enumerate(own)])
+        rows.to_json(tmp_path / f"{name}.jsonl", orient="records", lines=True)
+    done = study(predictions=[tmp_path / f"{name}.jsonl" for name in texts], out=tmp_path / "out")
+    ranking = list(csv.DictReader((tmp_path / "out/paper/ranking.csv").open()))
+    assert list(dict.fromkeys(row["system"] for row in ranking)) == ["step-2", "step-1"]
+    assert "Refused or empty texts: 11 of 12 for step-1" in done.methods
