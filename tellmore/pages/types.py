@@ -70,8 +70,8 @@ class PageImage:
     slot: Slot | None
     unseen: bool = False
     downloads: bool = False
-    ignored: bool = False
     language: str | None = None
+    ignored: bool = False
 
     @property
     def src(self) -> str:

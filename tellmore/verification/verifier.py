@@ -1,18 +1,18 @@
 """From a text and its image to verdicts: split it into claims, find their boxes, ask the judge, weigh the evidence."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 from tellmore.backends.endpoint import ModelLike, Served
 from tellmore.features import Picture
 from tellmore.grounding.claims import Claim, ClaimKey, claims_of, existence, sentence_claims
-from tellmore.grounding.links import Link, LinkedText
+from tellmore.grounding.links import MIN_SCORE, Link, LinkedText
 from tellmore.grounding.open_linker import OpenLinker
 from tellmore.grounding.reading import ReadText
 from tellmore.grounding.verdicts import UNSUPPORTED, CheckedClaim
+from tellmore.records import ImageObject, Text
 from tellmore.runtime.devices import on_device
 from tellmore.verification import evidence
 from tellmore.verification.calibration import Calibration
@@ -78,8 +78,16 @@ class Verifier(OpenLinker):
         search = self.detector.search(picture)
         return {key: evidence.gather(claim, answers, search) for key, claim in distinct.items()}
 
-    def link(self, *arguments: Any, **options: Any) -> list[LinkedText]:
-        linked = super().link(*arguments, **options)
+    def link(
+        self,
+        texts: Sequence[Text],
+        objects: Sequence[Sequence[ImageObject] | None],
+        vocabulary: Collection[str] | None = None,
+        min_score: float = MIN_SCORE,
+        pictures: Sequence[Picture | None] = (),
+    ) -> list[LinkedText]:
+        """Links and checks each text against the picture at the same index."""
+        linked = super().link(texts, objects, vocabulary, min_score, pictures)
         self.judge.require_answers()
         return linked
 
