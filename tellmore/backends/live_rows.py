@@ -7,11 +7,36 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache, GenerationConfig, LogitsProcessorList, StoppingCriteriaList
+from torch.nn.functional import pad
+from transformers import Cache, DynamicLayer, GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
 FAMILIES = ("idefics3", "smolvlm")
 """Those whose only state for a row is its cache and its mask. Others keep positions or images elsewhere."""
 _OF_THE_IMAGES = ("pixel_values", "pixel_attention_mask", "mm_encoder_outputs")
+_ROOM = 64  # tokens
+
+
+class _RoomyLayer(DynamicLayer):
+    """Writes each token into spare room. The library's layer copies all its keys and values at every step."""
+
+    _stores: list[Tensor]
+
+    def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
+        new, used = (key_states, value_states), self.get_seq_length()
+        length = used + key_states.shape[2]
+        if not self.is_initialized:
+            self.lazy_initialization(*new)
+            self._stores = [states[:, :, :0] for states in new]
+        if length > self._stores[0].shape[2]:
+            self._stores = [pad(store[:, :, :used], (0, 0, 0, length - used + _ROOM)) for store in self._stores]
+        for store, states in zip(self._stores, new, strict=True):
+            store[:, :, used:length] = states
+        self.keys, self.values = (store[:, :, :length] for store in self._stores)
+        return self.keys, self.values
+
+    def batch_select_indices(self, indices: Tensor) -> None:
+        length, self._stores = self.get_seq_length(), [store[indices] for store in self._stores]
+        self.keys, self.values = (store[:, :, :length] for store in self._stores)
 
 
 def search_live_rows(
@@ -27,7 +52,7 @@ def search_live_rows(
     mask = torch.ones_like(input_ids) if mask is None else mask
     inputs = {name: model_kwargs[name] for name in _OF_THE_IMAGES if name in model_kwargs}
     inputs |= {"input_ids": input_ids, "position_ids": (mask.cumsum(1) - 1).clamp(min=0)}
-    cache, live = DynamicCache(config=model.config), torch.arange(len(input_ids), device=input_ids.device)
+    cache, live = Cache(layer_class_to_replicate=_RoomyLayer), torch.arange(len(input_ids), device=input_ids.device)
     scores = torch.zeros(len(input_ids), model.config.get_text_config().vocab_size, device=input_ids.device)
     while len(live):
         scores[live] = model(**inputs, attention_mask=mask, cache=cache, logits_to_keep=1).logits[:, -1].float()
@@ -38,5 +63,5 @@ def search_live_rows(
             cache.batch_select_indices(going_on)
             live, mask = live[going_on], mask[going_on]
         inputs = {"input_ids": tokens[live], "position_ids": mask.sum(1, keepdim=True)}
-        mask = torch.nn.functional.pad(mask, (0, 1), value=1)
+        mask = pad(mask, (0, 1), value=1)
     return input_ids

@@ -80,7 +80,8 @@ def test_a_chat_model_judges_as_it_would_one_question_at_a_time(folder, pictures
 
 
 @pytest.mark.parametrize("folder", [smolvlm], indirect=True)
-def test_a_row_that_ends_early_leaves_the_others_as_stock_generate_has_them(folder, pictures):
+def test_a_row_that_ends_early_leaves_the_others_as_stock_generate_has_them(folder, pictures, monkeypatch):
+    monkeypatch.setattr(live_rows, "_ROOM", 2)  # so that the cache has to grow
     backend, stock = load_model(folder, precision="fp32").backend, AutoModelForImageTextToText.from_pretrained(folder)
     inputs = backend.inputs([Request(pictures[0], "a"), Request(pictures[1], "c b a"), Request(pictures[0], "b c")])
     written, early = stock.generate(**inputs, **LIMIT)[:, -6:], 0
