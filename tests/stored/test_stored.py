@@ -168,7 +168,8 @@ def test_a_study_keeps_its_texts_its_scores_and_every_key_of_its_results(again, 
 
 @pytest.mark.usefixtures("_spacy")
 def test_verify_reuses_its_caches_and_keeps_every_key(again, old):
-    caches = [f"cache/{kind}/*/*/*" for kind in ("judge-answers", "box-proposals", "phrase-embeddings")]
+    caches = [f"cache/{kind}/*/*/*" for kind in ("judge-answers", "box-proposals")]
+    caches += [f"{folder}/*/*" for folder in Path("cache/phrase-embeddings").iterdir()]  # the gist's model adds its own
     before = list(map(entries, caches))
     again("verify")
     again("phrases")
