@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from turbohtml.detect import detect
 
-from tellmore.alt_text.findings import DRAFT_MARK, MARK_PATTERN, AppliedDrafts, counted
+from tellmore.alt_text.findings import DECORATIVE, DRAFT_MARK, MARK_PATTERN, AppliedDrafts, counted
 from tellmore.alt_text.ignoring import site_pages
 from tellmore.alt_text.replacing import PageChange, replace_pages
 from tellmore.alt_text.reviewing.applying import NOT_IN_MARKDOWN, plan_changes
@@ -28,7 +27,6 @@ from tellmore.runtime.storage import only_writer, user_path
 from tellmore.runtime.terminal import visible
 
 _log = logging.getLogger(__name__)
-_DECORATIVE = re.compile(r"\W*decorative\W*", re.IGNORECASE)
 _EMPTY = (
     "this alt text is empty, which would hide the image from screen readers. If that is meant, write (decorative). "
     "Otherwise describe the image, or restore what the page has"
@@ -156,7 +154,7 @@ def _change(file: PageFile, source: PageSource, copy: PageSource, unreviewed: bo
             marked.append(str(copy.position(offset)[0]))
         elif not tidy(words).strip("()., "):
             raise BadCopy(copy, offset, _EMPTY)
-        text = "" if _DECORATIVE.fullmatch(words) else text
+        text = "" if DECORATIVE.fullmatch(words) else text
         if not text and image.slot and image.slot.closer == "]":
             _log.warning("%s:%d: %s", file.path, image.line, NOT_IN_MARKDOWN)
             if image.alt is None:

@@ -16,6 +16,7 @@ DRAFT_MARK = "(automatic draft, needs review)"
 MARK_PATTERN = re.compile(
     r"(?i)\(\s*automatic(\s+draft|\W*$)|draft\W+needs\s+review|automatic\s+draft\W*(needs|$)|needs\s+review\s*\)"
 )
+DECORATIVE = re.compile(r"\W*decorative\W*", re.IGNORECASE)  # typed in place of an alt text
 _LONGEST_QUOTE = 80
 
 

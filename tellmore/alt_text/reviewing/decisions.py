@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from tellmore.alt_text.checked_drafts import Draft
-from tellmore.alt_text.findings import MARK_PATTERN
+from tellmore.alt_text.findings import DECORATIVE, MARK_PATTERN
 from tellmore.pages.text import tidy
 from tellmore.runtime.errors import InputError
 
@@ -121,7 +121,7 @@ class Item:
         if action not in (Action.ACCEPTED, Action.EDITED):
             return Decision(self.key, place, action)
         text = _as_alt_text(text)
-        if re.fullmatch(r"\W*decorative\W*", text, re.IGNORECASE):
+        if DECORATIVE.fullmatch(text):
             return Decision(self.key, place, Action.DECORATIVE)
         is_draft = any(draft.text == text for draft in self.drafts)
         return Decision(self.key, place, Action.ACCEPTED if is_draft else Action.EDITED, text)

@@ -51,7 +51,7 @@ def _places(page: OpenPage, findings: Sequence[Finding], known: _Known, only_add
         if item.key not in page.uses:
             _warn_if_unapplied(page, item, place, "no longer shows the image")
     for key, uses in page.uses.items():
-        twins = " ".join(page.twins(key))
+        twins = " ".join(page.twins[key])
         for position, image in enumerate(uses if key not in unclear else ()):
             its, was = earlier.get(image, (None, None))
             moved = was and replace(was, line=image.line, position=position, twins=twins)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from tellmore.alt_text.drafting import stored_picture
@@ -44,12 +44,14 @@ class OpenPage:
             uses[f"i{key[:16]}"].append(image)  # with a letter, so that no spreadsheet takes it for a number
         return cls(file, source, page, dict(uses))
 
-    def twins(self, key: str) -> list[str]:
-        return [digest([image.caption, image.paragraph])[:8] for image in self.uses.get(key, ())]
+    @cached_property
+    def twins(self) -> Mapping[str, Sequence[str]]:
+        """For each image, a digest of the text around each of its uses."""
+        return {key: [digest([use.caption, use.paragraph])[:8] for use in uses] for key, uses in self.uses.items()}
 
     def find(self, place: Place) -> PageImage | None:
         """The use of the image that is certainly this place: the only one, or the one that has the same text around."""
-        then, now = place.twins.split(), self.twins(place.image)
+        then, now = place.twins.split(), self.twins.get(place.image, ())
         if then == now or len(then) == len(now) == 1:
             return self.uses[place.image][place.position]
         own = then[place.position]
