@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import transformers
@@ -102,7 +102,7 @@ print(processor.batch_decode(model.generate(**inputs), skip_special_tokens=True)
 
 The tokenizer has {words:,} entries. The weights suit only the features that these settings give.
 
-{_folded_yaml("The settings", settings)}{_bundled_note(settings)}"""
+{folded_yaml("The settings", settings)}{_bundled_note(settings)}"""
     return _TITLE | Card({"processor": text})
 
 
@@ -127,18 +127,27 @@ def model_card(model: Any, record: TrainingRecord | None) -> Card:
     parts = [f"## Model\n\n`{type(model).__name__}`, with {model.num_parameters():,} weights. {summary}"]
     if extractor := getattr(model.config, "region_extractor", None):
         parts.append(f"It takes precomputed {plain(extractor)} features, and suits no others.")
+    return training_card(parts, record, unused="regions" if extractor else None)
+
+
+def training_card(
+    about: list[str], record: TrainingRecord | None, unused: str | None = None, code: bool = True
+) -> Card:
+    """`about` are the first paragraphs. `unused` is a key of the recipe, and `code` whether the repository has any."""
+    parts = list(about)
     if record is None:
         parts.append("No record of training fits these weights, so this card states no recipe and no scores.")
     else:
-        used = {key: value for key, value in record.recipe.items() if not (extractor and key == "regions")}
-        parts += filter(None, ["## Training", _data(record), _folded_yaml("The recipe", used)])
+        used = {key: value for key, value in record.recipe.items() if key != unused}
+        parts += filter(None, ["## Training", _data(record), folded_yaml("The recipe", used)])
     index = _validation(record).index() if record and record.scores else None
     sections = {
         "model": "\n\n".join([*parts, _LIMITS]),
         "validation": _scores(record) if record else None,
         "study": None,  # its scores were those of older weights
     }
-    return _TITLE | Card(sections, facts={"model-index": index})
+    title = _TITLE if code else replace(_TITLE, tags=[tag for tag in _TITLE.tags if tag != "custom_code"])
+    return title | Card(sections, facts={"model-index": index})
 
 
 def scores_table(first_column: str, rows: Mapping[str, Mapping[str, float | None]]) -> str:
@@ -175,6 +184,6 @@ def _validation(record: TrainingRecord) -> Evaluation:
     return Evaluation(name, "validation", bool(record.dataset.get("synthetic")), {None: record.scores})
 
 
-def _folded_yaml(title: str, values: Mapping[str, Any]) -> str:
+def folded_yaml(title: str, values: Mapping[str, Any]) -> str:
     text = yaml.safe_dump(dict(values), sort_keys=False, allow_unicode=True)
     return f"<details><summary>{title}</summary>\n\n```yaml\n{text}```\n\n</details>"

@@ -51,11 +51,14 @@ def find_training_record(model: Any, token: bool | str | None = None) -> Trainin
     """The record of the checkpoint that `model` was loaded from, with no local path left in it."""
     name = str(model.name_or_path)
     folder = Path(name).resolve() if Path(name).is_dir() else _snapshot(name, token)
-    if not name or folder is None:
-        return None
+    return saved_record(folder) if name and folder and _has_weights_of(model, folder) else None
+
+
+def saved_record(folder: Path) -> TrainingRecord | None:
+    """The record of the weights in a checkpoint's folder, with no local path left in it."""
     own, of_run = folder / RECORD_FILE, folder.parent / RECORD_FILE
     path = own if own.is_file() or folder.name not in ("best", "last") else of_run
-    if not path.is_file() or not _has_weights_of(model, folder):
+    if not path.is_file():
         return None
     record = _read(path, is_best=path == own or folder.name == "best")
     if record.weights is not None and record.weights != weights_digest(folder):  # others were saved over them
@@ -66,7 +69,7 @@ def find_training_record(model: Any, token: bool | str | None = None) -> Trainin
 def weights_digest(folder: Path) -> str:
     """The same for the same weights, however they are divided into files."""
     found = {}
-    for path in folder.glob("model*.safetensors"):
+    for path in (*folder.glob("model*.safetensors"), *folder.glob("adapter_model.safetensors")):
         with safe_open(path, "pt") as file:
             for name in file.keys():  # noqa: SIM118
                 found[name] = hashlib.sha256(file.get_tensor(name).flatten().view(torch.uint8).numpy().data).hexdigest()

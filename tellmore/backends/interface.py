@@ -38,6 +38,7 @@ class Capability(Flag):
     CONTEXTS = auto()  # it reads each request's context as an input of its own
     REGIONS = auto()  # it reads region features, which may be precomputed
     ATTENTION_MAPS = auto()
+    CONTINUING = auto()  # it goes on from a request's opening, for as many sentences as a run asks
 
     def __str__(self) -> str:
         return " and ".join(str(member.name).lower().replace("_", " ") for member in self)
@@ -154,6 +155,7 @@ class Run:
         count: The number of candidates for each request, which is at most the number of beams.
         log_probabilities: Whether each candidate is to carry the model's own log-probability.
         guidance: Given a tokenizer, makes logits processors that act before the decoder's.
+        sentences: How many to write, in place of the model's own number. Needs `Capability.CONTINUING`.
     """
 
     decoder: Strategy
@@ -163,6 +165,7 @@ class Run:
     count: int = 1
     log_probabilities: bool = False
     guidance: Callable[[Any], Sequence[Any]] | None = None
+    sentences: int | None = None
 
     def logits_processors(self, tokenizer: Any, requests: Sequence[Request]) -> list[Any]:
         """Makes the processors for one batch, in the order in which they apply."""

@@ -3,6 +3,7 @@
 `generate()` keeps computing every row until the longest text ends, and paragraphs differ threefold in length.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -39,12 +40,33 @@ class _RoomyLayer(DynamicLayer):
         self.keys, self.values = (store[:, :, :length] for store in self._stores)
 
 
+class ReadPrompts:
+    """Keeps what the model made of one batch of prompts, so that several searches read them only once."""
+
+    _layers: list[tuple[Tensor, Tensor]] | None = None
+
+    def read(self, model: Any, cache: Cache, **inputs: Any) -> Tensor:
+        """Fills an empty cache, and gives the scores of each row's first token."""
+        if self._layers is None:
+            self._scores = _next_scores(model, cache, **inputs)
+            self._layers = [(layer.keys, layer.values) for layer in cache.layers]  # later tokens go behind these
+        else:
+            for index, (keys, values) in enumerate(self._layers):
+                cache.update(keys, values, index)
+        return self._scores
+
+
+def _next_scores(model: Any, cache: Cache, **inputs: Any) -> Tensor:
+    return model(**inputs, cache=cache, logits_to_keep=1).logits[:, -1].float()
+
+
 def search_live_rows(
     model: Any,
     input_ids: Tensor,
     logits_processor: LogitsProcessorList,
     stopping_criteria: StoppingCriteriaList,
     generation_config: GenerationConfig,
+    prompts: ReadPrompts | None = None,
     **model_kwargs: Any,
 ) -> Tensor:
     """Pass it as `custom_generate`. The logits processors still see every row, a finished one with its last scores."""
@@ -54,8 +76,9 @@ def search_live_rows(
     inputs |= {"input_ids": input_ids, "position_ids": (mask.cumsum(1) - 1).clamp(min=0)}
     cache, live = Cache(layer_class_to_replicate=_RoomyLayer), torch.arange(len(input_ids), device=input_ids.device)
     scores = torch.zeros(len(input_ids), model.config.get_text_config().vocab_size, device=input_ids.device)
+    read: Callable[..., Tensor] = (prompts or ReadPrompts()).read
     while len(live):
-        scores[live] = model(**inputs, attention_mask=mask, cache=cache, logits_to_keep=1).logits[:, -1].float()
+        scores[live], read = read(model, cache, **inputs, attention_mask=mask), _next_scores
         tokens = torch.full_like(input_ids[:, :1], generation_config.pad_token_id or 0)
         tokens[live] = logits_processor(input_ids, scores.clone())[live].argmax(1, keepdim=True)
         input_ids = torch.cat([input_ids, tokens], 1)

@@ -1,6 +1,7 @@
 """Loading a model that runs in this process, and choosing its back end by its processor."""
 
 from copy import deepcopy
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -12,15 +13,18 @@ from modeling_relation_transformer.completeness import load_complete
 from modeling_relation_transformer.context_encoders import require_vocabulary
 from modeling_relation_transformer.kernels import has_bf16, packer
 from modeling_relation_transformer.packed_weights import PRECISIONS
+from tellmore.backends.adapters import Adapter
 from tellmore.backends.interface import LoadedModel, ModelOptions
 from tellmore.backends.local import LocalBackend
 from tellmore.backends.own_models import FAMILIES, backend_for
 from tellmore.backends.pretrained import PretrainedBackend
+from tellmore.backends.tuned import Prompting, TunedBackend
 from tellmore.runtime.devices import find_device
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import loading, revision
+from tellmore.runtime.pretrained import loading, model_file, revision
 from tellmore.runtime.storage import digest
 
+_PROCESSOR_FILES = ("processor_config.json", "preprocessor_config.json")
 _DTYPES = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 
 
@@ -31,20 +35,56 @@ class _CaptionerProcessor(ProcessorMixin):
         super().__init__(image_processor, tokenizer)
 
 
+@dataclass(frozen=True)
+class Parts:
+    """`revision` names the weights. `vision` names those that encode an image, which an adapter may leave alone."""
+
+    model: Any
+    processor: Any
+    revision: str
+    vision: str
+
+
 def load_local(name: str, options: ModelOptions) -> LoadedModel:
-    """Loads a model from a folder or from the Hub."""
+    """Loads a model or an adapter from a folder or from the Hub."""
     device = find_device()
     _check_precision(options.precision, device)
     with loading(name):
-        version = revision(name)
-        processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
-        if not isinstance(processor, ProcessorMixin):
-            parts = AutoImageProcessor.from_pretrained(name), AutoTokenizer.from_pretrained(name)
-            processor = _CaptionerProcessor(*parts)
-        require_vocabulary(processor.tokenizer)
-        is_half = options.precision == "bf16" or (options.precision == "auto" and has_bf16(device))
-        dtype = torch.bfloat16 if is_half and not isinstance(processor, tuple(FAMILIES)) else torch.float32
-        return _with_backend(name, _load(name, dtype, device), processor, options, version)
+        parts = load_parts(name, half_or_full(options.precision, device))
+        parts.model.to(device).eval()
+        return _with_backend(name, parts, options, Prompting.of(name))
+
+
+def half_or_full(precision: str, device: torch.device) -> torch.dtype:
+    """The type in which a pretrained model's weights are held."""
+    return torch.bfloat16 if precision == "bf16" or (precision == "auto" and has_bf16(device)) else torch.float32
+
+
+def load_parts(name: str, dtype: torch.dtype, merged: bool = True) -> Parts:
+    """Of an adapter that is not to be `merged`, only the base model is loaded. tellmore's own models are in fp32."""
+    version, adapter = revision(name), Adapter.at(name)
+    source, commit = (adapter.base, adapter.commit) if adapter else (name, None)
+    has_own = not adapter or any(model_file(name, file) for file in _PROCESSOR_FILES)
+    processor = _load_processor(name) if has_own else _load_processor(source, revision=commit)
+    dtype = torch.float32 if isinstance(processor, tuple(FAMILIES)) else dtype
+    model = load_complete(AutoModelForImageTextToText, source, unused="pooler", dtype=dtype, revision=commit)
+    if not adapter:
+        return Parts(model, processor, version, version)
+    version, base = adapter.revision, adapter.base_revision
+    if merged:
+        model, sees_as_before = adapter.merged_into(model)
+    else:
+        sees_as_before = Prompting.of(name) is not None
+    return Parts(model, processor, version, base if sees_as_before else version)
+
+
+def _load_processor(name: str, **options: Any) -> Any:
+    processor = AutoProcessor.from_pretrained(name, trust_remote_code=False, **options)
+    if not isinstance(processor, ProcessorMixin):
+        parts = (kind.from_pretrained(name, **options) for kind in (AutoImageProcessor, AutoTokenizer))
+        processor = _CaptionerProcessor(*parts)
+    require_vocabulary(processor.tokenizer)
+    return processor
 
 
 def adopt(model: Any, processor: Any, options: ModelOptions) -> LoadedModel:
@@ -65,7 +105,7 @@ def adopt(model: Any, processor: Any, options: ModelOptions) -> LoadedModel:
         weights.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy())
     about = [model.config.to_json_string(), processor.to_json_string(), str(processor.chat_template)]
     version = digest([weights.hexdigest(), *about, processor.tokenizer.get_vocab()])
-    return _with_backend(model.name_or_path or type(model).__name__, model, processor, options, version)
+    return _with_backend(model.name_or_path or type(model).__name__, Parts(model, processor, version, version), options)
 
 
 def _check_precision(precision: str, device: torch.device) -> None:
@@ -76,8 +116,9 @@ def _check_precision(precision: str, device: torch.device) -> None:
         raise InputError(f"the precision int8 is not available on {device.type}: {remedy}")
 
 
-def _with_backend(name: str, model: Any, processor: Any, options: ModelOptions, version: str) -> LoadedModel:
+def _with_backend(name: str, parts: Parts, options: ModelOptions, prompting: Prompting | None = None) -> LoadedModel:
     backend: LocalBackend
+    model, processor = parts.model, parts.processor
     if isinstance(processor, tuple(FAMILIES)):
         if options.prompt is not None:
             raise InputError(f"{name}: tellmore's own models take no prompt")
@@ -85,9 +126,6 @@ def _with_backend(name: str, model: Any, processor: Any, options: ModelOptions, 
         precision, backend = model.inference_precision, backend_for(model, processor, options.max_new_tokens)
     else:
         precision = "int8" if options.precision == "int8" else _DTYPES.get(model.dtype, str(model.dtype))
-        backend = PretrainedBackend(model, processor, options, version)
-    return LoadedModel(name, backend, {"revision": version, "precision": precision, **backend.record()})
-
-
-def _load(name: str, dtype: torch.dtype, device: torch.device) -> Any:
-    return load_complete(AutoModelForImageTextToText, name, unused="pooler", dtype=dtype).to(device).eval()
+        given = model, processor, options, parts.vision
+        backend = TunedBackend(*given, prompting) if prompting else PretrainedBackend(*given)
+    return LoadedModel(name, backend, {"revision": parts.revision, "precision": precision, **backend.record()})

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from math import ceil
 from typing import Any
 
@@ -11,7 +12,14 @@ from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList
 from modeling_relation_transformer import diverse_beam_search
 from tellmore.backends import live_rows
 from tellmore.backends.interface import Backend, Candidates, Capability, Completion, Request, Run
-from tellmore.backends.logits_processors import Likelihood, SideBySide, TextStart, search_arguments, settings_processors
+from tellmore.backends.logits_processors import (
+    Likelihood,
+    SentenceCount,
+    SideBySide,
+    TextStart,
+    search_arguments,
+    settings_processors,
+)
 
 # What a model needs to write at all. Its other saved settings, such as a repetition penalty, would change the decoders.
 _TOKEN_SETTINGS = (
@@ -80,14 +88,19 @@ class LocalBackend(Backend):
             found = self._generate(repeat_rows(inputs, len(group)), [shared], start)
             for first, run in enumerate(group):
                 yield run, [[self._completion(tokens)] for tokens in found[first :: len(group)]]
+        prompts = live_rows.ReadPrompts()
         for run in runs:
             if run not in together:
-                yield run, self._search(inputs, requests, run)
+                yield run, self._search(inputs, requests, run, prompts)
 
-    def _search(self, inputs: Inputs, requests: Sequence[Request], run: Run) -> Candidates:
+    def _search(
+        self, inputs: Inputs, requests: Sequence[Request], run: Run, prompts: live_rows.ReadPrompts
+    ) -> Candidates:
         start, arguments = TextStart(), search_arguments(run.decoder)
         if "num_beam_groups" in arguments:
             arguments["custom_generate"] = diverse_beam_search
+        elif self.model.config.model_type in live_rows.FAMILIES and run.decoder.beams == 1:
+            arguments["custom_generate"] = partial(live_rows.search_live_rows, prompts=prompts)
         # BLIP ends with the separator, whatever its saved settings say.
         separator = getattr(self.model.config.get_text_config(), "sep_token_id", None)
         likelihood = Likelihood(len(requests), self.end_tokens + ([] if separator is None else [separator]))
@@ -104,11 +117,11 @@ class LocalBackend(Backend):
     def _processors(self, run: Run, requests: Sequence[Request], start: TextStart) -> LogitsProcessorList:
         seeds = [[run.decoder.name, run.seed, request.key] for request in requests]
         steering = run.logits_processors(self.tokenizer, requests)
-        return LogitsProcessorList([*steering, *self.constraints(start), *settings_processors(run.decoder, seeds)])
+        counted = run.sentences and [SentenceCount(run.sentences, self.tokenizer, self.end_tokens, start)]
+        constraints = counted or self.constraints(start)
+        return LogitsProcessorList([*steering, *constraints, *settings_processors(run.decoder, seeds)])
 
     def _generate(self, inputs: Inputs, processors: list[Any], start: TextStart, **arguments: Any) -> list[list[int]]:
-        if self.model.config.model_type in live_rows.FAMILIES and arguments.get("num_beams", 1) == 1:
-            arguments["custom_generate"] = live_rows.search_live_rows
         sequences = self.searching_model.generate(
             **inputs,
             **arguments,

@@ -10,7 +10,7 @@ from tellmore.backends.endpoint import ModelLike, Served
 from tellmore.backends.interface import Backend, Capability, LoadedModel, ModelOptions
 from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import revision
+from tellmore.runtime.pretrained import holds_model, revision
 from tellmore.runtime.storage import name_to_load
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -75,7 +75,7 @@ def load_model(
     keep_encodings: bool = False,
     max_image_size: int | None = None,
 ) -> LoadedModel:
-    """Loads a tellmore checkpoint or run, an `AutoModelForImageTextToText` model, or a registered `PREFIX:NAME`.
+    """Loads a checkpoint or run, an `AutoModelForImageTextToText` model, an adapter, or a registered `PREFIX:NAME`.
 
     A `Served` model and a pair of a loaded model and its processor are taken too. The precision `auto` is bf16 on
     hardware that has it. With `keep_encodings`, a chat model on a CPU caches the output of its vision tower for each
@@ -129,8 +129,8 @@ def _split(name: str | Path) -> tuple[str, str]:
 def model_source(name: str) -> str:
     """Gives the folder or Hub name to load. A training run stands for its best checkpoint."""
     folder = Path(name := name_to_load(name))
-    if folder.is_dir() and not (folder / "config.json").is_file():
-        if (folder / "best" / "config.json").is_file():
+    if folder.is_dir() and not holds_model(folder):
+        if holds_model(folder / "best"):
             return str(folder / "best")
         raise InputError(f"{name}: there is no config.json, so this is not a model's folder")
     if folder.is_file():

@@ -33,9 +33,13 @@ class PretrainedBackend(LocalBackend):
 
     A chat model is asked for `options.sentences` sentences and held to them; 0 leaves the length to the model. A model
     without a chat template is a captioner: it gets only the prompt that the user gives, and ends where it likes.
+
+    `revision` names the vision tower's weights. `tiles` is whether images are split, by default not on a CPU.
     """
 
-    def __init__(self, model: Any, processor: Any, options: ModelOptions, revision: str) -> None:
+    def __init__(
+        self, model: Any, processor: Any, options: ModelOptions, revision: str, tiles: bool | None = None
+    ) -> None:
         self._family, on_cpu = model.config.model_type, model.device.type == "cpu"
         self.chats = bool(getattr(processor, "chat_template", None))
         self.sentences = options.sentences if self.chats else 0
@@ -46,26 +50,49 @@ class PretrainedBackend(LocalBackend):
         if self.chats:
             self.capabilities |= Capability.INSTRUCTIONS
         if self.chats and not model.config.is_encoder_decoder:
-            self.capabilities |= Capability.JUDGING
+            self.capabilities |= Capability.JUDGING | Capability.CONTINUING
         if not model.config.is_encoder_decoder:
             self.tokenizer.padding_side = "left"
         if self.tokenizer.pad_token is None:
             self.tokenizer.pad_token = self.tokenizer.eos_token
-        size = limit_images(processor.image_processor, options.max_image_size, on_cpu=on_cpu)
+        one_tile = on_cpu if tiles is None else not tiles
+        size = limit_images(processor.image_processor, options.max_image_size, on_cpu=one_tile)
         self._size, self._sizing = size, {"max_image_size": size} if size else {}
         packs = on_cpu and model.dtype == torch.float32 and model.num_parameters() <= _MOST_PACKED
         precision = "int8" if options.precision == "int8" else "fp32" if packs else None
-        self._packed = PackedWeights(precision).copy_of(model) if precision else model
-        self._judge, self._cache = PackedJudge(self), None
-        if options.keep_encodings and on_cpu:  # where the vision tower is most of a text's cost
+        self._packing = PackedWeights(precision) if precision else None
+        self._judge, self.encodings = PackedJudge(self), None
+        if options.keep_encodings and (on_cpu or one_tile):  # a GPU would fill the disk with the output for many tiles
             images = json.loads(processor.image_processor.to_json_string())
             settings = {"revision": revision, "dtype": str(model.dtype), "images": images, **self._sizing}
-            self._cache = Cache("image-encodings", settings)
+            self.encodings = Cache("image-encodings", settings)
 
     @property
     def searching_model(self) -> Any:
-        """On a CPU, a copy whose linear layers pack their weights when first used. The vision tower's never are."""
-        return self._packed
+        """On a CPU, a copy whose linear layers pack their weights when first used, and again once they have changed."""
+        return self._packing.copy_of(self.model) if self._packing else self.model
+
+    def takes(self, argument: str) -> bool:
+        """Whether the model's forward pass has this argument."""
+        return argument in inspect.signature(self.model.forward).parameters
+
+    def question(self, request: Request) -> str:
+        """Gives all that the model is told with a request's image."""
+        return self.prompt or "" if request.prompt is None else request.prompt
+
+    def answer_tokens(self, text: str) -> list[int]:
+        """Gives the tokens that the model would have to generate to write this text, and to end."""
+        text, first = self._escape(text.encode(errors="replace").decode()), []
+        tokens = self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
+        if self.chats:
+            asked = self.template_tokens(Question("?"))
+            whole = self.processor.apply_chat_template(self._chat(None, "?", text), tokenize=False)
+            said = self.tokenizer.encode(whole, add_special_tokens=False, verbose=False)
+            tokens = said[len(asked) :] if said[: len(asked)] == asked else tokens
+        elif (forced := self.model.generation_config.forced_bos_token_id) is not None:
+            first = [forced]
+        ends = [at for at, token in enumerate(tokens) if token in self.end_tokens]
+        return first + (tokens[: ends[0] + 1] if ends else tokens + self.end_tokens[:1])
 
     def record(self) -> dict[str, Any]:
         return {
@@ -99,7 +126,7 @@ class PretrainedBackend(LocalBackend):
     def encode(self, requests: Sequence[Request]) -> dict[str, Any]:
         """Runs the vision tower here where the model allows it, so that all decoders share its output."""
         inputs = self.inputs(requests)
-        reusable = "mm_encoder_outputs" in inspect.signature(self.model.forward).parameters
+        reusable = self.takes("mm_encoder_outputs")
         separable = hasattr(self.model.base_model, "get_image_features") and not self.model.config.is_encoder_decoder
         if reusable and separable and "pixel_values" in inputs and self._family not in _OWN_PLACEHOLDER:
             with FastLinear():
@@ -110,8 +137,9 @@ class PretrainedBackend(LocalBackend):
 
     def _image_features(self, pictures: Sequence[Picture], inputs: dict[str, Any]) -> Any:
         """Runs the vision tower on the pictures that the cache lacks. `inputs` are those of all pictures."""
-        stored = {picture.digest: self._cache and self._cache.read_array(picture.digest) for picture in pictures}
-        found = {key: torch.tensor(array, dtype=self.model.dtype) for key, array in stored.items() if array is not None}
+        cache, kind = self.encodings, {"dtype": self.model.dtype, "device": self.model.device}
+        stored = {picture.digest: cache and cache.read_array(picture.digest) for picture in pictures}
+        found = {key: torch.tensor(array, **kind) for key, array in stored.items() if array is not None}
         if missing := [picture for picture in pictures if picture.digest not in found]:
             if len(missing) < len(pictures):
                 inputs = self.inputs([Request(picture) for picture in missing])
@@ -120,17 +148,17 @@ class PretrainedBackend(LocalBackend):
             output = tower(**arguments, return_dict=True)
             # A model with an output class of its own passes on more than one tensor an image, and is never cached.
             plain = type(output) is BaseModelOutputWithPooling and isinstance(output.pooler_output, list | tuple)
-            if not (self._cache and plain and len(output.pooler_output) == len(missing)):
+            if not (cache and plain and len(output.pooler_output) == len(missing)):
                 return output
             for picture, features in zip(missing, output.pooler_output, strict=True):
-                self._cache.write_array(picture.digest, features.float().numpy())
+                cache.write_array(picture.digest, features.float().cpu().numpy())
                 found[picture.digest] = features
         return BaseModelOutputWithPooling(pooler_output=[found[picture.digest] for picture in pictures])
 
     def inputs(self, requests: Sequence[Request]) -> dict[str, Any]:
         """Gives the pixels and tokens of the requests, on the model's device."""
         images = [shrunk(open_image(request.image), self._size) for request in requests]
-        prompts = [self.prompt or "" if request.prompt is None else request.prompt for request in requests]
+        prompts = [self.question(request) for request in requests]
         if self.chats:
             options = {"return_dict": True, "return_tensors": "pt", "processor_kwargs": {"padding": True}}
             openings = [request.opening for request in requests]
@@ -149,18 +177,19 @@ class PretrainedBackend(LocalBackend):
         self, images: Sequence[Any], prompts: Sequence[str], openings: Sequence[str], **options: Any
     ) -> Any:
         """All or none of a batch's answers have an opening."""
-        chats = []
-        for image, prompt, opening in zip(images, prompts, openings, strict=True):
-            question = [{"type": "image", "image": image}, {"type": "text", "text": self._escape(prompt)}]
-            answer = [{"role": "assistant", "content": [{"type": "text", "text": self._escape(opening)}]}]
-            chats.append([{"role": "user", "content": question}, *(answer if opening else ())])
+        chats = [self._chat(*parts) for parts in zip(images, prompts, openings, strict=True)]
         return self.processor.apply_chat_template(
             chats, add_generation_prompt=not openings[0], continue_final_message=bool(openings[0]), **options
         )
 
+    def _chat(self, image: Any, prompt: str, answer: str) -> list[dict[str, Any]]:
+        question = [{"type": "image", "image": image}, {"type": "text", "text": self._escape(prompt)}]
+        answered = [{"role": "assistant", "content": [{"type": "text", "text": self._escape(answer)}]}]
+        return [{"role": "user", "content": question}, *(answered if answer else ())]
+
     def _escape(self, text: str) -> str:
         """Puts a space into each control token, such as `<image>`, so that the model reads it as text."""
-        for token in self.tokenizer.get_added_vocab():
+        for token in self.tokenizer.get_added_vocab() if "<" in text or "[" in text else ():
             if token.startswith(("<", "[")):
                 text = text.replace(token, f"{token[0]} {token[1:]}")
         return text

@@ -3,11 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
 from typing import Any
 
-from tellmore.backends.interface import Capability, Objects, Run, Strategy
+from tellmore.backends.interface import Candidates, Capability, LoadedModel, Objects, Request, Run, Strategy
 from tellmore.decoding import steering
 from tellmore.runtime.errors import InputError
 
@@ -22,10 +23,12 @@ class Decoder(Strategy):
 
     On a stock model, diverse beam search also needs `custom_generate=diverse_beam_search`. A steered decoder also needs
     its `logits_processors`, whose parameters are in `steering`. One that the user has named is the `same_as` its parts.
+    `vf` chooses among samples, so only tellmore can run it. Without a `verifier` it loads the usual one.
     """
 
     steering: Mapping[str, Any] = field(default_factory=dict)
     same_as: str | None = field(default=None, repr=False)
+    verifier: Any = field(default=None, repr=False, compare=False)
 
     @classmethod
     def named(cls, name: str) -> "Decoder":
@@ -52,13 +55,22 @@ class Decoder(Strategy):
         return self._entry.needs_objects
 
     @property
+    def chooses(self) -> bool:
+        """Whether the verifier chooses its texts."""
+        return self._entry.writer is not None
+
+    def writer(self, model: LoadedModel) -> Callable[[Sequence[Request], Run], Candidates]:
+        """Makes what writes in place of the back end, for a decoder that `chooses`."""
+        return resolve_name(str(self._entry.writer))(model, self.steering, self.verifier)
+
+    @property
     def needs(self) -> Capability:
         return super().needs | Capability.LOGITS_PROCESSORS if self._entry.processors else super().needs
 
     def logits_processors(self, tokenizer: Any, objects: Objects | None) -> list[Any]:
         if self._entry.processors:
             return list(self._entry.processors(self.steering, tokenizer, objects))
-        if self.steering:
+        if self.steering and not self.chooses:
             raise InputError(f"the decoder {self.name} has steering, but no processors. Add it with register_decoder")
         return []
 
@@ -76,12 +88,12 @@ class Decoder(Strategy):
         if entry := _look_up(self.name)[0]:
             return entry
         parts = (_look_up(part.strip())[0] for part in (self.same_as or self.name).split("+"))
-        steered = next((entry for entry in parts if entry and entry.processors), DecoderEntry("", lambda _: {}))
-        return replace(steered, fingerprint=_all_settings)
+        steered = next((entry for entry in parts if entry and entry.steers), DecoderEntry("", lambda _: {}))
+        return steered if steered.writer else replace(steered, fingerprint=_all_settings)
 
 
 def _combined(name: str, parts: Sequence[Decoder]) -> Decoder:
-    samples, steered = any(part.samples for part in parts), [part for part in parts if part._entry.processors]
+    samples, steered = any(part.samples for part in parts), [part for part in parts if part._entry.steers]
     if samples and any(part.beams > 1 or part.name == "g" for part in parts):
         raise InputError(f"the decoder {name} would both search and sample")
     given = Counter(key for part in parts for key, value in part.settings.items() if value and key != "do_sample")
@@ -103,6 +115,7 @@ class DecoderEntry:
         settings: Gives the arguments of `generate()` for a number.
         steering, processors, needs_objects: As `register_decoder` takes them.
         fingerprint: Tells stored texts apart where the decoder's name is not enough.
+        writer: The `module:class` of a writer that asks the back end several times for a text.
     """
 
     description: str
@@ -112,6 +125,11 @@ class DecoderEntry:
     processors: Processors | None = None
     needs_objects: bool = False
     fingerprint: Callable[[Decoder, Sequence[Any]], list[Any]] = lambda *_: []
+    writer: str | None = None
+
+    @property
+    def steers(self) -> bool:
+        return bool(self.processors or self.writer)
 
 
 def _greedy(_: int) -> dict[str, Any]:
@@ -128,6 +146,10 @@ def _sampling(**more: Any) -> dict[str, Any]:
 
 def _all_settings(decoder: Decoder, objects: Sequence[Any]) -> list[Any]:
     return [dict(decoder.settings), dict(decoder.steering), repr(objects) if decoder.needs_objects else None]
+
+
+def _with_verifier(decoder: Decoder, objects: Sequence[Any]) -> list[Any]:
+    return [*_all_settings(decoder, objects), decoder.verifier and decoder.verifier.record()]
 
 
 _BEAMS, _ANY = range(2, 65), range(1, 1_000_000)
@@ -155,6 +177,13 @@ DECODERS = {
     ),
     "tb": DecoderEntry(
         "greedy search with trigram blocking", _greedy, steering={"blocked_run": 3}, processors=steering.block_trigrams
+    ),
+    "vf": DecoderEntry(
+        "the verifier's choice among several next sentences",
+        lambda _: _sampling(temperature=0.8, top_p=0.9),
+        steering={"samples": 3, "detail": 0.5, "greedy_lead": 0.05},
+        fingerprint=_with_verifier,
+        writer="tellmore.verification.choosing:VerifiedWriter",
     ),
 }
 _BUILT_IN = dict(DECODERS)
@@ -247,6 +276,19 @@ def plan_runs(decoders: Iterable[str], seeds: Iterable[int]) -> list[DecoderRun]
         for decoder in chosen
         for seed in (seeds if decoder.samples else [None])
     ]
+
+
+class Writers:
+    """Hands each run to the model's back end, or to its decoder's own writer. It keeps what those have loaded."""
+
+    def __init__(self, model: LoadedModel, decoders: Iterable[Decoder]) -> None:
+        self._backend = model.backend
+        self._own = {decoder.name: decoder.writer(model) for decoder in decoders if decoder.chooses}
+
+    def generate_all(self, requests: Sequence[Request], runs: Sequence[Run]) -> Iterator[tuple[Run, Candidates]]:
+        if plain := [run for run in runs if run.decoder.name not in self._own]:
+            yield from self._backend.generate_all(requests, plain)
+        yield from ((run, write(requests, run)) for run in runs if (write := self._own.get(run.decoder.name)))
 
 
 def without_seed(system: str) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from tellmore.backends.interface import Completion, LoadedModel, Objects, Request
 from tellmore.backends.models import DEFAULT_MODEL as DEFAULT_MODEL
 from tellmore.backends.models import load_model as load_model
-from tellmore.decoding.decoders import DecoderRun
+from tellmore.decoding.decoders import DecoderRun, Writers
 from tellmore.records import Prediction, Text
 from tellmore.records.files.text_files import read_json
 from tellmore.runtime.errors import InputError
@@ -135,7 +135,7 @@ def generate_texts(
 
     # A batch is always decoded whole, since in bf16 a text can depend on the others in its batch.
     backend, size = model.backend, batch_size or model.backend.batch_size
-    groups = [runs]
+    groups, writers = [runs], Writers(model, [run.decoder for run in runs])
     if backend.concurrency > 1 or backend.batch_size == 1:  # nothing is shared, so each text is stored as it arrives
         groups, size = [[run] for run in runs], 1
     batches = [(slice(start, start + size), group) for start in range(0, len(pictures), size) for group in groups]
@@ -143,7 +143,7 @@ def generate_texts(
     def write(batch: int, missing: set[str]) -> Iterator[dict[str, Completion]]:
         rows, group = batches[batch]
         wanted = [run for run in group if missing.intersection(keys[run.system][rows])]
-        for run, found in backend.generate_all(requests[rows], wanted):
+        for run, found in writers.generate_all(requests[rows], wanted):
             yield {key: texts[0] for key, texts in zip(keys[run.system][rows], found, strict=True)}
 
     named = [[key for run in group for key in keys[run.system][rows]] for rows, group in batches]

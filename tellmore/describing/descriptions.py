@@ -121,7 +121,7 @@ class Describer:
     """A model that stays loaded between images. `options` are those of `load_model`."""
 
     def __init__(self, model: ModelLike | None, aim: Purpose | None = None, **options: Any) -> None:
-        self._aim = aim or choose_purpose("description", None, None)
+        self._aim, self._device = aim or choose_purpose("description", None, None), options.get("device")
         self.loaded = load_model(model or DEFAULT_MODEL, sentences=self._aim.sentences, keep_encodings=True, **options)
         self._drafters: dict[object, tuple[Drafter, Cache, dict[str, Any]]] = {}
 
@@ -133,7 +133,8 @@ class Describer:
         if any_decoder and loaded.backend.lacks(chosen[0]):
             chosen = [Decoder.named(_WITHOUT_BEAMS)]
         loaded.check_decoders(chosen)
-        drafter = Drafter(loaded, self._aim, chosen, candidates, settings["seed"])
+        with on_device(self._device):
+            drafter = Drafter(loaded, self._aim, chosen, candidates, settings["seed"])
         settings = settings | {
             "decoders": [decoder.name for decoder in chosen],
             "model": {"name": loaded.name} | {key: value for key, value in loaded.record.items() if key != "prompt"},

@@ -7,6 +7,7 @@ from typing import Any
 
 from tellmore.backends.interface import Capability, LoadedModel, Request, Run
 from tellmore.decoding import Decoder
+from tellmore.decoding.decoders import Writers
 from tellmore.decoding.generation import generate_missing
 from tellmore.describing.purposes import Context, Purpose
 from tellmore.describing.results import Candidate, Described
@@ -60,6 +61,7 @@ class Drafter:
         self.chats = self.backend.can(Capability.INSTRUCTIONS)
         self.weights = purpose.weights if self.chats and self.backend.can(Capability.LOGITS_PROCESSORS) else None
         self._guide: Any = None
+        self._writers = Writers(model, decoders)
         run = partial(Run, log_probabilities=self.backend.can(Capability.LOG_PROBABILITIES))
         self.runs: list[Run] = []
         for decoder in decoders:
@@ -118,7 +120,7 @@ class Drafter:
         if self.weights:
             guidance = partial(self._guidance, [subject.text for subject in subjects])
             runs = [replace(run, guidance=guidance) for run in runs]
-        found = {run.system: texts for run, texts in self.backend.generate_all(requests, runs)}
+        found = {run.system: texts for run, texts in self._writers.generate_all(requests, runs)}
         reads_context = self.chats or self.backend.can(Capability.CONTEXTS)
         return [
             [

@@ -1,5 +1,6 @@
 """A grid's recipe, and the cells that follow from it."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -13,6 +14,7 @@ from tellmore.decoding import Decoder
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.storage import user_path
 from tellmore.training.families.base import Recipe, Settings
+from tellmore.training.families.chat import ChatRecipe
 from tellmore.training.recipe import load_recipe, recipe_names, recipe_values
 
 Target = Literal["description", "caption"]
@@ -28,6 +30,10 @@ Context = Literal[
     "random_caption",
 ]
 Published = Literal["resnet-lstm", "densenet-lstm", "oscar"]
+PROMPTS = {
+    "description": "Describe what this image looks like in one sentence.",
+    "caption": "Write a short caption for this image.",
+}
 _RANDOM = "random_"
 _SHIPPED = files("tellmore.grid") / "recipes"
 _Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+ -]{0,60}$")]  # it names a folder
@@ -64,8 +70,8 @@ class Column(Settings):
             raise ValueError("give either a recipe to train, or a prompted model")
         if self.prompted and (self.overrides or self.regions or self.shuffled_images):
             raise ValueError("a prompted model is not trained, so it takes no overrides, regions or shuffled_images")
-        if self.recipe and (self.prompts or self.endpoint):
-            raise ValueError("only a prompted model takes prompts or an endpoint")
+        if self.recipe and self.endpoint:
+            raise ValueError("only a prompted model takes an endpoint")
         if self.endpoint is not None:
             Endpoint(self.endpoint)
         return self
@@ -79,7 +85,7 @@ class Column(Settings):
 
 @dataclass(frozen=True)
 class Condition:
-    """A row of the table. Controls differ from their `context` in training only."""
+    """A row of the table. A control differs from its `context` in training only, unless the model is not trained."""
 
     target: Target
     context: str | None
@@ -135,16 +141,17 @@ class Design(Settings):
             return Served(Endpoint(url, self.concurrency, self.timeout), column.prompted)
         return str(column.prompted)
 
-    def overrides_for(self, model: str, seed: int) -> list[str]:
-        return [
-            f"validation_tokenizer={self.tokenizer}",
-            *self.overrides,
-            *self.models[model].overrides,
-            f"seed={seed}",
-        ]
+    def overrides_for(self, model: str, seed: int, target: Target | None = None) -> list[str]:
+        """A chat model whose recipe has no prompt is trained with the one for the `target`."""
+        column = self.models[model]
+        overrides = [f"validation_tokenizer={self.tokenizer}", *self.overrides, *column.overrides, f"seed={seed}"]
+        if target and isinstance(recipe := load_recipe(str(column.recipe), overrides), ChatRecipe):
+            prompt = column.prompts.get(target) or recipe.model.prompt or PROMPTS[target]
+            overrides.append(f"model.prompt={json.dumps(prompt, ensure_ascii=False)}")
+        return overrides
 
-    def recipe_for(self, model: str, seed: int) -> Recipe:
-        return load_recipe(str(self.models[model].recipe), self.overrides_for(model, seed))
+    def recipe_for(self, model: str, seed: int, target: Target | None = None) -> Recipe:
+        return load_recipe(str(self.models[model].recipe), self.overrides_for(model, seed, target))
 
     def conditions(self) -> list[Condition]:
         rows = [_condition(target, context) for context in self.contexts for target in self.targets]
@@ -166,8 +173,8 @@ class Design(Settings):
         column, row = self.models[cell.model], cell.condition
         if column.recipe:
             return column.shuffled_images or not row.shuffled_images
-        seed_matters = any(decoder.samples for decoder in self.decoders.values())
-        return not (row.random_context or row.shuffled_images) and (seed_matters or cell.seed == self.seeds[0])
+        seed_matters = row.random_context or any(decoder.samples for decoder in self.decoders.values())
+        return not row.shuffled_images and (seed_matters or cell.seed == self.seeds[0])
 
 
 def _condition(target: Target, context: str) -> Condition:
@@ -216,12 +223,13 @@ def _fault(design: Design) -> str | None:
     cells = design.cells()
     for name, column in design.models.items():
         own_cells = [cell for cell in cells if cell.model == name]
-        if not own_cells:
-            return f"{name} has no cell, since random contexts are controls of training and it is not trained"
         if any(override.startswith("seed=") for override in (*design.overrides, *column.overrides)):
             return "an override sets the seed, which is the job of `seeds`"
         needs_context = any(cell.condition.context for cell in own_cells)
-        if column.recipe and not design.recipe_for(name, design.seeds[0]).reads_context and needs_context:
+        recipe = design.recipe_for(name, design.seeds[0]) if column.recipe else None
+        if recipe and column.prompts and not isinstance(recipe, ChatRecipe):
+            return f"{name} has the recipe {column.recipe}, but only a prompted model or a chat recipe takes prompts"
+        if recipe and not recipe.reads_context and needs_context:
             return f"{name} reads no context with the recipe {column.recipe}, so it can run only with contexts: [none]"
     return None
 

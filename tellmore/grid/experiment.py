@@ -103,7 +103,7 @@ def _try_models(pending: Sequence[CellRun]) -> None:
         if column.prompted:
             load_prompted(run.design, run.cell)
         else:
-            run.design.recipe_for(name, run.cell.seed).check(first)
+            run.recipe().check(first)
 
 
 def _finish(run: CellRun, runs: Sequence[CellRun]) -> None:

@@ -1,7 +1,7 @@
 """The images with their descriptions, captions and paragraphs, and the examples of each cell."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,6 +23,7 @@ class Material:
     name: str
     pictures: Mapping[str, Sequence[Picture]]
     texts: Mapping[str, Mapping[str, str]]
+    prompted: Collection[str] = ()  # the names of the models that are not trained
 
     def examples(self, condition: Condition, split: str) -> list[Example]:
         """As they are scored."""
@@ -31,13 +32,19 @@ class Material:
         ]
 
     def of_cell(self, cell: Cell) -> list[Picture]:
-        """In a control, each training row gets the context or the image of another."""
+        """In a control, each training row gets the context or the image of another.
+
+        A model that is not trained gets other rows' contexts when it writes.
+        """
         pictures, row = self._posed(cell.model, cell.condition), cell.condition
         if not (row.random_context or row.shuffled_images):
             return pictures
-        train = [place for place, picture in enumerate(pictures) if picture.example.split == "train"]
-        order, mixed = np.random.default_rng(cell.seed).permutation(train).tolist(), list(pictures)
-        for place, other in zip(order, [*order[1:], order[0]], strict=True):
+        mixed, pairs = list(pictures), list[tuple[int, int]]()
+        for split in SCORED_SPLITS if cell.model in self.prompted else ["train"]:
+            places = [place for place, picture in enumerate(pictures) if picture.example.split == split]
+            order = np.random.default_rng(cell.seed).permutation(places).tolist()
+            pairs += zip(order, [*order[1:], order[0]], strict=True)
+        for place, other in pairs:
             own, given = pictures[place].example, pictures[other].example
             if row.random_context:
                 mixed[place] = replace(pictures[place], example=replace(own, context=given.context))
@@ -87,7 +94,7 @@ def read_material(design: Design, data: Data) -> Material:
             raise InputError(f"{data}: CIDEr needs at least 2 images in the split {split!r}")
         pictures += scored
     by_model = {name: _with_regions(pictures, column.regions) for name, column in design.models.items()}
-    return Material(str(data), by_model, texts)
+    return Material(str(data), by_model, texts, [name for name, one in design.models.items() if one.prompted])
 
 
 def _with_regions(pictures: list[Picture], paths: Sequence[str]) -> list[Picture]:

@@ -5,15 +5,12 @@ from dataclasses import replace
 
 from tellmore.backends.interface import Capability, LoadedModel
 from tellmore.backends.own_models import context_notes
+from tellmore.backends.tuned import TunedBackend
 from tellmore.decoding import load_model
 from tellmore.features import Picture
-from tellmore.grid.design import Cell, Design
+from tellmore.grid.design import PROMPTS, Cell, Design
 from tellmore.runtime.errors import InputError
 
-_PROMPTS = {
-    "description": "Describe what this image looks like in one sentence.",
-    "caption": "Write a short caption for this image.",
-}
 _CONTEXT_TOKENS = 128
 
 
@@ -34,11 +31,12 @@ def load_prompted(design: Design, cell: Cell) -> LoadedModel:
     except InputError as error:
         raise InputError(f"{error}, as in test_decoder=g") from error
     if model.backend.can(Capability.INSTRUCTIONS):
-        return replace(model, record=model.record | {"prompt": given or _PROMPTS[condition.target]})
+        return replace(model, record=model.record | {"prompt": given or PROMPTS[condition.target]})
     if "prompt" not in model.record:
         raise InputError(f"{name} takes no prompt. For one of tellmore's own models, give its recipe instead")
-    if condition.context:
-        raise InputError(f"{name} has no chat template, so it cannot be given a context")
+    if condition.context and not model.backend.can(Capability.CONTEXTS):
+        cause = "was trained without one" if isinstance(model.backend, TunedBackend) else "has no chat template"
+        raise InputError(f"{name} {cause}, so it cannot be given a context")
     return model
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tellmore.backends.endpoint import Served
-from tellmore.backends.interface import LoadedModel
+from tellmore.backends.interface import Capability, LoadedModel
 from tellmore.backends.models import local_name
 from tellmore.decoding import generate_texts, load_model
 from tellmore.decoding.decoders import DecoderRun
@@ -21,7 +21,7 @@ from tellmore.runtime.pretrained import revision
 from tellmore.runtime.storage import digest, write_json
 from tellmore.training import train
 from tellmore.training.data import Splits
-from tellmore.training.recipe import recipe_of
+from tellmore.training.recipe import Recipe, recipe_of
 
 FORMAT = 1
 _RECORD, _TRAINING = "cell.json", "training.json"
@@ -44,6 +44,9 @@ class CellRun:
     def column(self) -> Column:
         return self.design.models[self.cell.model]
 
+    def recipe(self) -> Recipe:
+        return self.design.recipe_for(self.cell.model, self.cell.seed, self.cell.condition.target)
+
     def record(self) -> dict[str, Any]:
         """What the cell noted when it last finished, if it did."""
         record = _read(self.folder / _RECORD)
@@ -63,12 +66,13 @@ class CellRun:
             return None
         if self.column.prompted:
             return "a recipe, and its model is now a prompted one"
-        recipe = self.design.recipe_for(self.cell.model, self.cell.seed)
+        recipe = self.recipe()
         if changed := recipe.changes_from(recipe_of(earlier["recipe"], self.folder / _TRAINING)):
             return f"other values of {', '.join(changed)}"
         pictures = self.material.of_cell(self.cell)
         training, validation = (_of_split(pictures, split) for split in ("train", "validation"))
-        data = Splits(training, validation[: recipe.validation_images]).digest(recipe.reads_context)
+        used = Splits(training[: recipe.train_images], validation[: recipe.validation_images])
+        data = used.digest(recipe.reads_context)
         return None if earlier.get("data") == data else "other data, or another limit"
 
     def texts(self, split: str) -> list[str]:
@@ -89,7 +93,7 @@ class CellRun:
             scored = _of_split(pictures, split)
             run = DecoderRun(decoder, self.cell.seed if decoder.samples else None, self.cell.model)
             prompts, warnings = None, list[str]()
-            if self.column.prompted and (kind := self.cell.condition.context):
+            if model.backend.can(Capability.INSTRUCTIONS) and (kind := self.cell.condition.context):
                 prompts, warnings = context_prompts(model, scored, kind)
             texts = generate_texts(model, scored, [run], self.folder / "work", prompts=prompts)
             write_predictions(self.folder / f"{split}.jsonl", texts)
@@ -105,9 +109,11 @@ class CellRun:
         data = Data(
             [picture.example for picture in pictures if picture.example.split != "test"], name=self.material.name
         )
-        overrides = design.overrides_for(cell.model, cell.seed)
+        overrides = design.overrides_for(cell.model, cell.seed, cell.condition.target)
         trained = train(column.recipe, data, self.folder, overrides=overrides, device=requested_device())
-        return load_model(trained.checkpoint, max_new_tokens=design.max_new_tokens), trained.best.epoch
+        return load_model(
+            trained.checkpoint, max_new_tokens=design.max_new_tokens, keep_encodings=True
+        ), trained.best.epoch
 
     def _settings(self) -> str:
         """Gives a fingerprint of the model, the decoders and the data."""
@@ -129,7 +135,7 @@ class CellRun:
 
     def _recipe_as_stored(self) -> dict[str, Any]:
         """A later version has more keys. While they keep their defaults, a finished cell stays finished."""
-        asked, path = self.design.recipe_for(self.cell.model, self.cell.seed).record(), self.folder / _TRAINING
+        asked, path = self.recipe().record(), self.folder / _TRAINING
         stored = _read(path).get("recipe")
         if stored and _shaping(recipe_of(stored, path).record()) == _shaping(asked):
             return _shaping(stored)

@@ -72,6 +72,12 @@ def _caveats(results: Results) -> list[str]:
         notes.append("The data is synthetic.")
     if images < _FEW_IMAGES and any(column["recipe"] for column in results["settings"]["models"].values()):
         notes.append(f"{images:,} training images show that the experiment runs. They say nothing of quality.")
+    prompted = [name for name, column in results["settings"]["models"].items() if column["prompted"]]
+    if prompted and any(row["context"].startswith("random_") for row in results["conditions"]):
+        notes.append(
+            f"With a random context, {', '.join(prompted)} is shown another row's when it writes. "
+            "A model that is trained sees those in training only."
+        )
     if limit := results["settings"]["limit"]:
         notes.append(f"At most {limit:,} images of the test and the validation split are scored.")
     if len(set(results["settings"]["seeds"])) == 1:

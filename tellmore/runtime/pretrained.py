@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from pickle import UnpicklingError
@@ -15,6 +15,7 @@ from tellmore.runtime.memory import enough_memory
 from tellmore.runtime.offline import cached_if_unreachable
 from tellmore.runtime.storage import digest, file_digest
 
+ADAPTER_CONFIG, PROMPT_FILE = "adapter_config.json", "tellmore_prompt.json"
 _MODEL_FILES = {".json", ".safetensors", ".bin", ".jinja", ".txt", ".model"}
 VERBOSITY_VARIABLES = {
     "transformers": "TRANSFORMERS_VERBOSITY",
@@ -24,19 +25,42 @@ VERBOSITY_VARIABLES = {
 _revisions: ContextVar[dict[str, str]] = ContextVar("revisions")
 
 
-def revision(name: str) -> str:
-    """The commit of a Hub model, or a digest of the files of a model's folder."""
+def holds_model(folder: Path) -> bool:
+    """Whether a model or an adapter was saved into it."""
+    return (folder / "config.json").is_file() or (folder / ADAPTER_CONFIG).is_file()
+
+
+def model_file(name: str, file: str) -> Path | None:
+    """A file of a model's folder or of its repository on the Hub, or None if it has none."""
+    if (folder := Path(name)).is_dir():
+        return folder / file if (folder / file).is_file() else None
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    with loading(name), suppress(EntryNotFoundError):
+        return Path(hf_hub_download(name, file))
+    return None
+
+
+def revision(name: str, branch: str | None = None) -> str:
+    """The commit of a Hub model or adapter, or a digest of the files of its folder."""
     folder = Path(name)
     if folder.is_dir():
         files = sorted(path for path in folder.iterdir() if path.suffix in _MODEL_FILES and path.is_file())
         return digest({path.name: file_digest(path) for path in files})
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
 
-    known = _revisions.get({})
-    if name not in known:
+    known, key = _revisions.get({}), f"{name}@{branch}"
+    if key not in known:
         with loading(name):
-            known[name] = Path(hf_hub_download(name, "config.json")).parent.name
-    return known[name]
+            try:
+                config: str | Path | None = hf_hub_download(name, "config.json", revision=branch)
+            except EntryNotFoundError:
+                if (config := model_file(name, ADAPTER_CONFIG)) is None:
+                    raise
+        known[key] = Path(str(config)).parent.name
+    return known[key]
 
 
 @contextmanager

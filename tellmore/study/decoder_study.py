@@ -124,7 +124,7 @@ def study(
         tokenizer, word_vectors, synonyms: For the text metrics, as `Scorer` takes them.
         plain: Whether to remove Markdown, reasoning blocks and special tokens from the texts before judging them.
         verify: Whether to check each claim against its image, as `verify` does. The linker is then `open`.
-        judge: The chat model that `verify` and the metric `faithfulness` ask.
+        judge: The chat model that `verify`, the metric `faithfulness` and the decoder `vf` ask.
         judge_endpoint: The judge's server. Without it, the judge runs here.
         detector: Finds objects where the data has none; `"none"` does without. By default the checkpoint's own
             detector, or DETR.
@@ -142,8 +142,9 @@ def study(
         endpoint, judge_endpoint = None, endpoint
     models, judge = models_of(model, processor, endpoint), judge_on_server(judge, judge_endpoint, endpoint)
     scoring = TextScoring(metrics, tokenizer, word_vectors, plain, synonyms, judge, objects)
-    if judge is not None and not is_judged:
-        raise InputError("--judge needs --verify, or faithfulness among --metrics")
+    guided = [run.decoder.name for run in (decoding or Decoding()).runs() if run.decoder.chooses]
+    if judge is not None and not (is_judged or guided):
+        raise InputError("--judge needs --verify, faithfulness among --metrics, or the decoder vf")
     if verify and linker not in (DEFAULT_LINKER, "open"):
         raise InputError(f"--verify uses the open linker, and not {linker}")
     linker = "open" if verify else linker
@@ -161,10 +162,14 @@ def study(
     )
     if embedding_model is not None:
         revision(name_to_load(embedding_model))  # a misspelt name should fail now, and not after the texts are written
-    if verify:
+    guide = None
+    if verify or (guided and judge is not None):
         from tellmore.verification import Verifier
 
-        chosen_linker = scoring.judge = verifier = Verifier(judge, detector, device)
+        scoring.judge = verifier = Verifier(judge, detector if linker == "open" else None, device)
+        guide = None if judge is None and not (verify and detector) else verifier
+    if verify:
+        chosen_linker = verifier
     elif "image" in needs_of(chosen_linker):
         chosen_linker.record()  # checks the detector
     order = None if order_corpus is None else fit_sentence_order(order_corpus)
@@ -177,8 +182,10 @@ def study(
                 sample, models = _prepare_sample(Path(out), output.work, models, device)
                 source = Data(sample)
             studied = from_models(
-                models, source, split, limit, decoding or Decoding(), finder, output.work, judged=True
+                models, source, split, limit, decoding or Decoding(), finder, output.work, judged=True, verifier=guide
             )
+        if guided and is_judged:
+            studied.notes.append(f"The verifier chose the texts of {guided[0]}, so its own measures flatter them.")
         if is_first_process():
             output.write_predictions(studied.predictions)
         sources = studied.sources or []

@@ -97,9 +97,14 @@ def from_models(
     work: Path,
     *,
     judged: bool,
+    verifier: Any = None,
 ) -> StudyData:
-    """Every model writes with every prompt and decoder. One model is in memory at a time."""
-    runs, models = decoding.runs(), models or [DEFAULT_MODEL]
+    """Every model writes with every prompt and decoder. One model is in memory at a time.
+
+    A decoder that a verifier guides uses this `verifier`, or else the usual one.
+    """
+    models = models or [DEFAULT_MODEL]
+    runs = [replace(run, decoder=replace(run.decoder, verifier=verifier)) for run in decoding.runs()]
     prompts = as_several(decoding.prompt) or [None]
     for model in models[1:]:  # a misspelt name should fail now, and not after the first model has written
         check_model(model)
@@ -190,7 +195,7 @@ def _load(model: ModelLike, decoding: Decoding, prompt: str | None, sentences: i
         max_image_size=decoding.max_image_size,
     )
     if decoding.sentences and not loaded.record.get("sentences"):
-        raise InputError(f"{loaded.name}: only a chat model can be asked for a number of sentences")
+        raise InputError(f"{loaded.name}: only a chat model can be asked for a number of sentences, unless it is tuned")
     if (regions := first.example.regions) and not loaded.backend.can(Capability.REGIONS):
         raise InputError(
             f"{loaded.name} reads images, not {regions.file.path}. Give --model a checkpoint trained on such regions"
@@ -227,7 +232,9 @@ def _left_out(model: LoadedModel, runs: Sequence[DecoderRun]) -> list[str]:
 
 
 def _about_decoder(decoder: Decoder, model: LoadedModel) -> dict[str, Any]:
-    more = {"same_as": decoder.same_as, "may_be_ignored": model.backend.may_ignore(decoder)}
+    more: dict[str, Any] = {"same_as": decoder.same_as, "may_be_ignored": model.backend.may_ignore(decoder)}
+    if decoder.chooses:
+        more["chooses_among"] = "sentences" if model.backend.can(Capability.CONTINUING) else "whole texts"
     stated = {key: value for key, value in more.items() if value}
     return {"description": decoder.description, **decoder.settings, **decoder.steering, **stated}
 

@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from modeling_relation_transformer.completeness import load_complete
 from modeling_relation_transformer.sharing import SharedProcessorMixin
+from tellmore.backends.adapters import Adapter
 from tellmore.backends.models import model_source
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.pretrained import loading, revision
@@ -25,8 +26,12 @@ class Checkpoint:
         return cls(model_source(name))
 
     def family(self) -> str:
+        """The `model_type` of the model, or of the one that it adapts."""
         with loading(self.name, "checkpoint"):
-            return AutoConfig.from_pretrained(self.name, trust_remote_code=False).model_type
+            adapter = Adapter.at(self.name)
+            return AutoConfig.from_pretrained(
+                adapter.base if adapter else self.name, trust_remote_code=False
+            ).model_type
 
     def revision(self) -> str:
         return revision(self.name)

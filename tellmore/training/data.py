@@ -57,7 +57,9 @@ def _content(picture: Picture) -> object:
     return [example.id, picture.digest, [text.to_json() for text in example.references], boxes]
 
 
-def choose_splits(examples: Sequence[Example], source: object, validation_images: int | None) -> Splits:
+def choose_splits(
+    examples: Sequence[Example], source: object, validation_images: int | None, train_images: int | None = None
+) -> Splits:
     """Picks the train and validation splits. Without a validation split, a tenth of train is held out by id."""
     if has_splits(examples) and (unassigned := sum(example.split is None for example in examples)):
         _log.warning("%d rows have no split, and are not used", unassigned)
@@ -70,7 +72,7 @@ def choose_splits(examples: Sequence[Example], source: object, validation_images
             raise InputError(
                 f"{example.origin}: 'references' is missing, so there is no text to learn. See --reference-column"
             )
-    pictures = require_inputs(train)[0]
+    pictures = require_inputs(train, train_images)[0]
     if validation:
         return Splits(pictures, require_inputs(validation, validation_images)[0])
     if len(pictures) < 3:

@@ -39,7 +39,7 @@ def launched(precision: str, trackers: Sequence[Tracker], logs: Path) -> Iterato
     if sharded or os.environ.get("ACCELERATE_GRADIENT_ACCUMULATION_STEPS", "1") != "1":
         raise InputError(
             "launch without DeepSpeed, FSDP, Megatron-LM and --gradient_accumulation_steps. "
-            "To save memory, set the recipe's accumulation_steps"
+            "To save memory, set the recipe's accumulation_steps, or for a chat model its model.fsdp"
         )
     if device.index is not None:
         os.environ[_DEVICE] = str(device)

@@ -77,7 +77,7 @@ class Loop:
         state, plotted = self.folder.restore(), time.monotonic()
         if state.step:
             _log.info("Continuing after step %d of %d", state.step, self.total_steps)
-        if self.recipe.start_from and not state.history:
+        if not state.history and self.recipe.scores_start:
             self._save(state)
             self._finish_epoch(0, state)
         while state.epochs_done < self.recipe.epochs and not self._stops_early(state):
@@ -100,7 +100,7 @@ class Loop:
     def _train_epoch(self, state: TrainingState) -> None:
         epoch, steps = state.epochs_done, len(self.batches)
         remaining = self.batches.of_epoch(epoch)[state.step - epoch * steps :]
-        self.model.train(self.optimization.objective.uses_dropout)
+        self.batches.set_mode(self.optimization.trained, self.optimization.objective.uses_dropout)
         with progress(f"Epoch {epoch + 1} of {self.recipe.epochs}", len(remaining)) as advance:
             for images in remaining:
                 self._step(images, state)
@@ -123,6 +123,7 @@ class Loop:
             self.tracking.log("train", metrics | {"gradient_norm": result.gradient_norm}, state.step)
 
     def _save(self, state: TrainingState) -> None:
+        self.optimization.gather()
         if not all(parameter.isfinite().all() for parameter in self.optimization.parameters):
             raise self._divergence(f"the parameters are not finite after step {state.step}")
         self.folder.save_last(self.model, self.batches.processor, state)

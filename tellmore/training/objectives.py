@@ -4,7 +4,7 @@ Shapes: B images, K samples of each, R = B x K texts, T tokens.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -17,12 +17,10 @@ from transformers import LogitsProcessor, LogitsProcessorList, SuppressTokensLog
 from modeling_relation_transformer.generation import IGNORED_LABEL
 from modeling_relation_transformer.grounded import TrigramBlockingLogitsProcessor
 from tellmore.backends.logits_processors import SeededDraw
-from tellmore.runtime.devices import find_device
 from tellmore.scoring import DocumentFrequencies, Scorer
 from tellmore.scoring.texts import TOKENIZERS
-from tellmore.training.families.base import Batches, SelfCriticalSettings, Step
+from tellmore.training.families.base import Batches, Forward, SelfCriticalSettings, Step
 
-Forward = Callable[..., Any]
 _END = "</end-of-text>"
 
 
@@ -47,14 +45,13 @@ class CrossEntropy(Objective):
     metric, uses_dropout = "loss", True
 
     def __init__(self, batches: Batches) -> None:
-        self.batches, self.device = batches, find_device()
+        self.batches = batches
 
     def count(self, step: Step) -> int:
         return self.batches.loss_tokens(self.batches.labels(step.images))
 
     def sums(self, forward: Forward, images: Sequence[int], step: Step) -> tuple[Tensor, Tensor]:
-        arguments = self.batches.arguments(images, step)
-        loss = forward(**send_to_device(arguments, self.device)).loss * self.batches.loss_tokens(arguments["labels"])
+        loss = self.batches.summed_loss(forward, images, step)
         return loss, loss.detach()
 
 

@@ -73,27 +73,54 @@ class StepResult:
     gradient_norm: float
 
 
+class _TrainedWeights:
+    """The weights that change, as a part of Accelerate's state."""
+
+    def __init__(self, parameters: dict[str, Tensor]) -> None:
+        self.parameters = parameters
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {name: parameter.detach() for name, parameter in self.parameters.items()}
+
+    def load_state_dict(self, saved: dict[str, Tensor]) -> None:
+        for name, weight in self.state_dict().items():
+            weight.copy_(saved[name])
+
+
 class Optimization:
-    """Trains a model with AdamW, one step at a time."""
+    """Trains a model with AdamW, one step at a time.
+
+    `parameters` are the model's trainable ones. The optimizer changes `stepped`, which are those of `trained`.
+    """
 
     def __init__(self, recipe: Recipe, accelerator: Accelerator, model: Any, objective: Objective) -> None:
-        self.recipe, self.accelerator, self.objective = recipe, accelerator, objective
-        trainable = {name: parameter for name, parameter in model.named_parameters() if parameter.requires_grad}
-        self.parameters = list(trainable.values())
-        optimizer = torch.optim.AdamW(
-            recipe.parameter_groups(self.parameters),
-            betas=recipe.adam_betas,
-            eps=recipe.adam_epsilon,
-            weight_decay=recipe.weight_decay,
-            fused=True,
-        )
-        self.wrapped, self.optimizer = accelerator.prepare(model, optimizer)
+        self.recipe, self.accelerator, self.objective, self.trained = recipe, accelerator, objective, model
+        self._trainable = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        self.parameters = self.stepped = list(self._trainable.values())
+        self.wrapped, self.optimizer = self._distribute(model)
+        self.average = MovingAverage(self._trainable, recipe.ema_decay) if recipe.ema_decay else None
+        if self.average:
+            accelerator.register_for_checkpointing(self.average)
+
+    def gather(self) -> None:
+        """Brings `parameters` up to date. Every process must call it before the model is saved."""
+
+    def _distribute(self, model: Any) -> tuple[Any, Any]:
+        """Gives what runs the forward pass, and the optimizer."""
+        prepared = self.accelerator.prepare(model, self._adam())
         # Only the step runs in mixed precision, so that validation generates the texts that the saved model will.
         for wrapper in ("forward", "_original_forward"):
             vars(model).pop(wrapper, None)
-        self.average = MovingAverage(trainable, recipe.ema_decay) if recipe.ema_decay else None
-        if self.average:
-            accelerator.register_for_checkpointing(self.average)
+        if not self.recipe.saves_plain_weights:
+            self.accelerator.register_for_checkpointing(_TrainedWeights(self._trainable))
+            self.accelerator.register_load_state_pre_hook(lambda models, _folder: models.clear())
+        return prepared
+
+    def _adam(self) -> torch.optim.AdamW:
+        recipe, groups = self.recipe, self.recipe.parameter_groups(self.stepped)
+        return torch.optim.AdamW(
+            groups, betas=recipe.adam_betas, eps=recipe.adam_epsilon, weight_decay=recipe.weight_decay, fused=True
+        )
 
     def step(self, step: Step, learning_rate: float) -> StepResult | None:
         """Takes one step. Returns None if it overflowed in fp16: it is then skipped, and the loss scale is lowered.
@@ -103,7 +130,7 @@ class Optimization:
         count = self.objective.count(step)
         loss, total = self._accumulate(step, count)
         self.accelerator.unscale_gradients()
-        norm = get_total_norm([parameter.grad for parameter in self.parameters if parameter.grad is not None])
+        norm = self._gradient_norm()
         result = StepResult(total, count, norm.item())
         finite, scaler = math.isfinite(loss) and math.isfinite(result.gradient_norm), self.accelerator.scaler
         if not finite and (scaler is None or scaler.get_scale() < 1):
@@ -111,9 +138,9 @@ class Optimization:
             raise FloatingPointError(fault)
 
         if self.recipe.max_grad_norm and result.gradient_norm > self.recipe.max_grad_norm:
-            clip_grads_with_norm_(self.parameters, self.recipe.max_grad_norm, norm)
+            clip_grads_with_norm_(self.stepped, self.recipe.max_grad_norm, norm)
         elif self.recipe.max_grad_value:
-            clip_grad_value_(self.parameters, self.recipe.max_grad_value)
+            clip_grad_value_(self.stepped, self.recipe.max_grad_value)
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate
         self.optimizer.step()
@@ -121,6 +148,13 @@ class Optimization:
         if self.average:
             self.average.update(step.number + 1)
         return result if finite else None
+
+    def _gradient_norm(self) -> Tensor:
+        return get_total_norm([weight.grad for weight in self.stepped if weight.grad is not None])
+
+    def _parts(self, own: int, everyones: int) -> int:
+        """The number of micro-batches for a process that has `own` of the batch's images."""
+        return min(self.recipe.accumulation_steps, own)
 
     def _forward(self, **arguments: Any) -> Any:
         with self.accelerator.autocast():
@@ -132,7 +166,7 @@ class Optimization:
         share = step.images[accelerator.process_index :: accelerator.num_processes]
         # A process that gets no image of a small last batch must still take part, with a loss weight of 0.
         images, weight = share or step.images[:1], bool(share)
-        parts, sums = min(self.recipe.accumulation_steps, len(images)), torch.zeros(2, device=accelerator.device)
+        parts, sums = self._parts(len(images), len(step.images)), torch.zeros(2, device=accelerator.device)
         for part in range(parts):
             with accelerator.no_sync(self.wrapped) if part + 1 < parts else nullcontext():
                 loss, metric = self.objective.sums(self._forward, images[part::parts], step)

@@ -36,8 +36,14 @@ def load_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> Recipe:
 
 def _match_family(values: dict[str, Any], start: Checkpoint, recipe: str | Path) -> None:
     """Checks that the recipe is for the checkpoint's family. One with no `model` section takes that family."""
-    if (family := start.family()) not in FAMILIES:
-        raise InputError(f"{start.name}: a {family} model is not one of tellmore's, so training cannot start from it")
+    family, is_for_chat = (
+        start.family(),
+        isinstance(values.get("model"), dict) and values["model"].get("type") == "chat",
+    )
+    if family not in FAMILIES:
+        if is_for_chat:
+            return
+        raise InputError(f"{start.name}: a {family} model is not one of tellmore's. The recipe chat-lora fine-tunes it")
     if isinstance(model := values.setdefault("model", {}), dict):
         unstated = _DEFAULT_FAMILY if "model" in _read(str(recipe), _SHIPPED) else family
         if (asked := model.setdefault("type", unstated)) != family:

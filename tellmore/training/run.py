@@ -87,7 +87,7 @@ def _split(
 ) -> tuple[Splits, list[Example] | None]:
     """The training and validation data, and for data without splits, the examples with the splits drawn for them."""
     if has_splits(examples) or folder.trained_without_splits():
-        return choose_splits(examples, data, recipe.validation_images), None
+        return choose_splits(examples, data, recipe.validation_images, recipe.train_images), None
     if recipe.start and (drawn := splits_as_trained(recipe.start.name, examples, added=None)):
         _log.info("%s has no splits, so it is split as for %s: %s", data, recipe.start_from, sizes_of(drawn))
     else:
@@ -97,7 +97,7 @@ def _split(
     if not any(row.regions or (row.image and row.image.is_file()) for row in drawn if row.split == "validation"):
         # No validation image is on this disk, so some of the training images are held out instead.
         usable = [replace(row, split="train") if row.split == "validation" else row for row in drawn]
-    return choose_splits(usable, data, recipe.validation_images), drawn
+    return choose_splits(usable, data, recipe.validation_images, recipe.train_images), drawn
 
 
 def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder: RunFolder, logged: Tracking) -> Loop:
@@ -116,7 +116,10 @@ def _build_loop(recipe: Recipe, splits: Splits, accelerator: Accelerator, folder
         *(model.num_parameters(only_trainable=True) / 1e6, len(splits.train), len(words)),
         *(accelerator.device.type, accelerator.num_processes, accelerator.mixed_precision),
     )
-    optimization = Optimization(recipe, accelerator, model, objective)
+    kind = Optimization
+    if recipe.shards:
+        from tellmore.training.sharding import ShardedOptimization as kind  # FSDP is slow to import
+    optimization = kind(recipe, accelerator, model, objective)
     return Loop(recipe, optimization, model, batches, validation, folder, logged)
 
 
@@ -139,5 +142,6 @@ def _warn_of_texts(batches: Batches, recipe: Recipe) -> None:
 
 def _unknown_token(tokenizer: Any) -> int | None:
     """The id of the unknown-word token, or None for a tokenizer that can spell anything."""
-    backend = tokenizer.backend_tokenizer
-    return backend.token_to_id(backend.model.unk_token) if backend.model.unk_token else None
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    unknown = backend and getattr(backend.model, "unk_token", None)
+    return backend.token_to_id(unknown) if backend and unknown else None

@@ -17,7 +17,7 @@ from modeling_relation_transformer.training_record import weights_digest
 from tellmore.records import held_out
 from tellmore.records.files.text_files import read_json
 from tellmore.runtime.errors import InputError, first_line
-from tellmore.runtime.pretrained import loading, quiet_libraries
+from tellmore.runtime.pretrained import holds_model, loading, quiet_libraries
 from tellmore.runtime.storage import folder_draft, new_folder, recover_folder, remove_drafts, write_bytes, write_json
 from tellmore.training.data import Splits
 from tellmore.training.launch import synchronized
@@ -58,7 +58,7 @@ class RunFolder:
         no_checkpoint = InputError(f"{self.path}: there is no checkpoint to resume from")
         if must_resume and not self.path.exists():
             raise no_checkpoint
-        if (self.path / "config.json").exists():
+        if holds_model(self.path):
             raise InputError(f"{self.path} holds a model. Choose another --out. To go on from it, set start_from")
         self.path.mkdir(parents=True, exist_ok=True)
         try:
@@ -123,7 +123,7 @@ class RunFolder:
                 f"checkpoints from a recipe with other values of {', '.join(changed)}. {_AFRESH}. "
                 "To continue that run, save the `recipe` of its training.json as a file, and give it as --recipe"
             )
-        if (epochs := len(earlier["history"]) - bool(recipe.start_from)) > recipe.epochs:
+        if (epochs := len(earlier["history"]) - recipe.scores_start) > recipe.epochs:
             return f"a run of {epochs} epochs, more than the recipe's {recipe.epochs}. {_AFRESH}"
         tags = self._header.get("tags")
         if earlier.get("data") != self._header["data"] or earlier.get("tags", tags) != tags:  # a run may state none

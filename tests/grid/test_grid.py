@@ -170,7 +170,7 @@ def _without(values, key):
     return {name: value for name, value in values.items() if name != key}
 
 
-def test_a_prompted_model_is_asked_with_each_context_and_has_no_controls(recipe, corpus, chat, tmp_path, monkeypatch):
+def test_a_prompted_model_is_asked_with_each_context_and_with_another_rows(recipe, corpus, chat, tmp_path, monkeypatch):
     asked, generate_all = [], PretrainedBackend.generate_all
 
     def watched(backend, requests, runs):
@@ -183,9 +183,27 @@ def test_a_prompted_model_is_asked_with_each_context_and_has_no_controls(recipe,
     done = grid(design, corpus, tmp_path / "out", overrides=["test_decoder=g"])
     assert ("training images" in done.summary, "At most 2 images" in done.summary) == (False, True)
     rows = done.results["conditions"]
-    assert [(row["context"], len(row["models"]["Chat"]["runs"])) for row in rows] == [("none", 1), ("caption", 1)]
+    runs = {row["context"]: len(row["models"]["Chat"]["runs"]) for row in rows}
+    assert runs == {"none": 1, "random_caption": len(done.results["settings"]["seeds"]), "caption": 1}
+    own, others = (
+        read_examples(tmp_path / "out" / "cells" / "Chat" / f"description-{name}" / "seed-0" / "test-examples.jsonl")
+        for name in ("caption", "random_caption")
+    )
+    assert [row.context for row in others] == [row.context for row in reversed(own)]
     captions = ("Seen 10", "red cod here", "Seen 6", "red eel here")
     assert set(asked) == {"Say it.", *(f"Caption: {caption}\nSay it." for caption in captions)}
+
+
+def test_a_chat_recipe_is_trained_with_the_prompt_for_each_target(recipe, corpus, chat, tmp_path):
+    column = {"recipe": "chat-lora-tiny", "prompts": {"description": 'Say: "it" # now'}}
+    column["overrides"] = [f"start_from={chat}", "train_images=3", "model.max_text_length=3", "epochs=1"]
+    changes = {"targets": ["description", "caption"], "contexts": ["other"], "seeds": [0], "overrides": []}
+    design = recipe(models={"Tuned": column}, **changes, test_decoder="g", max_new_tokens=2, limit=2)
+    rows = grid(design, corpus, tmp_path / "out").results["conditions"]
+    prompts = [row["models"]["Tuned"]["runs"][0]["model"]["prompt"] for row in rows]
+    assert prompts == ['Say: "it" # now', "Write a short caption for this image."]
+    assert pending_runs(design, corpus, tmp_path / "out") == []
+    assert len(pending_runs(design, corpus, tmp_path / "out", overrides=["test_decoder=b2"])) == 2
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks after importing torch")

@@ -9,11 +9,13 @@ from pathlib import Path
 import torch
 
 jobs, save, statuses = Path(sys.argv[1]), torch.save, []
-rank = os.environ["RANK"]
+rank, filled = os.environ["RANK"], set()
 
 
 def save_unless_full(value, path, *arguments, **options):
-    if rank == "1" and "full" in Path(path).parts and (Path(path).parents[1] / "best").exists():
+    run = Path(path).parents[1] if isinstance(path, str | Path) else Path()
+    if rank == "1" and run.name.startswith("full") and (run / "best").exists() and run not in filled:
+        filled.add(run)
         raise OSError(28, "No space left on device")
     save(value, path, *arguments, **options)
 

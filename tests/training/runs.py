@@ -7,7 +7,8 @@ from safetensors.torch import load_file
 
 
 def weights(run, checkpoint="last"):
-    return load_file(run / checkpoint / "model.safetensors")
+    (file,) = (run / checkpoint).glob("*model.safetensors")
+    return load_file(file)
 
 
 def summary(run):

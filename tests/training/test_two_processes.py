@@ -13,7 +13,7 @@ from tests.training.runs import assert_same_weights, summary
 
 
 @pytest.fixture(scope="module")
-def launch(few, small, begun, tiny_encoders, tmp_path_factory):
+def launch(few, small, begun, tiny_encoders, chat, tmp_path_factory):
     """Starting Python twice takes most of the time, so one `accelerate launch` does all the runs, as a script may."""
     # Without the larger epsilon, Adam blows the rounding noise in a gradient of zero up to a whole step.
     folder, steady = tmp_path_factory.mktemp("launch"), ["adam_epsilon=1e-4", "mixed_precision=no"]
@@ -21,11 +21,15 @@ def launch(few, small, begun, tiny_encoders, tmp_path_factory):
     steady += ["epochs=1", "batch_size=6", "warmup_steps=1", "learning_rate=0.002"]
     encoders = [f"encoders.{key}={value}" for key, value in tiny_encoders.items()]
     regions = [one for one in small if one.startswith("regions")]
+    tuned = ["chat-lora-tiny", *steady, f"start_from={chat}", "model.max_text_length=4", "train_images=7"]
     recipes = {
         "relation": relation,
         "lstm": ["resnet-lstm-tiny", *steady, *encoders, "model.dropout=0", "model.max_text_length=9"],
         "oscar": ["oscar-tiny", *steady, *regions, f"model.bert={tiny_encoders['context_encoder']}", "model.layers=1"],
         "critical": ["self-critical", *steady, f"start_from={begun}"],
+        "lora": tuned,
+        "sharded": [*tuned, "model.full=true"],
+        "full-sharded": [*(part.replace("epochs=1", "epochs=2") for part in tuned), "model.full=true"],
         "full": relation,
         "nan": [*relation, "learning_rate=1e30"],
     }
@@ -40,9 +44,11 @@ def launch(few, small, begun, tiny_encoders, tmp_path_factory):
             "--recipe",
             *recipe,
             "accumulation_steps=2",
+            *["model.fsdp=true"] * ("sharded" in name),
         ]
         for name, recipe in recipes.items()
     ]
+    jobs.append(jobs[list(recipes).index("full-sharded")])  # its disk is full only the first time
     (folder / "jobs.json").write_text(json.dumps(jobs))
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -65,19 +71,19 @@ def assert_as_alone(launch, name, few, out):
         assert two == pytest.approx(one, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["relation", "lstm", "oscar", "critical"])
+@pytest.mark.parametrize("name", ["relation", "lstm", "oscar", "critical", "lora", "sharded", "full-sharded"])
 def test_two_processes_that_accumulate_give_the_weights_and_scores_of_one(launch, few, tmp_path, name):
     assert_as_alone(launch, name, few, tmp_path)
 
 
 def test_there_are_two_processes_and_one_of_them_speaks(launch):
-    assert launch.stderr.count("processes: 2") == len(launch.recipes)
-    assert launch.stdout.count("validation CIDEr") == 4
+    assert launch.stderr.count("processes: 2") == len(launch.recipes) + 1
+    assert launch.stdout.count("validation CIDEr") == 7
 
 
 def test_a_full_disk_under_one_process_or_a_nan_stops_both(launch):
     for rank in range(2):
-        assert json.loads((launch.folder / f"statuses-{rank}.json").read_text()) == [0, 0, 0, 0, 2, 2]
+        assert json.loads((launch.folder / f"statuses-{rank}.json").read_text()) == [0, 0, 0, 0, 0, 0, 2, 2, 2, 0]
     assert "last cannot be written (No space left on device)" in launch.stderr
     assert "so training stopped" in launch.stderr
 

@@ -2,13 +2,14 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
+from accelerate.utils import send_to_device
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from torch import Tensor
 
@@ -24,6 +25,7 @@ from tellmore.training.data import Splits, in_chunks, training_text
 
 _log = logging.getLogger(__name__)
 Decay = Annotated[float, Field(ge=0, lt=1)]
+Forward = Callable[..., Any]
 Schedule = Literal["noam", "cosine", "linear", "constant"]
 # A starting checkpoint is recognised by its digest, so its name may change.
 _MAY_CHANGE_ON_RESUME = frozenset(["save_every", "accumulation_steps", "patience", "start_from"])
@@ -91,6 +93,15 @@ class Batches(ABC):
         index = torch.tensor([row for row, image in enumerate(images) for _ in self.texts[image]])
         return {**self.inputs(images), "labels": self.labels(images), "image_index": index, "loss_only": True}
 
+    def summed_loss(self, forward: Forward, images: Sequence[int], step: Step) -> Tensor:
+        """The cross-entropy of a micro-batch, summed over its tokens."""
+        arguments = self.arguments(images, step)
+        return forward(**send_to_device(arguments, find_device())).loss * self.loss_tokens(arguments["labels"])
+
+    def set_mode(self, model: Any, dropout: bool) -> None:
+        """Readies the model for an epoch."""
+        model.train(dropout)
+
     def token_ids(self) -> Iterator[list[int]]:
         """The token ids of each training text, without truncation or an end token."""
         for texts in in_chunks(chain.from_iterable(self.texts)):
@@ -106,6 +117,8 @@ class Recipe(Settings):
     """The keys outside `model` whose values come from that checkpoint."""
     reads_tags: ClassVar[bool] = False
     """Whether the model reads the labels of the examples' objects."""
+    saves_plain_weights: ClassVar[bool] = True
+    """Whether `save_pretrained` writes a file that Accelerate can resume from."""
 
     model: Any
     start_from: str | None = Field(None, min_length=1)
@@ -126,6 +139,7 @@ class Recipe(Settings):
     suppress_unknown: bool = False
     mixed_precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     seed: int = Field(0, ge=0, lt=2**32)
+    train_images: int | None = Field(None, gt=2)
     validation_images: int | None = Field(None, gt=1)
     validation_tokenizer: Literal["ptb", "none"] = "ptb"
     save_every: int = Field(500, gt=0)
@@ -143,6 +157,16 @@ class Recipe(Settings):
     @property
     def start(self) -> Checkpoint | None:
         return Checkpoint.named(self.start_from) if self.start_from else None
+
+    @property
+    def scores_start(self) -> bool:
+        """Whether the model is validated before training, as epoch 0, which may then remain the best."""
+        return bool(self.start_from)
+
+    @property
+    def shards(self) -> bool:
+        """Whether the processes divide the trained weights between them."""
+        return False
 
     @property
     def adjustments(self) -> dict[str, Any]:
