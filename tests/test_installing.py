@@ -51,6 +51,14 @@ def test_the_wheel_takes_every_file_of_the_packages():
     assert {Path(file.path) for file in WheelBuilder(str(ROOT)).recurse_included_files()} == shipped("*")
 
 
+def test_the_light_distribution_has_the_same_files_and_a_part_of_the_same_requirements():
+    light, whole = (WheelBuilder(str(folder)) for folder in (ROOT / "lite", ROOT))
+    files = [{file.distribution_path for file in builder.recurse_included_files()} for builder in (light, whole)]
+    assert files[0] - {str(Path("tellmore/LICENSE"))} == files[1]
+    assert set(light.metadata.core.dependencies) < set(whole.metadata.core.dependencies)
+    assert light.metadata.version == whole.metadata.version
+
+
 def test_a_missing_extra_names_its_packages_and_never_sends_pip_to_look_for_tellmore():
     with pytest.raises(InputError) as caught, needs_extra("lint", "checking"):
         import no_such_library  # noqa: F401

@@ -8,8 +8,8 @@ from pathlib import Path
 from tellmore.alt_text.findings import DRAFT_MARK, AltTextReport, Finding
 from tellmore.pages import PageFile
 from tellmore.pages.finding import REVIEW_SUFFIX
-from tellmore.report.figures import photograph
 from tellmore.report.page import render_page
+from tellmore.report.pictures import photograph
 from tellmore.runtime.progress import progress
 from tellmore.runtime.storage import drafts_in, write_bytes
 

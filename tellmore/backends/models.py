@@ -9,7 +9,7 @@ from pathlib import Path
 from tellmore.backends.endpoint import ModelLike, Served
 from tellmore.backends.interface import Backend, Capability, LoadedModel, ModelOptions
 from tellmore.runtime.devices import on_device
-from tellmore.runtime.errors import InputError
+from tellmore.runtime.errors import InputError, whole_product
 from tellmore.runtime.pretrained import holds_model, revision
 from tellmore.runtime.storage import name_to_load
 
@@ -94,7 +94,8 @@ def load_model(
         return adopt(*name, options)
     prefix, rest = _split(name)
     if missing := [module for module in BACKENDS[prefix].requires if not find_spec(module)]:
-        raise InputError(f"{name}: the back end {prefix} needs {' and '.join(missing)} to be installed")
+        advice = whole_product() if prefix == _DEFAULT else ""
+        raise InputError(f"{name}: the back end {prefix} needs {' and '.join(missing)} to be installed{advice}")
     with on_device(device):
         return BACKENDS[prefix].load(rest, options)
 

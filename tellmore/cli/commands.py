@@ -7,6 +7,7 @@ import typer
 from tellmore import __version__
 from tellmore.cli import (
     alt_text,
+    cache,
     convert,
     corpus_build,
     corpus_stats,
@@ -49,6 +50,7 @@ for command in (
     link.link,
     convert.convert,
     publish.publish,
+    cache.cache,
 ):
     app.command(short_help=_summary(command), cls=RecipeCommand if command in _WITH_RECIPE else Command)(command)
 

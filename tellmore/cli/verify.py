@@ -14,7 +14,10 @@ from tellmore.runtime.errors import InputError
 
 @with_data_options
 def verify(
-    predictions: Annotated[Path, typer.Argument(metavar="FILE", help="A predictions file, or an image with --text.")],
+    predictions: Annotated[
+        Path | None,
+        typer.Argument(metavar="FILE", help="A predictions file, or an image with --text. Default: a demonstration."),
+    ] = None,
     text: Annotated[str | None, typer.Option(help="One text to check against the image.")] = None,
     data: Annotated[
         str | None, typer.Option(metavar="NAME|PATH", help=f"Has the images of the rows' ids. {options.DATA_HELP}")
@@ -45,7 +48,11 @@ def verify(
         "precision": precision,
     }
     settings["endpoint"] = options.endpoint(endpoint, concurrency, request_timeout)
-    if text is None:
+    if predictions is None:
+        if text is not None or data or data_dir or prediction_column or system_column:
+            raise InputError("name the file to check: predictions, or an image with --text")
+        done = verification.verify_demo(**settings)
+    elif text is None:
         file = predictions_file(predictions, prediction_column, system_column)
         done = verification.verify(file, data, data_dir=data_dir, **settings)
     elif data or data_dir or prediction_column or system_column:
@@ -56,5 +63,7 @@ def verify(
         print(*map(json.dumps, done.rows), sep="\n")
     elif done:
         print(done.summary(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+        if predictions is None:
+            print(f"\n{done.results['settings']['demo']}\nNow try your own: tellmore verify photo.jpg --text '...'")
         if done.report:
             print(f"\nReport: {done.report}")

@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from modeling_relation_transformer import RegionSettings
-from tellmore.features import Picture, detect_objects, detector_scope, with_colours
-from tellmore.features.detections import detector_record
+from tellmore import features  # each of its names is imported on use, and a detector's needs torch
+from tellmore.features import Picture, with_colours
 from tellmore.grounding.linker_table import LINKERS
 from tellmore.grounding.links import MIN_SCORE
 from tellmore.grounding.vocabulary import likely_labels
@@ -92,7 +91,7 @@ class ObjectFinder:
             raise InputError(f"{self.labels}: the vocabulary has no label")
         if self.names_detector:
             revision(detector := name_to_load(str(self.detector)))
-            detector_scope(detector, self.vocabulary)
+            features.detector_scope(detector, self.vocabulary)
 
     @classmethod
     def for_linker(cls, linker: str, **settings: Any) -> "ObjectFinder":
@@ -151,6 +150,9 @@ class ObjectFinder:
 
     def _detected(self, pictures: Sequence[Picture], regions: Mapping[str, Any]) -> FoundObjects:
         """A detector's objects. A model that saw detections is judged on those, unless another detector is named."""
+        from modeling_relation_transformer import RegionSettings
+        from tellmore.features.detections import detect_objects, detector_record, detector_scope
+
         chosen = {key: regions[key] for key in _DETECTOR_SETTINGS if regions.get("detector")}
         if self.detector:
             chosen["detector"] = name_to_load(self.detector)

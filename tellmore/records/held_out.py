@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download
-
 from tellmore.records.fields import SPLITS
 from tellmore.records.files.text_files import read_json
 from tellmore.records.splits import seeded_splits
@@ -59,6 +57,8 @@ def splits_as_trained(
 def record_of(model: str | Path) -> Path | None:
     if (folder := user_path(model)).exists():
         return next((path for path in (folder / FILE, folder / "best" / FILE) if path.is_file()), None)
+    from huggingface_hub import hf_hub_download
+
     try:
         with cached_if_unreachable(str(model)):
             return Path(hf_hub_download(str(model), FILE))

@@ -11,6 +11,7 @@ from tellmore.records import ImageObject
 from tellmore.report import figures
 from tellmore.report.marks import spans_of
 from tellmore.report.page import render_page
+from tellmore.report.pictures import photograph
 
 if TYPE_CHECKING:
     from modeling_relation_transformer import WordAttention
@@ -64,4 +65,4 @@ def render_descriptions(images: Sequence[DescribedExhibit], purpose: str, model:
 
 def render_with_exhibits(template: str, **values: Any) -> str:
     """Renders a page whose template uses the macros of `exhibit.html`."""
-    return render_page(template, figures=figures, spans=spans_of, **values)
+    return render_page(template, figures=figures, embedded=photograph, spans=spans_of, **values)

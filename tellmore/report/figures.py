@@ -1,10 +1,8 @@
 """Matplotlib figures in one style, and images as `data:` URLs that a page can embed."""
 
-import base64
 import io
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Literal
 
 import matplotlib
@@ -12,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from tellmore.runtime.images import open_image, plain_jpeg
+from tellmore.report.pictures import data_url
 
 # Colour-blind readers can tell these apart.
 BLUE, ORANGE, GREEN, VIOLET = "#0072b2", "#d55e00", "#009e73", "#7a4fb3"
@@ -49,13 +47,7 @@ def figure_bytes(figure: Figure, kind: Literal["svg", "png", "pdf"]) -> bytes:
 
 def svg(figure: Figure) -> str:
     """The figure as a `data:` URL."""
-    return _data_url(figure_bytes(figure, "svg"), "svg+xml")
-
-
-def photograph(path: Path, longest_side: int = 640) -> tuple[str, float]:
-    """A scaled-down JPEG of the image as a `data:` URL, and the ratio of its width to its height."""
-    image = open_image(path)
-    return _data_url(plain_jpeg(image, longest_side, quality=82), "jpeg"), image.width / image.height
+    return data_url(figure_bytes(figure, "svg"), "svg+xml")
 
 
 def heatmap(values: np.ndarray, darkest: float) -> str:
@@ -121,8 +113,4 @@ def heatmap_grid(maps: Sequence[tuple[str, Sequence[np.ndarray]]], count: int, d
 def _png(pixels: np.ndarray) -> str:
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "PNG")
-    return _data_url(stream.getvalue(), "png")
-
-
-def _data_url(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    return data_url(stream.getvalue(), "png")

@@ -48,4 +48,16 @@ def missing_library(error: ImportError) -> str:
     cause = error
     while isinstance(cause.__cause__, ImportError):  # transformers wraps it in an error about its own class
         cause = cause.__cause__
-    return f"a library is missing or cannot be imported: {' '.join(str(cause).split())[:500]}"
+    return f"a library is missing or cannot be imported: {' '.join(str(cause).split())[:500]}{whole_product()}"
+
+
+def whole_product() -> str:
+    """Where only tellmore-lite is installed, a sentence to add to a message about a missing library."""
+    from importlib.metadata import distributions
+
+    if not any(distributions(name="tellmore-lite")) or any(distributions(name="tellmore")):
+        return ""
+    return (
+        ". This job needs all of tellmore, and only tellmore-lite is installed. In a clone of tellmore, run:\n"
+        "pip uninstall --yes tellmore-lite && pip install ."
+    )

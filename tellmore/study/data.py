@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from modeling_relation_transformer import WordAttention
 from tellmore.features import Picture, Skipped
 from tellmore.grounding.objects import FoundObjects, ObjectFinder
 from tellmore.records import Example, Prediction, Text
@@ -33,7 +32,7 @@ class StudyData:
     notes: list[str] = field(default_factory=list)
     paragraphs: list[Text] = field(default_factory=list)  # of the train split, to fit sentence order on
     read_contexts: bool = False
-    attention: Callable[[Sequence[Picture], Sequence[str]], list[WordAttention]] | None = None  # of pictures and texts
+    attention: Callable[[Sequence[Picture], Sequence[str]], list[Any]] | None = None  # of pictures and texts
     sources: list[FoundObjects] | None = None  # of the objects, if a decoder needed them
 
     @property

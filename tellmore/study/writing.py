@@ -12,7 +12,6 @@ from tellmore.backends.interface import DecoderRefused, LoadedModel, Objects
 from tellmore.backends.models import check_model
 from tellmore.decoding import DEFAULT_MODEL, PAPER_DECODERS, generate_texts, load_model, plan_runs
 from tellmore.decoding.decoders import Decoder, DecoderRun
-from tellmore.discourse.order_corpus import training_paragraphs
 from tellmore.features import Picture, check_images, require_inputs
 from tellmore.grounding.objects import FoundObjects, ObjectFinder, guides
 from tellmore.records import Data, DataLike, Prediction
@@ -115,8 +114,12 @@ def from_models(
     if examples[0].regions and (judged or steered):  # images are then only shown and searched for objects
         examples = with_region_labels(examples, finder)
         pictures = check_images([example for example in examples if example.image and example.image.is_file()])[0]
+    paragraphs = []
     if judged:
+        from tellmore.discourse.order_corpus import training_paragraphs  # writing alone needs no SciPy
+
         check_references(examples)
+        paragraphs = training_paragraphs(chosen.everything, examples)
 
     settings = {
         **data.record(),
@@ -124,7 +127,7 @@ def from_models(
         "split": chosen.split,
         "limit": limit,
     }
-    notes, paragraphs = list(chosen.notes), training_paragraphs(chosen.everything, examples)
+    notes = list(chosen.notes)
     studied = StudyData(examples, {}, pictures, skipped, len(inputs) + len(skipped), settings, notes, paragraphs)
     sentences = typical_sentences(chosen.examples) if decoding.sentences is None else decoding.sentences
     records, decoders, systems, objects = {}, {}, {}, None

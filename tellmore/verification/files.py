@@ -24,6 +24,7 @@ from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.pretrained import remembered_revisions
 from tellmore.runtime.processes import is_first_process
 from tellmore.runtime.storage import user_path
+from tellmore.verification import demo
 
 FORMAT = 1
 
@@ -144,6 +145,21 @@ def verify_text(
     path, judge = user_path(image), judge_on_server(judge, endpoint)
     row = Prediction(path.name, text_value(Row({}, "--text"), "text", text), image=path)
     return _verify([row], [picture_at(path)], {"image": str(path)}, (judge, detector, device, precision), out, [path])
+
+
+@remembered_revisions()
+def verify_demo(
+    *,
+    judge: ModelLike | None = None,
+    endpoint: str | Endpoint | None = None,
+    detector: str | None = None,
+    out: str | Path | None = None,
+    device: str | None = None,
+    precision: str = "fp32",
+) -> Verification | None:
+    """Checks a true text and one with planted errors for each of two photographs."""
+    rows, judge = demo.demo_rows(), judge_on_server(judge, endpoint)
+    return _verify(rows, _pictures(rows), {"demo": demo.ABOUT}, (judge, detector, device, precision), out, [])
 
 
 def _with_images(rows: Sequence[Prediction], data: Data) -> list[Prediction]:

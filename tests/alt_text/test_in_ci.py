@@ -2,10 +2,12 @@
 
 import json
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from tellmore.alt_text import check_alt_text
 from tellmore.pages.finding import PAGE_SUFFIXES, SOURCE_SUFFIXES
@@ -77,6 +79,15 @@ def test_the_hook_runs_on_every_kind_of_file_that_is_read(cli, site):
     assert all(re.search(hook["files"], f"a{suffix}") for suffix in PAGE_SUFFIXES | SOURCE_SUFFIXES)
     folder = site({"a.js": "let a = 1 < 2", "b.md": "![](a)"})
     assert [cli(*hook["entry"].split()[1:], folder / name).returncode for name in ("a.js", "b.md")] == [0, 1]
+
+
+def test_the_hook_installs_releases_that_the_light_distribution_allows():
+    lines = (ROOT / "lite" / "locked.txt").read_text().splitlines()
+    locked = [Requirement(line) for line in lines if not line.startswith("#")]
+    versions = {pin.name: next(iter(pin.specifier)).version for pin in locked}
+    wanted = tomllib.loads((ROOT / "lite" / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert all(versions[need.name] in need.specifier for need in map(Requirement, wanted))
+    assert "torch" not in versions
 
 
 @pytest.mark.skipif(not RULES.exists(), reason="the ACT rules' test cases are absent")

@@ -114,7 +114,7 @@ def test_a_draft_that_repeats_its_caption_is_written_again_without_it(chat, phot
 def test_the_report_shows_each_phrases_box_and_keeps_text_as_text(cli, chat, photos, scripted, monkeypatch):
     dog = ImageObject("dog", (0.1, 0.2, 0.5, 0.9), 0.99)
     monkeypatch.setattr(
-        "tellmore.grounding.objects.detect_objects", lambda pictures, *_, **__: [(dog,)] * len(pictures)
+        "tellmore.features.detections.detect_objects", lambda pictures, *_, **__: [(dog,)] * len(pictures)
     )
     scripted(["A puppy looks at a cat."])
     report, context = photos / "links.html", "<script>alert(1)</script>"
@@ -134,7 +134,7 @@ def test_the_report_shows_each_phrases_box_and_keeps_text_as_text(cli, chat, pho
 
 def test_our_checkpoint_runs_every_kind_of_decoder_and_says_that_it_takes_no_context(cli, trained, rooms, monkeypatch):
     example = read_examples(rooms)[0]
-    monkeypatch.setattr("tellmore.grounding.objects.detect_objects", lambda *_, **__: [example.objects])
+    monkeypatch.setattr("tellmore.features.detections.detect_objects", lambda *_, **__: [example.objects])
     arguments = ["--decoders", "g,b2,n90,tb,gr", "--candidates", 2, "--context", "A room", "--json"]
     done = cli("describe", example.image, "--model", trained.checkpoint, *arguments)
     assert done.returncode == 0, done.stderr
