@@ -92,7 +92,19 @@ def print_tables(out, counts):
             gain = difference(scores, cells[key[0], "none"][2]) if copying else ""
             beside = [f"{copying.corpus['cider']:.2f}", f"{scores.corpus['copied']:.0%}"] if copying else ["", ""]
             rows.append([", ".join(key).replace("_", " "), cider, gain, *beside, f"{faithful.get(key, np.nan):.2f}"])
-        print(table([name, "CIDEr", "Against none", "Copying the context", "Copied", "Faithfulness"], rows))
+        print(
+            table(
+                [
+                    f"{name}, {len(scores.rows['cider'])} rows",
+                    "CIDEr",
+                    "Against none",
+                    "Copying the context",
+                    "Copied",
+                    "Faithfulness",
+                ],
+                rows,
+            )
+        )
         for target, (first, second) in product(OTHER, [("other", "paragraph"), ("paragraph", "random_paragraph")]):
             print(f"{target}: {first} - {second}: {difference(cells[target, first][2], cells[target, second][2])}")
         for target in OTHER:

@@ -6,6 +6,7 @@
 On COCO, CHAIR's word list finds the objects, and one that a caption names counts as there. CIDEr's reference is the
 five captions as one paragraph. On ADE20K the linker `kinds` finds them. A kind counts once in a text.
 The texts are scored whole, and again with each image's three cut to the same number of words.
+Some of ADE20K's 18 images are in Tell-me-more's train split, so do not give a model that was trained on it.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from paper_tables import table
 
+from tellmore.backends import Request
 from tellmore.decoding import DEFAULT_MODEL, generate_texts, load_model, plan_runs
 from tellmore.features import require_images
 from tellmore.grounding import load_linker
@@ -63,6 +65,11 @@ def print_table(title, rows):
         cells = map("{:.3f} [{:.3f}, {:.3f}]".format, values, *np.quantile(samples, [0.025, 0.975], axis=0))
         lines.append([name, f"{values[0]:.0f}", *list(cells)[1:]])
     print(table([title, *MEASURES], lines))
+    for other in ("g", "tb"):
+        whole, samples = (ours[..., 1] / theirs[..., 1] for ours, theirs in zip(found["vf"], found[other], strict=True))
+        print(
+            "Invented, vf / {}: {:.2f} [{:.2f}, {:.2f}]".format(other, whole, *np.nanquantile(samples, [0.025, 0.975]))
+        )
 
 
 def main():
@@ -82,6 +89,8 @@ def main():
         examples = [example for example in examples if example.id in source.objects]
     pictures, texts = require_images(examples)[0], {}
     model = load_model(arguments.model, sentences=arguments.sentences, precision="fp32", keep_encodings=True)
+    for picture in pictures:  # so that no decoder pays for the writer's vision tower
+        model.backend.encode([Request(picture)])
     for run in plan_runs(["g", "tb", "vf"], [0]):
         start = time.process_time()
         written = generate_texts(model, pictures, [run], arguments.out / "work", 25)

@@ -11,7 +11,7 @@ from tellmore.runtime.cache_folders import KINDS
 def root(tmp_path, monkeypatch):
     monkeypatch.setenv("TELLMORE_CACHE", str(root := tmp_path / "cache"))
     Cache("detections", {}).write_json("ab", "x" * 2_000_000)
-    for name in ("datasets/concadia/mine.json", "thesis/notes.txt"):
+    for name in ("datasets/concadia/mine.json", "thesis/notes.txt", "drafts/chapter.txt"):
         (root / name).parent.mkdir(parents=True)
         (root / name).write_text("mine")
     return root
@@ -27,14 +27,14 @@ def test_it_lists_each_kind_with_its_size(cli, root):
 
 
 def test_clearing_spares_downloads_unless_named_and_never_touches_what_is_not_its_own(cli, root, tmp_path):
-    (root / "detections" / "link").symlink_to(root / "thesis")
+    (root / "detections" / ("0" * 32)).symlink_to(root / "thesis")
     assert "2.0 MB removed" in cli("cache", "--clear").stdout
-    assert sorted(path.name for path in root.rglob("*.*")) == ["mine.json", "notes.txt"]
+    assert sorted(path.name for path in root.rglob("*.*")) == ["chapter.txt", "mine.json", "notes.txt"]
     refused = cli("cache", "--clear", "datasets", "thesis")
     assert (refused.returncode, "no kind 'thesis'" in refused.stderr) == (2, True)
     assert (root / "datasets" / "concadia").exists()
     assert cli("cache", "--clear", "datasets").returncode == 0
-    assert [path.name for path in root.rglob("*.*")] == ["notes.txt"]
+    assert sorted(path.name for path in root.rglob("*.*")) == ["chapter.txt", "notes.txt"]
 
 
 def test_a_cache_that_does_not_exist_is_empty(cli, tmp_path, monkeypatch):

@@ -1,9 +1,12 @@
-"""PEFT adapters: the model that one adapts, and merging the two."""
+"""PEFT adapters: the model that one adapts, and applying it."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from tellmore.records.files.text_files import read_json
 from tellmore.runtime.errors import InputError
@@ -18,11 +21,12 @@ class Adapter:
     name: str
     base: str
     commit: str | None
+    config: Mapping[str, Any]
 
     @classmethod
     def at(cls, name: str) -> "Adapter | None":
-        """Gives None for a whole model."""
-        if (path := model_file(name, ADAPTER_CONFIG)) is None:
+        """Gives None for a whole model, also one whose folder holds an adapter too: `transformers` loads both."""
+        if Path(name, "config.json").is_file() or (path := model_file(name, ADAPTER_CONFIG)) is None:
             return None
         config = read_json(path)
         base = config.get("base_model_name_or_path") if isinstance(config, dict) else None
@@ -31,9 +35,9 @@ class Adapter:
         is_folder = Path(base).is_dir()
         if not is_folder and (Path(base).is_absolute() or base.startswith(".") or base.count("/") > 1):
             raise InputError(f"{name} adapts the model in {base}, which is gone. Correct that path in {path.name}")
-        if model_file(base, ADAPTER_CONFIG):
+        if not Path(base, "config.json").is_file() and model_file(base, ADAPTER_CONFIG):
             raise InputError(f"{name} adapts {base}, which is itself an adapter. Merge that one first")
-        return cls(name, base, None if is_folder else config.get("revision"))
+        return cls(name, base, None if is_folder else config.get("revision"), config)
 
     @property
     def base_revision(self) -> str:
@@ -44,11 +48,15 @@ class Adapter:
         """Names the weights of the two together."""
         return digest([revision(self.name), self.base_revision])
 
-    def merged_into(self, base: Any) -> tuple[Any, bool]:
-        """Gives a plain model with the adapter's changes, and whether they are all in its language model."""
+    def applied_to(self, base: Any) -> tuple[Any, bool]:
+        """Gives a model with the adapter's changes, and whether they are all in its language model.
+
+        The two are merged only in fp32, since half precision would round much of a small change away.
+        """
         from peft import PeftModel, get_peft_model_state_dict
 
         language = tuple(f"base_model.model.{name}." for name in language_parts(base))
+        head, words = base.get_output_embeddings(), base.get_input_embeddings()
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Found missing adapter keys")  # PEFT would go on without them
             try:
@@ -59,7 +67,20 @@ class Adapter:
         if config.is_prompt_learning:
             raise InputError(f"{self.name}: a {config.peft_type.value} adapter cannot be merged. Use one such as LoRA")
         changed = get_peft_model_state_dict(adapted, save_embedding_layers=False)
-        return adapted.merge_and_unload(safe_merge=True), all(name.startswith(language) for name in changed)
+        sees_as_before = all(name.startswith(language) for name in changed)
+        if base.dtype != torch.float32:
+            return adapted.get_base_model(), sees_as_before
+        is_wrapped = base.get_output_embeddings() is not head or base.get_input_embeddings() is not words
+        if is_wrapped and head.weight is words.weight:  # merging into one would change the other too
+            head.weight = torch.nn.Parameter(head.weight.detach().clone())
+            base.config.tie_word_embeddings = base.config.get_text_config().tie_word_embeddings = False
+        return adapted.merge_and_unload(safe_merge=True), sees_as_before
+
+
+def weights_revision(name: str) -> str:
+    """The revision of a model, or of an adapter together with its base."""
+    adapter = Adapter.at(name)
+    return adapter.revision if adapter else revision(name)
 
 
 def language_parts(model: Any) -> dict[str, Any]:

@@ -155,7 +155,7 @@ class Run:
         count: The number of candidates for each request, which is at most the number of beams.
         log_probabilities: Whether each candidate is to carry the model's own log-probability.
         guidance: Given a tokenizer, makes logits processors that act before the decoder's.
-        sentences: How many to write, in place of the model's own number. Needs `Capability.CONTINUING`.
+        sentences: How many to write, in place of the model's own number. A model that has none may write fewer.
     """
 
     decoder: Strategy

@@ -60,8 +60,8 @@ def half_or_full(precision: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if precision == "bf16" or (precision == "auto" and has_bf16(device)) else torch.float32
 
 
-def load_parts(name: str, dtype: torch.dtype, merged: bool = True) -> Parts:
-    """Of an adapter that is not to be `merged`, only the base model is loaded. tellmore's own models are in fp32."""
+def load_parts(name: str, dtype: torch.dtype, adapted: bool = True) -> Parts:
+    """Unless `adapted`, an adapter stands for its base model alone. tellmore's own models are in fp32."""
     version, adapter = revision(name), Adapter.at(name)
     source, commit = (adapter.base, adapter.commit) if adapter else (name, None)
     has_own = not adapter or any(model_file(name, file) for file in _PROCESSOR_FILES)
@@ -70,12 +70,8 @@ def load_parts(name: str, dtype: torch.dtype, merged: bool = True) -> Parts:
     model = load_complete(AutoModelForImageTextToText, source, unused="pooler", dtype=dtype, revision=commit)
     if not adapter:
         return Parts(model, processor, version, version)
-    version, base = adapter.revision, adapter.base_revision
-    if merged:
-        model, sees_as_before = adapter.merged_into(model)
-    else:
-        sees_as_before = Prompting.of(name) is not None
-    return Parts(model, processor, version, base if sees_as_before else version)
+    model, sees_as_before = adapter.applied_to(model) if adapted else (model, True)
+    return Parts(model, processor, adapter.revision, adapter.base_revision if sees_as_before else adapter.revision)
 
 
 def _load_processor(name: str, **options: Any) -> Any:

@@ -117,8 +117,9 @@ class LocalBackend(Backend):
     def _processors(self, run: Run, requests: Sequence[Request], start: TextStart) -> LogitsProcessorList:
         seeds = [[run.decoder.name, run.seed, request.key] for request in requests]
         steering = run.logits_processors(self.tokenizer, requests)
-        counted = run.sentences and [SentenceCount(run.sentences, self.tokenizer, self.end_tokens, start)]
-        constraints = counted or self.constraints(start)
+        constraints = self.constraints(start)
+        if run.sentences:
+            constraints = [SentenceCount(run.sentences, self.tokenizer, self.end_tokens, start, bool(constraints))]
         return LogitsProcessorList([*steering, *constraints, *settings_processors(run.decoder, seeds)])
 
     def _generate(self, inputs: Inputs, processors: list[Any], start: TextStart, **arguments: Any) -> list[list[int]]:

@@ -79,17 +79,22 @@ class SentenceCount(LogitsProcessor):
     """Bars the end token until a text has `count` sentences, and then forces it.
 
     Small chat models ignore the length that a prompt asks for. Tell-me-more's writers had five fields to fill.
+    Unless the count is `exact`, a text may end earlier.
     """
 
-    def __init__(self, count: int, tokenizer: Any, end_tokens: Sequence[int], start: TextStart) -> None:
+    def __init__(
+        self, count: int, tokenizer: Any, end_tokens: Sequence[int], start: TextStart, exact: bool = True
+    ) -> None:
         self.count, self.tokenizer, self.end_tokens, self.start = count, tokenizer, list(end_tokens), start
+        self.exact = exact
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         rows = input_ids[:, self.start.position :].tolist()
         texts = (self.tokenizer.decode(row, skip_special_tokens=True) for row in rows)
         complete = torch.tensor([self._is_complete(text) for text in texts], device=scores.device)
         scores = scores.masked_fill(complete[:, None], -torch.inf)
-        scores[:, self.end_tokens] = -torch.inf
+        if self.exact:
+            scores[:, self.end_tokens] = -torch.inf
         scores[complete, self.end_tokens[0]] = 0.0
         return scores
 

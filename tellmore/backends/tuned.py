@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import is_offline_mode
 from pydantic import TypeAdapter, ValidationError
 
 from tellmore.backends.interface import Capability, ModelOptions, Request
@@ -13,7 +14,7 @@ from tellmore.backends.pretrained import PretrainedBackend
 from tellmore.features import Picture
 from tellmore.records.files.text_files import check_format, read_json
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import PROMPT_FILE, model_file
+from tellmore.runtime.pretrained import ADAPTER_CONFIG, PROMPT_FILE, model_file
 from tellmore.runtime.storage import write_json
 
 FORMAT = 1
@@ -33,7 +34,8 @@ class Prompting:
     @classmethod
     def of(cls, name: str) -> "Prompting | None":
         """Gives None for a model that tellmore did not fine-tune."""
-        if (path := model_file(name, PROMPT_FILE)) is None:
+        certain = not is_offline_mode() or model_file(name, ADAPTER_CONFIG) is not None
+        if (path := model_file(name, PROMPT_FILE, certain)) is None:
             return None
         stored = read_json(path)
         check_format(path, stored.get("format") if isinstance(stored, dict) else None, FORMAT)

@@ -148,6 +148,8 @@ class Design(Settings):
         if target and isinstance(recipe := load_recipe(str(column.recipe), overrides), ChatRecipe):
             prompt = column.prompts.get(target) or recipe.model.prompt or PROMPTS[target]
             overrides.append(f"model.prompt={json.dumps(prompt, ensure_ascii=False)}")
+            if self.max_image_size and not recipe.model.max_image_size:
+                overrides.append(f"model.max_image_size={self.max_image_size}")
         return overrides
 
     def recipe_for(self, model: str, seed: int, target: Target | None = None) -> Recipe:

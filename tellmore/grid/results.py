@@ -80,6 +80,11 @@ def _row(design: Design, material: Material, condition: Condition, runs: Sequenc
 
 def _seed(run: CellRun, judges: Mapping[str, ContextJudge]) -> dict[str, Any]:
     record = run.record()
+    if run.column.prompted and run.cell.condition.random_context:  # it can copy only what it was shown
+        shown = [picture.example for picture in run.material.of_cell(run.cell)]
+        judges = {
+            split: ContextJudge([row for row in shown if row.split == split], run.design.tokenizer) for split in judges
+        }
     return {
         "seed": run.cell.seed,
         "folder": run.folder.relative_to(run.root.parent).as_posix(),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tellmore.backends.adapters import weights_revision
 from tellmore.backends.endpoint import Served
 from tellmore.backends.interface import Capability, LoadedModel
 from tellmore.backends.models import local_name
@@ -17,7 +18,6 @@ from tellmore.records import Data, Prediction, read_predictions, write_examples,
 from tellmore.records.files.text_files import check_format, read_json
 from tellmore.runtime.devices import requested_device
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import revision
 from tellmore.runtime.storage import digest, write_json
 from tellmore.training import train
 from tellmore.training.data import Splits
@@ -123,7 +123,7 @@ class CellRun:
             prompted = design.prompted_model(self.cell.model)
             others = [prompted.endpoint.url if isinstance(prompted, Served) else None, design.max_image_size]
             source = local_name(prompted)
-            model = [revision(source) if source else name, self.column.prompts, *filter(None, others)]
+            model = [weights_revision(source) if source else name, self.column.prompts, *filter(None, others)]
         else:
             model = self._recipe_as_stored()
         rows = [

@@ -14,7 +14,7 @@ from tellmore.hub.study_card import read_study, with_study
 from tellmore.hub.tuned_models import is_tuned, stage_tuned
 from tellmore.records.files.text_files import open_text
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import holds_model, loading
+from tellmore.runtime.pretrained import ADAPTER_CONFIG, holds_model, loading
 
 
 def checkpoint_folder(path: Path) -> Path | None:
@@ -51,4 +51,6 @@ def _own_readme(checkpoint: Path) -> str | None:
     with open_text(checkpoint / README) as file:
         text = file.read()
     split_readme(text)  # bad metadata is refused before anything is sent
+    if "[More Information Needed]" in text and (checkpoint / ADAPTER_CONFIG).is_file():
+        return None  # PEFT's empty form, which names the base model's folder
     return text

@@ -7,7 +7,7 @@ from typing import Any
 
 from modeling_relation_transformer.cards import Card, plain
 from modeling_relation_transformer.model_card import Evaluation, scores_table
-from tellmore.hub.tuned_models import studied_revision
+from tellmore.backends.adapters import weights_revision
 from tellmore.records.files.text_files import check_format, read_json
 from tellmore.runtime.errors import InputError
 
@@ -18,7 +18,7 @@ def read_study(path: Path, checkpoint: Path) -> tuple[str, Evaluation]:
     try:
         check_format(path, results.get("format"), 1)
         settings, images = results["settings"], int(results["images"]["studied"])
-        if settings["model"]["revision"] != studied_revision(checkpoint):
+        if settings["model"]["revision"] != weights_revision(str(checkpoint)):
             raise InputError(f"{path}: this study was not made with the checkpoint {checkpoint} as it is now")
         scores = {name: system["scores"] for name, system in results["systems"].items()}
         data, split = PureWindowsPath(settings["data"] or "the sample").name, settings.get("split")

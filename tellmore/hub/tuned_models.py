@@ -14,7 +14,7 @@ from tellmore.backends.adapters import Adapter
 from tellmore.backends.loading import load_parts
 from tellmore.backends.tuned import Prompting
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import ADAPTER_CONFIG, PROMPT_FILE, revision
+from tellmore.runtime.pretrained import ADAPTER_CONFIG, PROMPT_FILE
 from tellmore.runtime.storage import write_json
 
 _log = logging.getLogger(__name__)
@@ -26,12 +26,6 @@ _OUTDATES = (*_WEIGHTS, "config.json", ADAPTER_CONFIG, PROMPT_FILE, RECORD_FILE,
 
 def is_tuned(checkpoint: Path) -> bool:
     return (checkpoint / ADAPTER_CONFIG).is_file() or (checkpoint / PROMPT_FILE).is_file()
-
-
-def studied_revision(checkpoint: Path) -> str:
-    """The revision that a study of it records."""
-    adapter = Adapter.at(str(checkpoint))
-    return adapter.revision if adapter else revision(str(checkpoint))
 
 
 def stage_tuned(checkpoint: Path, folder: Path) -> Staged:

@@ -1,6 +1,7 @@
 """What the cache holds, and clearing it."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -38,6 +39,7 @@ KEPT_UNLESS_NAMED = {
     "unpacked": "the files of archives",
 }
 KINDS = COMPUTED | KEPT_UNLESS_NAMED
+_OWN_NAME = re.compile(r"\.?([0-9a-f]{32}|paraphrases-v\d+-[0-9a-f]+)(\..+)?")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def holdings(kinds: Sequence[str] = ()) -> list[Holding]:
     """Each of these kinds, or of all, that has any file. The largest comes first."""
     if unknown := [kind for kind in kinds if kind not in KINDS]:
         raise InputError(f"the cache has no kind {some_of(unknown)}. Choose from {', '.join(sorted(KINDS))}")
-    sizes = {kind: list(_sizes(cache_root() / kind)) for kind in kinds or KINDS}
+    sizes = {kind: [size for entry in _entries(kind) for size in _sizes(entry)] for kind in kinds or KINDS}
     found = [Holding(kind, len(own), sum(own)) for kind, own in sizes.items() if own]
     return sorted(found, key=lambda holding: -holding.size)
 
@@ -62,18 +64,23 @@ def clear(kinds: Sequence[str] = ()) -> list[Holding]:
     Each entry is first renamed, so that an interruption leaves no part of one that would pass for the whole.
     """
     held = holdings(kinds or list(COMPUTED))
-    for folder in (cache_root() / holding.kind for holding in held):
-        for entry in list(folder.iterdir()):
-            with suppress(FileNotFoundError):  # a running job has replaced it
-                if entry.is_dir() and not entry.is_symlink():
-                    shutil.rmtree(entry.rename(folder / f".removed-{uuid4().hex}"))
-                else:
-                    entry.unlink()
+    for entry in [entry for holding in held for entry in _entries(holding.kind)]:
+        with suppress(FileNotFoundError):  # a running job has replaced it
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry.rename(entry.with_name(f".{uuid4().hex}.tmp")))
+            else:
+                entry.unlink()
     return held
 
 
-def _sizes(folder: Path) -> Iterator[int]:
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError):
-                yield Path(parent, name).lstat().st_size
+def _entries(kind: str) -> list[Path]:
+    """The cache may be a folder that also holds the user's own `drafts` or `regions`, so names are checked."""
+    entries = (cache_root() / kind).glob("*")
+    return [entry for entry in entries if kind in KEPT_UNLESS_NAMED or _OWN_NAME.fullmatch(entry.name)]
+
+
+def _sizes(entry: Path) -> Iterator[int]:
+    below = (Path(parent, name) for parent, _, names in os.walk(entry) for name in names)
+    for path in below if entry.is_dir() and not entry.is_symlink() else [entry]:
+        with suppress(FileNotFoundError):
+            yield path.lstat().st_size

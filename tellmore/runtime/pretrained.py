@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from pickle import UnpicklingError
@@ -30,16 +30,23 @@ def holds_model(folder: Path) -> bool:
     return (folder / "config.json").is_file() or (folder / ADAPTER_CONFIG).is_file()
 
 
-def model_file(name: str, file: str) -> Path | None:
-    """A file of a model's folder or of its repository on the Hub, or None if it has none."""
+def model_file(name: str, file: str, certain: bool = False) -> Path | None:
+    """A file of a model's folder or of its repository on the Hub, or None if it has none.
+
+    Where neither the Hub nor its cache can tell, that is an error if the answer must be `certain`.
+    """
     if (folder := Path(name)).is_dir():
         return folder / file if (folder / file).is_file() else None
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
-    with loading(name), suppress(EntryNotFoundError):
-        return Path(hf_hub_download(name, file))
-    return None
+    with loading(name):
+        try:
+            return Path(hf_hub_download(name, file))
+        except EntryNotFoundError as error:
+            if certain and isinstance(error, LocalEntryNotFoundError) and try_to_load_from_cache(name, file) is None:
+                raise InputError(f"{name}: the Hub does not say whether it has {file}. Try again online") from error
+            return None
 
 
 def revision(name: str, branch: str | None = None) -> str:

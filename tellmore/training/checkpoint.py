@@ -8,10 +8,10 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from modeling_relation_transformer.completeness import load_complete
 from modeling_relation_transformer.sharing import SharedProcessorMixin
-from tellmore.backends.adapters import Adapter
+from tellmore.backends.adapters import Adapter, weights_revision
 from tellmore.backends.models import model_source
 from tellmore.runtime.errors import InputError
-from tellmore.runtime.pretrained import loading, revision
+from tellmore.runtime.pretrained import loading
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Checkpoint:
             ).model_type
 
     def revision(self) -> str:
-        return revision(self.name)
+        return weights_revision(self.name)
 
     def processor(self) -> Any:
         with loading(self.name, "checkpoint"):

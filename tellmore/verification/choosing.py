@@ -12,7 +12,7 @@ from tellmore.features import Picture
 from tellmore.features.images import picture_at
 from tellmore.grounding.claims import Claim, ClaimKey, claims_of, existence
 from tellmore.records import Text
-from tellmore.records.sentences import sentence_ends
+from tellmore.records.sentences import sentence_ends, sentence_spans
 from tellmore.runtime.devices import requested_device
 from tellmore.runtime.errors import InputError
 from tellmore.verification.verifier import Verifier
@@ -45,12 +45,12 @@ class VerifiedWriter:
         return [[_charged(self._best(picture, "", own), own)] for picture, own in zip(pictures, proposals, strict=True)]
 
     def _by_sentence(self, requests: Sequence[Request], pictures: Sequence[Picture], run: Run) -> list[Completion]:
-        """Each text gets as many sentences as greedy search would write."""
+        """Each text gets as many sentences as greedy search would write, unless the model ends it without a stop."""
         backend, record = self._model.backend, self._model.record
         lengths = [record.get("sentences")] * len(requests)
         if not lengths[0]:
             plain = backend.generate(requests, Run(_GREEDY, None, "g", guidance=run.guidance))
-            lengths = [len(sentence_ends(best.text)) or 1 for (best,) in plain]
+            lengths = [len(sentence_spans(best.text)) or 1 for (best,) in plain]
         texts = [Completion("")] * len(requests)
         for step in range(max(lengths)):
             if not (rows := [row for row, length in enumerate(lengths) if step < length and not texts[row].cut_off]):
@@ -63,6 +63,8 @@ class VerifiedWriter:
                 whole = _joined(texts[row].text, best.text)
                 kept, is_long = backend.truncate(whole, record.get("max_new_tokens") or len(whole))
                 texts[row] = Completion(kept, True) if is_long else Completion(whole, best.cut_off)
+                if not (record.get("sentences") or sentence_ends(best.text)):  # the model has ended its text
+                    lengths[row] = 0
         return texts
 
     def _propose(self, requests: Sequence[Request], run: Run, step: int) -> Candidates:

@@ -187,7 +187,52 @@ def test_an_adapter_from_elsewhere_may_change_the_vision_tower(base, data, tmp_p
     assert adapted.can(Capability.INSTRUCTIONS)
 
 
-def test_an_adapter_that_cannot_be_used_is_refused(base, tuned, tmp_path):
+def test_training_such_an_adapter_leaves_the_base_models_encodings_alone(base, data, tmp_path, monkeypatch):
+    monkeypatch.setenv("TELLMORE_CACHE", str(tmp_path / "cache"))
+    foreign(base, tmp_path / "start", LoraConfig(target_modules=["v_proj"], init_lora_weights=False, lora_alpha=64))
+    first = tune(tmp_path / "start", data, tmp_path / "first", "model.context_heading=Seen", "model.max_image_size=40")
+    second = tune(first.checkpoint, data, tmp_path / "second").checkpoint
+    request = [Request(pictures_of(data)[0])]
+    backend = load_model(base, precision="fp32", keep_encodings=True, max_image_size=40).backend
+    cached, fresh = (backend.model(**inputs).logits for inputs in (backend.encode(request), backend.inputs(request)))
+    torch.testing.assert_close(cached, fresh, atol=1e-4, rtol=1e-4)
+    recorded = json.loads((second / "training.json").read_text())["recipe"]["model"]
+    assert (recorded["alpha"], recorded["context_heading"], recorded["max_image_size"]) == (64, "Seen", 40)
+
+
+@pytest.mark.filterwarnings("ignore:.*tie")
+def test_an_adapter_of_a_tied_output_layer_leaves_the_embeddings_alone(data, tmp_path):
+    def tied():
+        config, processor = smolvlm()
+        config.tie_word_embeddings = config.text_config.tie_word_embeddings = True
+        return config, processor
+
+    base = save_random(tied, tmp_path / "base")
+    stock = foreign(base, tmp_path / "head", LoraConfig(target_modules=["lm_head"], init_lora_weights=False))
+    publish(tmp_path / "head", "you/tuned", dry_run=tmp_path / "out")
+    assert str(base) not in (tmp_path / "out" / "README.md").read_text()
+    for name in ("head", "out"):
+        backend = load_model(tmp_path / name, precision="fp32").backend
+        inputs = backend.inputs([Request(pictures_of(data)[0])])
+        torch.testing.assert_close(backend.model(**inputs).logits, stock(**inputs).logits, atol=1e-3, rtol=1e-3)
+
+
+def test_half_precision_does_not_round_an_adapter(tuned, data, tmp_path):
+    loaded = load_model(tuned, precision="bf16")
+    assert {weight.dtype for name, weight in loaded.backend.model.named_parameters() if "lora" in name} == {
+        torch.float32
+    }
+    texts = generate_texts(loaded, pictures_of(data), plan_runs(["g"], [0]), tmp_path)
+    assert [row.text.string for row in texts] == list(TEXTS.values())
+
+
+def test_vf_lets_a_tuned_model_end_without_a_stop(tuned, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("tellmore.verification.choosing.VerifiedWriter._best", lambda *arguments: arguments[-1][0])
+    texts = generate_texts(load_model(tuned, precision="fp32"), pictures_of(data), plan_runs(["vf"], [0]), tmp_path)
+    assert [row.text.string for row in texts] == list(TEXTS.values())
+
+
+def test_an_adapter_that_cannot_be_used_is_refused(base, tuned, data, tmp_path):
     sizes = {"token_dim": 16, "num_layers": 1, "num_attention_heads": 2}
     foreign(base, tmp_path / "soft", PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2, **sizes))
     with pytest.raises(InputError, match="PROMPT_TUNING adapter cannot be merged"):
@@ -196,6 +241,8 @@ def test_an_adapter_that_cannot_be_used_is_refused(base, tuned, tmp_path):
     save_file({name.replace("text_model", "lm"): value for name, value in load_file(weights).items()}, weights)
     with pytest.raises(InputError, match="does not fit"):
         load_model(weights.parent)
+    with pytest.raises(InputError, match="does not fit"):
+        tune(weights.parent, data, tmp_path / "run")
     config = weights.with_name("adapter_config.json")
     config.write_text(json.dumps(json.loads(config.read_text()) | {"base_model_name_or_path": str(tmp_path / "gone")}))
     with pytest.raises(InputError, match="gone, which is gone"):

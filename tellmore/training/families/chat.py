@@ -25,9 +25,11 @@ from tellmore.training.data import Splits
 from tellmore.training.families.answers import AnswerBatches
 from tellmore.training.families.base import Batches, Decay, Recipe, Schedule, Settings
 
+_OF_LORA = {"rank": "r", "alpha": "lora_alpha", "dropout": "lora_dropout", "layers": "target_modules"}
+
 
 class ChatSettings(Settings):
-    """docs/fine-tuning.md explains each key."""
+    """docs/training.md explains each key."""
 
     type: Literal["chat"] = "chat"
     prompt: str | None = None
@@ -86,7 +88,22 @@ class ChatRecipe(Recipe):
         return self.use_context
 
     def record(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json") | {"model": self._settings().model_dump(mode="json")}
+
+    @property
+    def ignored_keys(self) -> list[str]:
+        is_continued = not self.model.full and Adapter.at(self.start.name)
+        return [f"model.{key}" for key in _OF_LORA if is_continued and key in self.model.model_fields_set]
+
+    def _settings(self) -> ChatSettings:
+        """A tuned model is asked as before, unless the recipe says otherwise. An adapter keeps its own shape."""
+        earlier, adapter, given = Prompting.of(self.start.name), Adapter.at(self.start.name), self.model
+        asked = vars(earlier).items() if earlier else ()
+        kept = {key: value for key, value in asked if value is not None and key not in given.model_fields_set}
+        if adapter and not given.full:
+            kept |= {key: adapter.config.get(theirs, getattr(given, key)) for key, theirs in _OF_LORA.items()}
+            kept["layers"] = None
+        return given.model_copy(update=kept)
 
     def check(self, pictures: Sequence[Picture]) -> None:
         self._backend(pictures, with_context=False)
@@ -112,37 +129,45 @@ class ChatRecipe(Recipe):
 
     def _backend(self, pictures: Sequence[Picture], with_context: bool) -> TunedBackend:
         """Holds the model to train. Only frozen weights may be in half precision."""
-        settings, name, device = self.model, self.start.name, find_device()
+        settings, name, device = self._settings(), self.start.name, find_device()
         if regions := pictures[0].example.regions:
             raise InputError(f"{name} reads images, not {regions.file.path}")
         is_exact = settings.full or self.mixed_precision in ("no", "fp16")
         with loading(name):
             dtype = half_or_full("fp32" if is_exact else "auto", device)
-            parts, adapter = load_parts(name, dtype, merged=settings.full), Adapter.at(name)
+            parts, adapter = load_parts(name, dtype, adapted=settings.full), Adapter.at(name)
             if parts.model.config.model_type == "blip":
                 raise InputError(f"{name}: BLIP rewrites its prompt when it generates, so it cannot be fine-tuned here")
             set_seed(self.seed)
-            self._unfreeze(parts.model.requires_grad_(False), adapter)
+            sees_as_loaded = self._unfreeze(parts.model.requires_grad_(False), adapter)
         if settings.gradient_checkpointing:
             parts.model.gradient_checkpointing_enable({"use_reentrant": False})
-        earlier, heading = Prompting.of(name), settings.context_heading if with_context else None
-        prompt = earlier.prompt if earlier and settings.prompt is None else settings.prompt
+        heading = settings.context_heading if with_context else None
+        vision = parts.vision if sees_as_loaded else parts.revision
         limits = settings.max_context_length, settings.max_text_length, settings.max_image_size
-        prompting, options = Prompting(prompt, heading, *limits, settings.tiles), ModelOptions(keep_encodings=True)
-        return TunedBackend(parts.model.to(device).eval(), parts.processor, options, parts.vision, prompting)
+        prompting, options = (
+            Prompting(settings.prompt, heading, *limits, settings.tiles),
+            ModelOptions(keep_encodings=True),
+        )
+        return TunedBackend(parts.model.to(device).eval(), parts.processor, options, vision, prompting)
 
-    def _unfreeze(self, model: Any, adapter: Adapter | None) -> None:
+    def _unfreeze(self, model: Any, adapter: Adapter | None) -> bool:
+        """Tells whether the vision tower is still as it was loaded. An adapter's part in it is not trained."""
         if not (parts := language_parts(model)) or model.get_decoder() not in parts.values():
             raise InputError(f"{self.start_from}: its language model cannot be told from its vision tower")
         if self.model.full:
             for part in parts.values():
                 part.requires_grad_(True)
         elif adapter:
-            model.load_adapter(adapter.name, is_trainable=True)
+            if missing := model.load_adapter(adapter.name, is_trainable=True).missing_keys:
+                raise InputError(f"{adapter.name} does not fit {adapter.base}: it lacks {some_of(sorted(missing), 2)}")
         else:
             self._add_lora(model, *next(iter(parts.items())))
-        for weight in model.parameters():
-            weight.data = weight.data.float() if weight.requires_grad else weight.data
+        language = {weight for part in language_parts(model).values() for weight in part.parameters()}
+        added = [weight for weight in model.parameters() if weight.requires_grad]
+        for weight in added:
+            weight.requires_grad_(weight in language).data = weight.data.float()
+        return language.issuperset(added)
 
     def _add_lora(self, model: Any, prefix: str, decoder: Any) -> None:
         from peft import LoraConfig
