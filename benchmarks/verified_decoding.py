@@ -18,8 +18,8 @@ from paper_tables import table
 
 from tellmore.backends import Request
 from tellmore.decoding import DEFAULT_MODEL, generate_texts, load_model, plan_runs
+from tellmore.discourse import load_linker
 from tellmore.features import require_images
-from tellmore.grounding import load_linker
 from tellmore.records import Data, Text, read_examples, read_objects, write_predictions
 from tellmore.scoring import Scorer
 from tellmore.scoring.chair import WordList

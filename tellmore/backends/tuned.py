@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import is_offline_mode
 from pydantic import TypeAdapter, ValidationError
 
 from tellmore.backends.interface import Capability, ModelOptions, Request
@@ -34,8 +33,8 @@ class Prompting:
     @classmethod
     def of(cls, name: str) -> "Prompting | None":
         """Gives None for a model that tellmore did not fine-tune."""
-        certain = not is_offline_mode() or model_file(name, ADAPTER_CONFIG) is not None
-        if (path := model_file(name, PROMPT_FILE, certain)) is None:
+        is_adapter = model_file(name, ADAPTER_CONFIG) is not None  # a plain model must load from any earlier cache
+        if (path := model_file(name, PROMPT_FILE, certain=is_adapter)) is None:
             return None
         stored = read_json(path)
         check_format(path, stored.get("format") if isinstance(stored, dict) else None, FORMAT)

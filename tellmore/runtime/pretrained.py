@@ -44,7 +44,9 @@ def model_file(name: str, file: str, certain: bool = False) -> Path | None:
         try:
             return Path(hf_hub_download(name, file))
         except EntryNotFoundError as error:
-            if certain and isinstance(error, LocalEntryNotFoundError) and try_to_load_from_cache(name, file) is None:
+            status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+            is_denied = not isinstance(error, LocalEntryNotFoundError) or status in (403, 404)  # as mirrors answer
+            if certain and not is_denied and try_to_load_from_cache(name, file) is None:
                 raise InputError(f"{name}: the Hub does not say whether it has {file}. Try again online") from error
             return None
 
