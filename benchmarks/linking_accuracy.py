@@ -2,7 +2,7 @@
 
 python benchmarks/linking_accuracy.py DATA [flickr] [indoors] [pronouns]
 
-DATA is the folder that docs/verify-results.md describes. The rules were written on one half of Flickr8k's dev images.
+DATA is the folder that docs/results.md describes. The rules were written on one half of Flickr8k's dev images.
 """
 
 import json

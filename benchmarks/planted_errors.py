@@ -2,7 +2,7 @@
 
 `planted/*.jsonl` hold model-labelled texts: a language model looked at each image, wrote a true text, and marked where
 a word could be made false, as in `a {colour|red|blue} towel`. The other twins are made by rule from people's captions,
-so a few of them may still be true. Paths are relative to the data folder that docs/verify-results.md describes.
+so a few of them may still be true. Paths are relative to the data folder that docs/results.md describes.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""How each metric agrees with people, and what it costs: the table of docs/ratings-results.md.
+"""How each metric agrees with people, and what it costs: the table of docs/results.md.
 
 python benchmarks/ratings_agreement.py DATA CLASSIFIER [--keep DIR] [--sets flickr,nebula] [--metrics a,b]
 

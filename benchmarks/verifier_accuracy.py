@@ -2,7 +2,7 @@
 
 python benchmarks/verifier_accuracy.py DATA [planted] [twins] [flickr] [faithscore] [coco]
 
-DATA is the folder that docs/verify-results.md describes. Intervals are 95% bootstrap intervals over images.
+DATA is the folder that docs/results.md describes. Intervals are 95% bootstrap intervals over images.
 """
 
 import json

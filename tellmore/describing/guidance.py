@@ -1,7 +1,7 @@
 """Logits processors that make a chat model use the words of an image's context without copying or inventing.
 
 Given a caption, a small model repeats it, ignores it, or goes on to recite what it believes about the subject. Every
-amount here is added to a log-probability, and was chosen on Concadia (see docs/describing.md).
+amount here is added to a log-probability, and was chosen on Concadia (see docs/alt-text.md).
 """
 
 import re

@@ -11,6 +11,7 @@ NAME.tar.xz. An archive is never replaced, so a step that is run for a new forma
     4-verdicts applied verdicts
     5-embeddings embeddings
     6-decisions decisions
+    7-adapter adapter
 """
 
 import io

@@ -270,3 +270,12 @@ def decisions():
     made = [item.decision(None, Action.EDITED, "A dog"), item.decision(item.places[1].id, Action.DECORATIVE)]
     store.decide(made, {key: 0})
     export_decisions("decided.html", "decisions.csv", "decisions", overwrite=True)
+
+
+def adapter():
+    """A run that fine-tuned a chat model, and what its adapter then writes."""
+    settings = "start_from=models/chat model.prompt=couch model.max_text_length=4 train_images=3 mixed_precision=no"
+    tell("adapter", f"train --recipe chat-lora-tiny --data examples.jsonl --out adapted {settings}")
+    for config in Path("adapted").glob("*/adapter_config.json"):
+        config.write_text(json.dumps(json.loads(config.read_text()) | {"base_model_name_or_path": "models/chat"}))
+    tell("describe adapted", "describe site/0.png --model adapted --context red --precision fp32 --json")

@@ -185,6 +185,13 @@ def test_clip_score_reuses_its_embeddings(again, noted):
     assert entries("cache/image-embeddings/*/*/*") == before != {}
 
 
+def test_an_adapter_is_asked_as_it_was_and_its_run_goes_on(again, noted, cli):
+    shutil.rmtree("cache/drafts")
+    assert_holds(json.loads(again("describe adapted"))["images"], noted["printed describe adapted"]["images"])
+    assert "Continuing after step 2 of 4" in cli(*noted["command adapter"], "epochs=2").stderr
+    assert [epoch["epoch"] for epoch in read("adapted/training.json")["history"]] == [1, 2]
+
+
 @pytest.mark.parametrize("command", ["score", "correlate"])
 def test_printed_results_keep_their_keys_and_values(command, again, noted):
     assert_holds(json.loads(again(command)), noted[f"printed {command}"])

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from PIL import Image
@@ -150,6 +151,22 @@ def test_the_report_ranks_the_systems_and_its_filter_reaches_every_text(two_syst
     expect(page.locator(".note").first).to_contain_text("There is a candle. Unsupported")
     assert not errors
     page.close()
+
+
+def test_with_no_file_it_checks_photographs_that_come_with_its_libraries(cli, oracle, monkeypatch):
+    monkeypatch.setattr("tellmore.verification.judge.Judge.ask", _denies_giraffes)
+    done = cli("verify", "--judge", oracle["judge"], "--detector", oracle["detector"])
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"\[\[(.*?)\]\]", done.stdout) == ["giraffe"]
+    assert "Planted in china.jpg (by danielbuechele, CC BY 2.0)" in done.stdout
+    assert cli("verify", "--text", "A dog.").returncode == 2
+
+
+def _denies_giraffes(judge, picture, questions):
+    return {
+        one: {word: -20 * (word == ("yes" if "giraffe" in one.text else "no")) for word in one.answers}
+        for one in questions
+    }
 
 
 def test_real_models_find_the_wrong_words_in_a_photograph(real_data):

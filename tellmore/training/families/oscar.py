@@ -23,7 +23,7 @@ _REGION_NORM_EPS = 1e-12
 
 
 class OscarSettings(Settings):
-    """The `model` section of a recipe, which docs/oscar.md explains."""
+    """The `model` section of a recipe, which docs/models.md explains."""
 
     type: Literal["oscar"] = "oscar"
     bert: str = "google-bert/bert-base-uncased"
