@@ -47,7 +47,7 @@ class VerifiedWriter:
     def _by_sentence(self, requests: Sequence[Request], pictures: Sequence[Picture], run: Run) -> list[Completion]:
         """Each text gets as many sentences as greedy search would write, unless the model ends it without a stop."""
         backend, record = self._model.backend, self._model.record
-        lengths = [record.get("sentences")] * len(requests)
+        lengths = [record.get("sentences") or 0] * len(requests)
         if not lengths[0]:
             plain = backend.generate(requests, Run(_GREEDY, None, "g", guidance=run.guidance))
             lengths = [len(sentence_spans(best.text)) or 1 for (best,) in plain]
