@@ -33,7 +33,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def listed(values: Sequence[float | None], digits: int) -> str:
-    return ", ".join("-" if value is None else f"{value:.{digits}f}" for value in values)
+    return ", ".join("-" if value is None else f"{value:.{digits}f}" for value in values[:5])
 
 
 def cider_rows(data: Path, study: Path, split: str) -> dict[str, np.ndarray]:
