@@ -1,4 +1,4 @@
-"""A first look at `verify`: photographs that come with scikit-learn and Matplotlib, and texts with planted errors."""
+"""A first look at `verify`: photographs that come with scikit-learn, and texts with planted errors."""
 
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -10,7 +10,6 @@ from tellmore.runtime.errors import InputError
 
 @dataclass(frozen=True)
 class _Photograph:
-    package: str
     file: str
     credit: str
     true: str
@@ -20,23 +19,21 @@ class _Photograph:
 
 _PHOTOGRAPHS = (
     _Photograph(
-        "sklearn",
-        "datasets/images/china.jpg",
+        "china.jpg",
         "by danielbuechele, CC BY 2.0",
         "A pagoda stands among trees above a lake.",
         "A pagoda stands among trees. A giraffe and a red bus are by the lake.",
         "the giraffe and the bus",
     ),
     _Photograph(
-        "matplotlib",
-        "mpl-data/sample_data/grace_hopper.jpg",
-        "by the US Navy, public domain",
-        "A woman in a uniform wears glasses and a white hat. There is a flag.",
-        "A woman in a green uniform wears glasses and holds a guitar.",
-        "green, and the guitar",
+        "flower.jpg",
+        "by vultilion, CC BY 2.0",
+        "An orange flower has many petals.",
+        "A blue flower has many petals, and a bird sits on it.",
+        "blue, and the bird",
     ),
 )
-ABOUT = "\n".join(f"Planted in {Path(one.file).name} ({one.credit}): {one.errors}." for one in _PHOTOGRAPHS)
+ABOUT = "\n".join(f"Planted in {one.file} ({one.credit}): {one.errors}." for one in _PHOTOGRAPHS)
 
 
 def demo_rows() -> list[Prediction]:
@@ -49,9 +46,9 @@ def demo_rows() -> list[Prediction]:
 
 
 def _installed(photograph: _Photograph) -> Path:
-    """Finds the file without importing its package, which takes seconds."""
-    if not (spec := find_spec(photograph.package)) or not spec.origin:
-        raise ModuleNotFoundError(f"No module named {photograph.package!r}", name=photograph.package)
-    if not (path := Path(spec.origin).parent / photograph.file).is_file():
+    """Finds the file without importing scikit-learn, which takes seconds."""
+    if not (spec := find_spec("sklearn")) or not spec.origin:
+        raise ModuleNotFoundError("No module named 'sklearn'", name="sklearn")
+    if not (path := Path(spec.origin).parent / "datasets" / "images" / photograph.file).is_file():
         raise InputError(f"{path} is not installed. Give an image of your own and --text")
     return path
