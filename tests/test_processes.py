@@ -68,6 +68,6 @@ def test_each_process_takes_the_next_gpu(monkeypatch, gpus, only_cpu, device):
 
 def test_a_job_asks_the_hub_once_for_a_revision_and_the_next_job_asks_again(monkeypatch):
     commits = iter("abc")
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: f"snapshots/{next(commits)}/config.json")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: f"snapshots/{next(commits)}/config.json")
     job = remembered_revisions()(lambda: [revision("some/model"), revision("some/model")])
     assert (job(), job()) == (["a", "a"], ["b", "b"])

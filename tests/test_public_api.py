@@ -64,7 +64,8 @@ def test_the_references_are_up_to_date(page):
 
 def test_the_commands_for_the_papers_tables_and_figures_parse():
     known = dict(public_api.commands())
-    lines = re.findall(r"(?m)(?:^|`)(tellmore [^`\n]+)", (reference.DOCS / "papers.md").read_text(encoding="utf-8"))
+    section = (reference.DOCS / "results.md").read_text(encoding="utf-8").partition("## The papers' tables")[2]
+    lines = re.findall(r"(?m)(?:^|`)(tellmore [^`\n]+)", section)
     assert lines
     for line in lines:
         name = max((name for name in known if f"{line} ".startswith(f"{name} ")), key=len)

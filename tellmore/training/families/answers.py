@@ -61,6 +61,9 @@ class AnswerBatches(Batches):
     def _continued(self, inputs: dict[str, Any], answers: Tensor) -> dict[str, Any]:
         """Lengthens each input of [R, P, ...] by the answers. One such as the tokens' types keeps its last value."""
         size, written = inputs["input_ids"].shape, answers != IGNORED_LABEL
+        # InstructBLIP pads between the image and the prompt, which would shift the positions that generation gives.
+        padding_first = inputs["attention_mask"].argsort(dim=1, stable=True)
+        inputs = inputs | {name: inputs[name].gather(1, padding_first) for name in ("input_ids", "attention_mask")}
         added = {
             name: value[:, -1:].expand(-1, answers.shape[1], *value.shape[2:])
             for name, value in inputs.items()
