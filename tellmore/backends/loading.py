@@ -62,7 +62,8 @@ def half_or_full(precision: str, device: torch.device) -> torch.dtype:
 
 def load_parts(name: str, dtype: torch.dtype, adapted: bool = True) -> Parts:
     """Unless `adapted`, an adapter stands for its base model alone. tellmore's own models are in fp32."""
-    version, adapter = revision(name), Adapter.at(name)
+    adapter = Adapter.at(name)
+    version = adapter.revision if adapter else revision(name)
     source, commit = (adapter.base, adapter.commit) if adapter else (name, None)
     has_own = not adapter or any(model_file(name, file) for file in _PROCESSOR_FILES)
     processor = _load_processor(name) if has_own else _load_processor(source, revision=commit)
@@ -71,7 +72,7 @@ def load_parts(name: str, dtype: torch.dtype, adapted: bool = True) -> Parts:
     if not adapter:
         return Parts(model, processor, version, version)
     model, sees_as_before = adapter.applied_to(model) if adapted else (model, True)
-    return Parts(model, processor, adapter.revision, adapter.base_revision if sees_as_before else adapter.revision)
+    return Parts(model, processor, version, adapter.base_revision if sees_as_before else version)
 
 
 def _load_processor(name: str, **options: Any) -> Any:

@@ -36,12 +36,8 @@ def load_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> Recipe:
 
 def _match_family(values: dict[str, Any], start: Checkpoint, recipe: str | Path) -> None:
     """Checks that the recipe is for the checkpoint's family. One with no `model` section takes that family."""
-    family, is_for_chat = (
-        start.family(),
-        isinstance(values.get("model"), dict) and values["model"].get("type") == "chat",
-    )
-    if family not in FAMILIES:
-        if is_for_chat:
+    if (family := start.family()) not in FAMILIES:
+        if isinstance(values.get("model"), dict) and values["model"].get("type") == "chat":
             return
         raise InputError(f"{start.name}: a {family} model is not one of tellmore's. The recipe chat-lora fine-tunes it")
     if isinstance(model := values.setdefault("model", {}), dict):

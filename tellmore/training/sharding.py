@@ -22,7 +22,7 @@ _TRAINED_ONLY = StateDictOptions(ignore_frozen_params=True, strict=False)
 
 
 class ShardedOptimization(Optimization):
-    """A run can go on with another number of processes."""
+    """Saves the shards of the weights and of Adam's state in a folder of their own, to resume from."""
 
     def gather(self) -> None:
         with torch.no_grad():

@@ -15,11 +15,10 @@ from tellmore.backends.loading import half_or_full, load_parts
 from tellmore.backends.models import DEFAULT_MODEL
 from tellmore.backends.tuned import Prompting, TunedBackend
 from tellmore.features import Picture, Regions
+from tellmore.features.cache import fill
 from tellmore.runtime.devices import find_device
 from tellmore.runtime.errors import InputError, some_of
 from tellmore.runtime.pretrained import loading, revision
-from tellmore.runtime.processes import share_out
-from tellmore.runtime.progress import progress
 from tellmore.training.checkpoint import Checkpoint
 from tellmore.training.data import Splits
 from tellmore.training.families.answers import AnswerBatches
@@ -193,15 +192,18 @@ def _encode(backend: TunedBackend, pictures: Sequence[Picture]) -> bool:
     backend.encode([Request(pictures[0])])
     if not ((cache := backend.encodings) and cache.has_array(pictures[0].digest)):
         return False
-    by_digest = {picture.digest: picture for picture in pictures}
-    lacking = {key for key in by_digest if not cache.has_array(key)}
+    requests = {picture.digest: Request(picture) for picture in pictures}
 
-    def work(keys: Sequence[str]) -> None:
-        for key in filter(lacking.__contains__, keys):
-            if not cache.has_array(key):
-                backend.encode([Request(by_digest[key])])
-            advance(1)
+    def store(_: Sequence[str], batch: list[Request]) -> None:
+        backend.encode(batch)
 
-    with progress("Encoding images", len(lacking), estimate=True) as advance:
-        share_out(list(by_digest), work, cache.folder)
+    fill(
+        "Encoding images",
+        cache.folder,
+        [*requests],
+        size=1,
+        has=cache.has_array,
+        read=requests.__getitem__,
+        store=store,
+    )
     return True
