@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessor, StoppingCriteriaList, generation
 
+from .configuration_base import CACHE
+
 _DEAD = -1e9  # the stock search's score for a beam that holds no text
 _LARGEST_PENALTY = 1e4  # beyond any gap between scores, yet a penalised beam still outranks a dead one
 _KEPT_SETTINGS = ("eos_token_id", "pad_token_id", "decoder_start_token_id", "output_scores", "output_logits")
@@ -126,8 +128,8 @@ def search_in_groups(
     width, search = groups.width, copy.copy(model)
     search.generation_config = GenerationConfig()  # the model's own settings are among the processors already
     inputs["decoder_input_ids" if model.config.is_encoder_decoder else "input_ids"] = input_ids
-    if inputs.get("cache") is not None and not inputs["cache"].get_seq_length():
-        del inputs["cache"]
+    if inputs.get(CACHE) is not None and not inputs[CACHE].get_seq_length():
+        del inputs[CACHE]
     output = GenerationMixin.generate(
         search,
         # Normalised first, as in beam search: after the other processors, a banned token would flatter the rest.

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
-from .configuration_base import if_installed
+from .configuration_base import CACHE, if_installed
 from .configuration_context_lstm import ContextLSTMConfig
 from .context_pointer import ContextPointer, Copyable, add_copies
 from .generation import IGNORED_LABEL, ImageTextModel
@@ -343,7 +343,7 @@ class ContextLSTMForConditionalGeneration(ImageTextModel):
         if not loss_only:
             output["logits"] = logits.unflatten(0, tokens.shape)
             if self.config.use_cache and labels is None and not self.training if use_cache is None else use_cache:
-                output["cache"] = state
+                output[CACHE] = state
             if self.config.output_attentions if output_attentions is None else output_attentions:
                 output["image_attentions"], output["context_attentions"] = over_image, over_context
                 output["cross_attentions"] = over_image[:, None], over_context[:, None]

@@ -14,6 +14,7 @@ from transformers import initialization as init
 from transformers.modeling_outputs import Seq2SeqLMOutput
 from transformers.models.bert.modeling_bert import BertPredictionHeadTransform
 
+from .configuration_base import CACHE
 from .configuration_oscar import OscarConfig
 from .generation import IGNORED_LABEL, ImageTextModel
 from .oscar_bert import OscarBert, Source, SourceOutput, TextPass
@@ -195,7 +196,7 @@ class OscarForConditionalGeneration(ImageTextModel):
         output = Seq2SeqLMOutput(
             loss=None if labels is None else self._loss(logits, labels, predicted, drop_worst),
             logits=logits,
-            cache=cache,
+            **{CACHE: cache},
             decoder_hidden_states=tuple(state[:, -count:] for state in states) if output_hidden_states else None,
             decoder_attentions=over_text if output_attentions else None,
             cross_attentions=over_source if output_attentions else None,

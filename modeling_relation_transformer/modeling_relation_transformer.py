@@ -13,6 +13,7 @@ from transformers import DynamicCache, EncoderDecoderCache
 from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 
+from .configuration_base import CACHE
 from .configuration_relation_transformer import RelationTransformerConfig
 from .generation import IGNORED_LABEL, ImageTextModel
 from .packing import UNPACKED, Packing, checked_boxes
@@ -404,7 +405,7 @@ class RelationTransformerForConditionalGeneration(ImageTextModel):
         output = Seq2SeqLMOutput(
             loss=None if labels is None else F.cross_entropy(logits.flatten(0, 1).float(), labels.flatten()),
             logits=logits,
-            cache=cache,
+            **{CACHE: cache},
             decoder_hidden_states=states if output_hidden_states else None,
             decoder_attentions=over_text if output_attentions else None,
             cross_attentions=over_regions if output_attentions else None,

@@ -20,6 +20,7 @@ from transformers import (
 )
 from transformers.modeling_outputs import Seq2SeqLMOutput
 
+from .configuration_base import CACHE
 from .configuration_relation_transformer import RelationTransformerConfig
 from .generation import ImageTextModel
 from .group_search import GroupPenalty
@@ -115,7 +116,7 @@ class _FastLoops(ImageTextModel):
             self._is_standard
             and options.get("use_cache")
             and not (settings.output_attentions or settings.output_hidden_states)
-            and not (settings.is_assistant or getattr(options.get("cache"), "_is_user_defined", False))
+            and not (settings.is_assistant or getattr(options.get(CACHE), "_is_user_defined", False))
             and options.get("image_index") is None
             and (mask is None or mask.all())
             and encoded is not None
@@ -157,13 +158,13 @@ class Search(GenerationMixin):
         # Without an end token, a finished row is not padded, but goes on.
         if any(hasattr(criterion, "eos_token_id") for criterion in stopping_criteria):
             stopping_criteria = _Watched(stopping_criteria, self.finished)
-        return self._sample(self.prompts, stopping_criteria=stopping_criteria, **options | {"cache": None})
+        return self._sample(self.prompts, stopping_criteria=stopping_criteria, **options | {CACHE: None})
 
     def beam_search(self, **options: Any) -> Any:
         # Diverse beam search predicts the choices, down to how the library breaks ties.
         diverse = any(isinstance(processor, GroupPenalty) for processor in options["logits_processor"])
         self.shortlists = self.prompts.device.type == "cpu" and not (diverse or self.settings.do_sample)
-        return self._beam_search(self.prompts, **options | {"cache": None})
+        return self._beam_search(self.prompts, **options | {CACHE: None})
 
     @torch.inference_mode()  # the loops copy the logits, so processors get ordinary tensors
     def __call__(self, texts: Tensor, return_dict: bool = True) -> Seq2SeqLMOutput:

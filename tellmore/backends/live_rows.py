@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 from transformers import Cache, DynamicLayer, GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
+from modeling_relation_transformer.configuration_base import CACHE
+
 FAMILIES = ("idefics3", "smolvlm")
 """Those whose only state for a row is its cache and its mask. Others keep positions or images elsewhere."""
 _OF_THE_IMAGES = ("pixel_values", "pixel_attention_mask", "mm_encoder_outputs")
@@ -57,7 +59,7 @@ class ReadPrompts:
 
 
 def _next_scores(model: Any, cache: Cache, **inputs: Any) -> Tensor:
-    return model(**inputs, cache=cache, logits_to_keep=1).logits[:, -1].float()
+    return model(**inputs, **{CACHE: cache}, logits_to_keep=1).logits[:, -1].float()
 
 
 def search_live_rows(

@@ -4,7 +4,6 @@ from copy import copy
 from itertools import combinations
 from typing import Any
 
-import typer
 from typer.core import TyperCommand, TyperOption
 
 
@@ -42,7 +41,7 @@ class RecipeCommand(Command):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         try:
             rest = super().parse_args(ctx, args)
-        except typer.TyperException as error:
+        except Exception as error:  # Click's or Typer's own, by Typer's release
             options = {name for parameter in self.get_params(ctx) for name in parameter.opts}
             name = getattr(error, "option_name", "")
             if name.startswith("--") and name not in options:

@@ -10,10 +10,9 @@ from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
-import httpx2
 from huggingface_hub import HfApi, constants
 from huggingface_hub.errors import HFValidationError, LocalTokenNotFoundError, OfflineModeIsEnabled
-from huggingface_hub.utils import validate_repo_id
+from huggingface_hub.utils import httpx, validate_repo_id
 
 from modeling_relation_transformer.cards import Card
 from modeling_relation_transformer.uploading import Staged, open_repo, upload
@@ -95,7 +94,7 @@ def reserve(repo: str, *, private: bool = False, token: str | None = None) -> No
     _check_name(repo)
     try:
         open_repo(HfApi(token=token, library_name="tellmore"), repo, private=private or None)
-    except (httpx2.HTTPError, OSError, ValueError) as error:
+    except (httpx.HTTPError, OSError, ValueError) as error:
         raise InputError(f"{repo}: {_cause(error)}") from error
 
 
@@ -159,7 +158,7 @@ def _upload(staged: Staged, repo: str, kind: str, private: bool, token: str | No
     _log.info("Uploading the %s to %s (%.1f MB)", kind, repo, size / 1e6)
     try:
         commit = upload(staged, repo, commit_message=f"Upload the {kind}", private=private or None, token=token)
-    except (httpx2.HTTPError, OSError, RuntimeError, ValueError) as error:
+    except (httpx.HTTPError, OSError, RuntimeError, ValueError) as error:
         raise InputError(f"{repo}: {_cause(error)}") from error
     return commit.commit_url.rpartition("/commit/")[0]
 
@@ -175,7 +174,7 @@ def _cause(error: BaseException) -> str:
         return f"the Hub refused the token, or there was none ({response.status_code}: {detail}). {_LOG_IN}"
     if isinstance(inner, OfflineModeIsEnabled):
         return "HF_HUB_OFFLINE is set. Unset it, or write the files to a folder with --dry-run"
-    if isinstance(inner, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+    if isinstance(inner, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
         return f"the Hub cannot be reached ({detail}). --dry-run writes the files to a folder"
     if type(error) is ValueError:
         return detail

@@ -58,11 +58,11 @@ def _must_use_cache(name: str, kind: str) -> bool:
 
 def _is_reachable(url: str) -> bool:
     """Whether the Hub accepts a connection. A slow or refusing Hub is left to the libraries and their retries."""
-    import httpx2
     from huggingface_hub import get_session
+    from huggingface_hub.utils import httpx
 
     try:
         get_session().head(url, follow_redirects=False, timeout=_SECONDS_TO_CONNECT)
-    except httpx2.HTTPError as error:
-        return not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+    except httpx.HTTPError as error:
+        return not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
     return True

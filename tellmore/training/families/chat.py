@@ -140,7 +140,8 @@ class ChatRecipe(Recipe):
             set_seed(self.seed)
             sees_as_loaded = self._unfreeze(parts.model.requires_grad_(False), adapter)
         if settings.gradient_checkpointing:
-            parts.model.activation_checkpointing_enable(activation_checkpointing_kwargs={"use_reentrant": False})
+            enable = getattr(parts.model, "activation_checkpointing_enable", None)  # its name from transformers 5.23
+            (enable or parts.model.gradient_checkpointing_enable)({"use_reentrant": False})
         heading = settings.context_heading if with_context else None
         vision = parts.vision if sees_as_loaded else parts.revision
         limits = settings.max_context_length, settings.max_text_length, settings.max_image_size
