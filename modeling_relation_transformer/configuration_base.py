@@ -7,9 +7,7 @@ from typing import Any
 from transformers import PreTrainedConfig
 from transformers.modeling_outputs import Seq2SeqLMOutput
 
-CACHE = (
-    "cache" if "cache" in Seq2SeqLMOutput.__annotations__ else "past_key_values"
-)  # renamed in transformers 5.25
+CACHE = "cache" if "cache" in Seq2SeqLMOutput.__annotations__ else "past_key_values"  # renamed in transformers 5.25
 CHECKPOINT_FORMAT = 1
 BUNDLED_KEY = "bundled_files"  # in a processor's settings, the files of an encoder that lies in the checkpoint
 

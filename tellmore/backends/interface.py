@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Objects = Sequence[Sequence["ImageObject"]]  # those of each image of a batch
 _log = logging.getLogger(__name__)
+PRECISIONS = ("auto", "fp32", "bf16", "int8")
 IMAGE_SIZE = 1024
 """The longest side, in pixels, of an image for a model whose cost grows with it, or that is served."""
 
@@ -255,3 +256,8 @@ class LoadedModel:
         if used := self.backend.tokens:
             counts = f"{used['prompt']:,} prompt tokens and {used['completion']:,} completion tokens"
             _log.info("%s used %s in %s requests", self.name, counts, f"{used['requests']:,}")
+
+
+def check_precision(name: str) -> None:
+    if name not in PRECISIONS:
+        raise InputError(f"unknown precision {name!r}: choose {', '.join(PRECISIONS)}")

@@ -12,9 +12,8 @@ from transformers import AutoImageProcessor, AutoModelForImageTextToText, AutoPr
 from modeling_relation_transformer.completeness import load_complete
 from modeling_relation_transformer.context_encoders import require_vocabulary
 from modeling_relation_transformer.kernels import has_bf16, packer
-from modeling_relation_transformer.packed_weights import PRECISIONS
 from tellmore.backends.adapters import Adapter
-from tellmore.backends.interface import LoadedModel, ModelOptions
+from tellmore.backends.interface import PRECISIONS, LoadedModel, ModelOptions, check_precision
 from tellmore.backends.local import LocalBackend
 from tellmore.backends.own_models import FAMILIES, backend_for
 from tellmore.backends.pretrained import PretrainedBackend
@@ -106,8 +105,7 @@ def adopt(model: Any, processor: Any, options: ModelOptions) -> LoadedModel:
 
 
 def _check_precision(precision: str, device: torch.device) -> None:
-    if precision not in PRECISIONS:
-        raise InputError(f"unknown precision {precision!r}: choose {', '.join(PRECISIONS)}")
+    check_precision(precision)
     if precision == "int8" and packer(precision, device) is None:
         remedy = "this build of torch has no routine for it" if device.type == "cpu" else "add --device cpu"
         raise InputError(f"the precision int8 is not available on {device.type}: {remedy}")

@@ -26,7 +26,6 @@ def describe(
             "--decoders",
             "--decoder",
             metavar="g,b2,...",
-            callback=options.known_decoders,
             help=f"Default: g, or diverse beams for several candidates. {options.DECODERS_HELP}",
         ),
     ] = None,

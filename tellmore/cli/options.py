@@ -8,7 +8,7 @@ import typer
 from tellmore.backends.endpoint import KEY_VARIABLE, Endpoint
 from tellmore.backends.interface import IMAGE_SIZE
 from tellmore.backends.models import backend_forms
-from tellmore.decoding.decoders import Decoder, decoder_forms
+from tellmore.decoding.decoders import decoder_forms
 from tellmore.grounding.linker_table import LINKERS
 from tellmore.runtime.errors import InputError
 
@@ -18,13 +18,6 @@ if TYPE_CHECKING:
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def known_decoders(text: str | None) -> str | None:
-    """Refuses a misspelt decoder at once, before the slow imports."""
-    for name in names(text or ""):
-        Decoder.named(name)
-    return text
 
 
 DATA_HELP = (
@@ -61,7 +54,6 @@ Decoders = Annotated[
     str | None,
     typer.Option(
         metavar="g,b2,...",
-        callback=known_decoders,
         help=f"Default: those of the paper's 11 that the model can run. {DECODERS_HELP}",
     ),
 ]

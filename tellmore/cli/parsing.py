@@ -6,6 +6,9 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperOption
 
+from tellmore.cli.checks import check_arguments
+from tellmore.runtime.pretrained import remembered_revisions
+
 
 class Command(TyperCommand):
     """Never drops a value in silence: a repeated list such as `--metrics` is joined, and another flag is refused."""
@@ -22,6 +25,11 @@ class Command(TyperCommand):
                 ctx.fail(f"{flag} takes one value, but is given {' and '.join(map(repr, values))}.")
         end = args.index("--") if "--" in args else len(args)
         return super().parse_args(ctx, [*args[:end], *joined, *args[end:]])
+
+    def invoke(self, ctx: Any) -> Any:
+        with remembered_revisions():
+            check_arguments(self.name or "", ctx.params)
+            return super().invoke(ctx)
 
     def _repeated(self, ctx: Any, args: list[str]) -> list[tuple[TyperOption, list[str]]]:
         """Each flag that takes one value and is given several different ones, with those values."""

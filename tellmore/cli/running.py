@@ -15,6 +15,7 @@ from typing import Any, NoReturn, TextIO, cast
 
 import typer
 
+from tellmore.cli.imports import SlowImports, SpacyWithoutTorch
 from tellmore.runtime.errors import InputError, missing_library
 from tellmore.runtime.memory import enough_memory
 from tellmore.runtime.pretrained import VERBOSITY_VARIABLES
@@ -48,23 +49,6 @@ class _NamedOutput:
             self._stream.flush()
 
 
-class _SlowImports:
-    """An import hook that tells the user which large library is starting. It never finds a module itself."""
-
-    def __init__(self) -> None:
-        # Keyed by a submodule, since libraries look up each other's top-level names without importing them.
-        self.unannounced = {
-            "torch._C": "PyTorch",
-            "transformers.utils": "transformers",
-            "spacy.errors": "spaCy",
-            "sentence_transformers.util": "sentence-transformers",
-        }
-
-    def find_spec(self, name: str, path: object = None, target: object = None, /) -> None:
-        if library := self.unannounced.pop(name, None):
-            logging.getLogger(__name__).info("Starting %s", library)
-
-
 def keep_freed_memory() -> None:
     """Tells glibc to reuse freed memory. Faulting each large tensor in anew takes a third of a CNN's time."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
@@ -82,8 +66,10 @@ def run(app: typer.Typer) -> None:
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # POT would import torch, which wmd has no use for
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own reserves 1 GB, which a memory limit counts
+    if SpacyWithoutTorch not in sys.meta_path:
+        sys.meta_path.insert(0, SpacyWithoutTorch)
     if sys.stderr.isatty() and is_first_process():
-        sys.meta_path.insert(0, _SlowImports())
+        sys.meta_path.insert(0, SlowImports())
     else:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")

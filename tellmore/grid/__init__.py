@@ -1,5 +1,5 @@
 """Concadia's context experiment: models by target by context by seed."""
 
-from tellmore.grid.experiment import Grid, grid, pending_runs
+import lazy_loader
 
-__all__ = ["Grid", "grid", "pending_runs"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

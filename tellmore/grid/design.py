@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
@@ -15,7 +14,8 @@ from tellmore.runtime.errors import InputError
 from tellmore.runtime.storage import user_path
 from tellmore.training.families.base import Recipe, Settings
 from tellmore.training.families.chat import ChatRecipe
-from tellmore.training.recipe import load_recipe, recipe_names, recipe_values
+from tellmore.training.recipe import load_recipe
+from tellmore.training.recipe_files import recipe_names, recipe_values
 
 Target = Literal["description", "caption"]
 Context = Literal[
@@ -35,7 +35,6 @@ PROMPTS = {
     "caption": "Write a short caption for this image.",
 }
 _RANDOM = "random_"
-_SHIPPED = files("tellmore.grid") / "recipes"
 _Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+ -]{0,60}$")]  # it names a folder
 _Item = TypeVar("_Item")
 _OneOrMore = Annotated[tuple[_Item, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -188,7 +187,7 @@ def _condition(target: Target, context: str) -> Condition:
 def load_design(recipe: str | Path, overrides: Sequence[str] = ()) -> Design:
     """A shipped grid or a YAML file. Every cell is checked, with the training recipe that it uses."""
     try:
-        design = Design.model_validate(recipe_values(recipe, overrides, _SHIPPED))
+        design = Design.model_validate(recipe_values(recipe, overrides, "grid"))
     except ValidationError as error:
         causes = dict.fromkeys(filter(None, map(_explain, error.errors())))
         raise InputError(f"grid {recipe}: " + "; ".join(causes)) from error

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tellmore.runtime.errors import InputError
+
 
 @dataclass(frozen=True)
 class LinkerEntry:
@@ -27,3 +29,9 @@ LINKERS = {
     ),
 }
 DEFAULT_LINKER = "kinds"
+
+
+def linker_entry(name: str) -> LinkerEntry:
+    if name not in LINKERS:
+        raise InputError(f"unknown linker {name!r}: choose {', '.join(LINKERS)}")
+    return LINKERS[name]

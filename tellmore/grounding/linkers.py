@@ -5,7 +5,7 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Protocol
 
-from tellmore.grounding.linker_table import DEFAULT_LINKER, LINKERS
+from tellmore.grounding.linker_table import DEFAULT_LINKER, linker_entry
 from tellmore.grounding.links import MIN_SCORE, LinkedText
 from tellmore.records import ImageObject, Text
 from tellmore.runtime.devices import on_device, requested_device
@@ -59,13 +59,12 @@ def load_linker(
 
     Its models load when they are first needed. `detector` is for a linker that searches the image itself.
     """
-    if name not in LINKERS:
-        raise InputError(f"unknown linker {name!r}: choose {', '.join(LINKERS)}")
+    entry = linker_entry(name)
     with on_device(device):
         encoder = SentenceEncoder(embedding_model or DEFAULT_ENCODER, requested_device())
-        options = {"detector": detector} if detector and "objects" not in LINKERS[name].needs else {}
-        linker = resolve_name(LINKERS[name].factory)(encoder, **options)
-    linker.needs = LINKERS[name].needs
+        options = {"detector": detector} if detector and "objects" not in entry.needs else {}
+        linker = resolve_name(entry.factory)(encoder, **options)
+    linker.needs = entry.needs
     return linker
 
 

@@ -1,5 +1,5 @@
 """Checkpoints, data sets and metrics on the Hugging Face Hub."""
 
-from tellmore.hub.publishing import Published, publish, reserve
+import lazy_loader
 
-__all__ = ["Published", "publish", "reserve"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

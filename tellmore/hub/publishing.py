@@ -19,9 +19,8 @@ from modeling_relation_transformer.uploading import Staged, open_repo, upload
 from tellmore.hub.checkpoints import checkpoint_folder, stage_checkpoint
 from tellmore.hub.data_sets import stage_dataset
 from tellmore.hub.metrics import metric_script, stage_metric
+from tellmore.hub.sources import check_known
 from tellmore.records.data import Data, DataLike
-from tellmore.registration.dataset_builders import DATASET_NAMES
-from tellmore.registration.metric_modules import metric_scripts
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.storage import cache_root, digest, new_folder, only_writer, user_path
 
@@ -114,13 +113,10 @@ def _choose(
         kind, stage = "checkpoint", partial(stage_checkpoint, checkpoint, results=study)
     elif path and (script := metric_script(path)):
         kind, stage = "metric", partial(stage_metric, script, repo)
-    elif not path or path.exists() or source.lower().replace("-", "_") in DATASET_NAMES or data_dir:
-        kind, stage = "data set", partial(stage_dataset, data, data_dir=data_dir, images=images)
     else:
-        raise InputError(
-            f"{source}: no such file or folder. It is not a data set ({', '.join(DATASET_NAMES)}) "
-            f"or a metric ({', '.join(metric_scripts())}) either"
-        )
+        if path:
+            check_known(source, data_dir)
+        kind, stage = "data set", partial(stage_dataset, data, data_dir=data_dir, images=images)
     for option, value, meant in (
         ("--data-dir", data_dir, "data set"),
         ("--images or --no-images", images, "data set"),

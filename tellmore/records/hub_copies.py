@@ -20,6 +20,7 @@ from tellmore.runtime.storage import digest, file_stamps, write_json
 
 _log = logging.getLogger(__name__)
 _WHOLE = "whole.json"
+_SECONDS_TO_ASK = 3
 
 
 class LoneSplit(dict[str, Any]):
@@ -30,6 +31,20 @@ def is_saved(folder: Path) -> bool:
     return (folder / "dataset_dict.json").is_file() or all(
         (folder / name).is_file() for name in ("state.json", "dataset_info.json")
     )
+
+
+def is_absent(name: str) -> bool:
+    """Whether the Hub says that it has no such data set, of which there is no copy here either."""
+    from huggingface_hub import HfApi, try_to_load_from_cache
+    from huggingface_hub.errors import RepositoryNotFoundError
+
+    with suppress(Exception):  # `load` gives the cause of any other failure
+        try:
+            if try_to_load_from_cache(name, "README.md", repo_type="dataset") is None:
+                HfApi().dataset_info(name, timeout=_SECONDS_TO_ASK, expand=["sha"])
+        except RepositoryNotFoundError as error:
+            return type(error) is RepositoryNotFoundError  # a gated one is there
+    return False
 
 
 def load(name: str, config: str | None) -> Any:

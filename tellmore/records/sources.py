@@ -114,6 +114,21 @@ def is_source(path: Path) -> bool:
     return _name(str(path)) in _LAYOUTS or hub_datasets.may_be_name(path.as_posix())
 
 
+def check_source(source: str, data_dir: str | Path | None = None) -> None:
+    """Refuses a path or a name that leads to no data, without reading any and without importing `datasets`."""
+    name = _name(source)
+    if user_path(source).exists() or name in _LAYOUTS or (name in _FOLDER_NAMES and data_dir):
+        return
+    if name in _FOLDER_NAMES:
+        raise InputError(f"{source} needs --data-dir" + f". {flickr.SOURCE}" * (name == "flickr8k"))
+    if not hub_datasets.may_be_name(source):
+        raise InputError(f"{source}: no such file or folder")
+    if hub_copies.is_absent(source):
+        raise InputError(
+            f"{source}: no such file or folder, and the Hub has no such data set that you may read"
+        )
+
+
 def _name(data: str) -> str:
     return data.lower().replace("-", "_")
 
@@ -144,9 +159,7 @@ def _read(data: Data, pending: PendingImages | None) -> Iterable[Example]:
         return layout.read(data_dir or (path if layout.fits(path) else download_dataset(name)), data.columns)
     if is_named and data_dir and not (name == "coco" and path.exists()):
         return _read_folder(replace(data, source=data_dir, data_dir=None), data_dir, pending)
-    if not path.exists():
-        advice = f" needs --data-dir. {flickr.SOURCE}" if name == "flickr8k" else " needs --data-dir"
-        raise InputError(f"{data}{advice if is_named else ': no such file or folder'}")
+    check_source(str(data))
     return _read_folder(data, path, pending) if path.is_dir() else _read_file(data, path)
 
 

@@ -25,27 +25,24 @@ from tellmore.report.paper import paper_files
 from tellmore.runtime.devices import on_device
 from tellmore.runtime.errors import InputError
 from tellmore.runtime.pretrained import remembered_revisions, revision
-from tellmore.runtime.processes import is_first_process, one_at_a_time, training_alone
+from tellmore.runtime.processes import is_first_process
 from tellmore.runtime.storage import name_to_load
-from tellmore.sample import write_sample
 from tellmore.scoring.catalogue import check_metrics, find_metric
 from tellmore.scoring.markup import without_markup
 from tellmore.study.data import StudyData
 from tellmore.study.frames import system_rows, text_rows
 from tellmore.study.reading import from_predictions
 from tellmore.study.results import assemble
+from tellmore.study.sample_run import prepare_sample
 from tellmore.study.systems import as_several, models_of
 from tellmore.study.text_scores import TextScoring
 from tellmore.study.writing import Decoding, from_models
-from tellmore.training import train
 from tellmore.verification.files import claims_row
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 METRICS = ("bleu", "meteor", "rouge_l", "cider", "wmd", "length_ratio", "repeated_sentences")
-_SAMPLE_RECIPE = "relation-transformer-tiny"
-_SAMPLE_OVERRIDES = ("epochs=10", "batch_size=16")
 _log = logging.getLogger(__name__)
 
 
@@ -179,7 +176,7 @@ def study(
             studied = from_predictions(files, source, split, limit, finder)
         else:
             if source is None:
-                sample, models = _prepare_sample(Path(out), output.work, models, device)
+                sample, models = prepare_sample(Path(out), output.work, models, device)
                 source = Data(sample)
             studied = from_models(
                 models, source, split, limit, decoding or Decoding(), finder, output.work, judged=True, verifier=guide
@@ -220,20 +217,6 @@ def _check_request(
         raise InputError("--data-dir needs --data")
     if decoding is not None:
         decoding.runs()
-
-
-def _prepare_sample(out: Path, work: Path, models: list[ModelLike], device: str | None) -> tuple[Path, list[ModelLike]]:
-    """One process trains the model, so that it is the same for any number of them.
-
-    The paths go into the results, so they start with `out` as the user spelt it.
-    """
-    _log.info("No --data was given, so this study uses the built-in synthetic rooms")
-    with one_at_a_time(work / "sample.lock"), training_alone():
-        data = out / "sample" / write_sample(out / "sample").name
-        if not models:
-            run = train(_SAMPLE_RECIPE, data, out / "model", overrides=_SAMPLE_OVERRIDES, device=device)
-            models = [out / "model" / run.checkpoint.name]
-    return data, models
 
 
 def _report(

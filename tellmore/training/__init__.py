@@ -1,6 +1,5 @@
 """Trains models with Accelerate, and converts published weights into checkpoints."""
 
-from tellmore.training.conversion import convert
-from tellmore.training.run import Trained, train
+import lazy_loader
 
-__all__ = ["Trained", "convert", "train"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-import tellmore.sample
+import tellmore.study.sample_run
 from tellmore.cli import main
 from tellmore.decoding.generation import Journal
 from tellmore.features import cache
@@ -44,8 +44,8 @@ def before_texts(journal, texts):
 
 
 cache.cache_root = lambda: FOLDER / "cache"
-tellmore.sample._SIZES = {"train": 8, "validation": 2, "test": 2}
-job._SAMPLE_OVERRIDES = ("epochs=1", "model.max_text_length=8")
+tellmore.study.sample_run._SIZES = {"train": 8, "validation": 2, "test": 2}
+tellmore.study.sample_run._OVERRIDES = ("epochs=1", "model.max_text_length=8")
 for method in ("write_array", "write_json"):
     watch(cache.Cache, method, lambda kept, key, _: note(kept.description["kind"], [key]))
 watch(Journal, "add", before_texts)

@@ -71,7 +71,7 @@ def test_a_study_of_texts_and_their_links(home):
 
 
 def test_the_sample_and_a_model(home, trained, monkeypatch):
-    monkeypatch.setattr("tellmore.sample._SIZES", {"train": 1, "validation": 1, "test": 2})
+    monkeypatch.setattr("tellmore.study.sample_run._SIZES", {"train": 1, "validation": 1, "test": 2})
     shutil.copytree(trained.checkpoint, home / "run" / "best")
     asked = {"model": "~/run", "decoding": Decoding(decoders=["g"], max_new_tokens=5)}
     settings = study(out="~/out", metrics=["cider"], examples=0, **asked).results["settings"]

@@ -55,8 +55,8 @@ def test_a_studys_predictions_in_any_order_give_the_same_figures(done, rooms, tm
 
 def test_with_no_arguments_it_draws_rooms_trains_and_reports(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tellmore.sample._SIZES", {"train": 16, "validation": 2, "test": 2})
-    monkeypatch.setattr("tellmore.study.decoder_study._SAMPLE_OVERRIDES", ("epochs=1", "model.max_text_length=8"))
+    monkeypatch.setattr("tellmore.study.sample_run._SIZES", {"train": 16, "validation": 2, "test": 2})
+    monkeypatch.setattr("tellmore.study.sample_run._OVERRIDES", ("epochs=1", "model.max_text_length=8"))
     run = cli("study")
     assert run.returncode == 0
     assert re.search(r"synthetic.*Report: tellmore-study.report\.html", run.stdout, re.DOTALL)

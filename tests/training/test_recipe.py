@@ -2,7 +2,8 @@ import pytest
 
 from tellmore import InputError
 from tellmore.training.optimization import learning_rate_schedule
-from tellmore.training.recipe import load_recipe, recipe_names
+from tellmore.training.recipe import load_recipe
+from tellmore.training.recipe_files import recipe_names
 
 
 @pytest.mark.parametrize("step", [1, 500, 10_000, 40_000])

@@ -1,0 +1,3 @@
+from .publishing import Published as Published
+from .publishing import publish as publish
+from .publishing import reserve as reserve
