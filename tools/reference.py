@@ -22,6 +22,7 @@ from tellmore.registration.dataset_builders import DATASET_NAMES
 from tellmore.registration.metric_modules import metric_scripts
 from tools import public_api
 from tools.public_api import SHIPPED, commands, is_flag, is_ours, members, packages, parameters, shipped
+from tools.settings_reference import settings_sections
 
 DOCS = Path(__file__).parents[1] / "docs"
 _NOTE = "`python -m tools.reference` writes this page from the code."
@@ -32,8 +33,8 @@ Every public name, with its arguments and the first sentence of its docstring. `
 """
 _COMMANDS = f"""# Command reference
 
-Every command and flag, with the [Python functions](python.md) behind it. Results go to standard output and messages
-to standard error. Bad input exits with 2. {_NOTE}
+Every command and flag, with the [Python functions](python.md) behind it, and [the keys of recipes](#keys-of-a-recipe).
+Results go to standard output and messages to standard error. Bad input exits with 2. {_NOTE}
 """
 _SHARED_BY = 4  # commands
 _LONGEST_DEFAULT = 50  # characters
@@ -133,7 +134,7 @@ def commands_page() -> str:
         lines += [f"## {name}\n", *head, *own, ""]
         if others := [f"`{option.opts[0]}`" for option in command.params if _row(option) in shared]:
             lines.append(f"[Shared flags](#shared-flags): {', '.join(others)}.\n")
-    return "\n".join([*lines, "## Shared flags\n", *head, *shared]) + "\n"
+    return "\n".join([*lines, "## Shared flags\n", *head, *shared, "", *settings_sections()])
 
 
 def _row(parameter: Any) -> str:

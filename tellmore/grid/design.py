@@ -47,7 +47,18 @@ _FORMS = {
 
 
 class Column(Settings):
-    """A model that is trained by a `recipe`, or one that is only `prompted`, perhaps on an `endpoint`."""
+    """A model that is trained by a `recipe`, or one that is only `prompted`, perhaps on an `endpoint`.
+
+    Args:
+        recipe: A shipped recipe or a file, which is first sought beside the grid's.
+        regions: Precomputed regions for this model alone.
+        shuffled_images: Adds the control with shuffled images and no context.
+        prompted: A chat model on the Hub or in a folder. It runs once, unless a decoder samples or the context is
+            random. Its context is cut at 128 tokens.
+        endpoint: A server that has the prompted model. Choose a `test_decoder` without beams.
+        prompts: For each target, of a prompted model or a chat recipe.
+        paper: `resnet-lstm`, `densenet-lstm` or `oscar`: whose published figures to show.
+    """
 
     recipe: str | None = Field(None, min_length=1)
     overrides: _OneOrMore[str] = ()
@@ -112,7 +123,20 @@ class Cell:
 
 
 class Design(Settings):
-    """docs/grid.md explains each key."""
+    """A grid's recipe.
+
+    Args:
+        models: A name for each column, with a training recipe or the keys below.
+        contexts: `none`, `paragraph`, `description`, `caption`, or `other` for the text that is not the target.
+            `random_` before one makes it a control.
+        seeds: They seed the weights, the batches and the controls.
+        overrides: `KEY=VALUE` for every training recipe. The command line's list replaces the file's.
+        test_decoder: Any decoder but `gr`.
+        endpoint: A server for all prompted columns.
+        tokenizer: The paper scored cased strings split at white space. It also scores the epochs.
+        limit: The first so many images of the validation and test splits. Epochs are chosen on the former, so another
+            limit needs another `--out`.
+    """
 
     models: dict[_Name, Column] = Field(min_length=1)
     targets: _OneOrMore[Target] = Field(("description", "caption"), min_length=1)

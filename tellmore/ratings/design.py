@@ -44,7 +44,13 @@ class _Checked(BaseModel):
 
 
 class Question(_Checked):
-    """A question for raters. A scale offers the whole numbers from `min` to `max`, and a slider a hundred steps."""
+    """A question for raters. A scale offers the whole numbers from `min` to `max`, and a slider a hundred steps.
+
+    Args:
+        type: `scale`, `slider`, `choice` with `choices`, or `text`.
+        low: The label of `min`, as `high` is of `max`.
+        optional: Allows no answer.
+    """
 
     name: str = Field(pattern=r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")
     text: _Words
@@ -99,7 +105,26 @@ class Hypothesis(_Checked):
 
 
 class Design(_Checked):
-    """The settings of a rating study: its questions, texts and number of raters. docs/ratings.md explains each key."""
+    """The settings of a rating study: its questions, texts and number of raters.
+
+    Args:
+        questions: Asked in each trial.
+        shuffle_questions: One random order for each participant.
+        unrelated: The label of a box that takes the place of the answers.
+        images: The size of the sample.
+        systems: The best so many by CIDEr, or a list of names.
+        human: People's texts to add: `reference`, `description_and_caption` or `none`.
+        even_out: `false` shows texts as written. Exports always have them so.
+        ratings_per_item: `null` for no limit.
+        trials: For each participant, attention checks included.
+        repeat_images: Whether a participant may see an image again, with another text.
+        balanced: Takes the systems in turn, before preferring the least rated texts.
+        attention_checks: Texts that fit no image. Every participant gets each, and passes by ticking the box.
+        closing: Questions for the end. Those named `languages` and `understood` feed the exclusion rules.
+        hypotheses: What `analyze` tests, each with `name`, `criterion`, `higher` and `lower`.
+        hold_minutes: How long a silent participant's texts are held for them.
+        seed: Of the sample and the assignments.
+    """
 
     format: int = Field(1, ge=1, le=1)
     title: _Words = "Rate texts about pictures"

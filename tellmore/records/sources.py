@@ -124,9 +124,7 @@ def check_source(source: str, data_dir: str | Path | None = None) -> None:
     if not hub_datasets.may_be_name(source):
         raise InputError(f"{source}: no such file or folder")
     if hub_copies.is_absent(source):
-        raise InputError(
-            f"{source}: no such file or folder, and the Hub has no such data set that you may read"
-        )
+        raise InputError(f"{source}: no such file or folder, and the Hub has no such data set that you may read")
 
 
 def _name(data: str) -> str:

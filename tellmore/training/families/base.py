@@ -36,6 +36,14 @@ class Settings(BaseModel):
 
 
 class SelfCriticalSettings(Settings):
+    """Training on CIDEr-D as a reward.
+
+    Args:
+        samples: Texts for each image.
+        baseline: The `mean` reward of the image's other samples, or that of its `greedy` text.
+        block_trigrams: No text may repeat three tokens. Validation then uses the decoder `tb`, and so should you.
+    """
+
     samples: int = Field(5, gt=0)
     baseline: Literal["mean", "greedy"] = "mean"
     block_trigrams: bool = False
@@ -109,7 +117,26 @@ class Batches(ABC):
 
 
 class Recipe(Settings):
-    """The settings of a run, which docs/training.md explains. A family adds keys, and has its paper's defaults."""
+    """The settings of a run. A family adds keys, and has its paper's defaults.
+
+    Args:
+        start_from: A checkpoint, run or Hub name to fine-tune.
+        patience: Stops after this many epochs in which validation CIDEr has not risen.
+        batch_size: The images in one optimizer step, over all processes. Each comes with all its references.
+        accumulation_steps: Each process splits its share of a batch into this many parts, to save memory.
+        schedule: After the warm-up, `noam` falls with the square root of the step, `cosine` and `linear` fall to 0, and
+            `constant` stays.
+        learning_rate: The peak, at the end of a linear warm-up.
+        max_grad_norm: Clips gradients. Set this or `max_grad_value`.
+        ema_decay: Such as 0.999. A moving average of the parameters is then validated, and saved as `best/`. At step t
+            its decay is at most (1 + t) / (10 + t).
+        suppress_unknown: The checkpoint never writes its unknown-word token, under any decoder.
+        mixed_precision: `no`, `bf16` or `fp16`. `auto` is the half precision that `accelerate launch` was given, or
+            else the hardware's. Parameters and validation stay in fp32.
+        train_images: Use only the first so many. Likewise `validation_images`.
+        validation_tokenizer: `none` scores cased texts split at white space.
+        save_every: Steps between saves of `last/`, besides the save after each epoch.
+    """
 
     adjustable: ClassVar[frozenset[str]]
     """The keys of `model` that a run may change in the checkpoint that it starts from."""
@@ -245,7 +272,11 @@ class Recipe(Settings):
 
 
 class RegionRecipe(Recipe):
-    """A recipe for a model that reads regions, which are extracted from the images or come precomputed."""
+    """A recipe for a model that reads regions, which are extracted from the images or come precomputed.
+
+    Args:
+        min_word_count: Rarer words become `UNK`, or in OSCAR's `spelled` vocabulary single characters.
+    """
 
     regions: RegionSettings = RegionSettings()
     min_word_count: int = Field(2, gt=0)

@@ -28,7 +28,22 @@ _OF_LORA = {"rank": "r", "alpha": "lora_alpha", "dropout": "lora_dropout", "laye
 
 
 class ChatSettings(Settings):
-    """docs/training.md explains each key."""
+    """How a chat model is asked, and which of its weights learn.
+
+    Args:
+        prompt: By default "Describe this image."
+        context_heading: The word that begins the context's line. `use_context=false` leaves that line out.
+        max_context_length: In tokens.
+        max_text_length: In tokens, in training and as the default limit afterwards.
+        max_image_size: The longest side in pixels, as `--max-image-size`.
+        tiles: Splits a large image on every device. A GPU does not cache it then.
+        full: Trains the whole language model, and saves a whole model. Lower `learning_rate` to about 2e-5.
+        rank: LoRA's, as are `alpha` and `dropout`.
+        layers: Those of the language model to adapt, such as `[q_proj, v_proj]`. By default all linear ones.
+        gradient_checkpointing: Saves memory, and takes longer.
+        fsdp: Shards the trained weights, their gradients and Adam's state. Each process also keeps one whole copy, to
+            validate and save, so the weights must fit on one device. It takes no `ema_decay` and no fp16.
+    """
 
     type: Literal["chat"] = "chat"
     prompt: str | None = None

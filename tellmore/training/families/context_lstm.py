@@ -45,6 +45,13 @@ class LSTMSettings(Settings):
 
 
 class LSTMRecipe(Recipe):
+    """The vocabulary comes from the training targets alone.
+
+    Args:
+        group_by_length: Batches texts of like length, which shortens the recurrence.
+        min_word_count: Rarer words become `UNK`, or pieces in a model that copies.
+    """
+
     adjustable = frozenset(["dropout", "attention_penalty", "copy_bias", "max_text_length"])
     inherited = frozenset(["encoders", "use_context", "lower_case", "min_word_count", "max_words"])
 

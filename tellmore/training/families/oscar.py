@@ -23,7 +23,16 @@ _REGION_NORM_EPS = 1e-12
 
 
 class OscarSettings(Settings):
-    """The `model` section of a recipe, which docs/models.md explains."""
+    """The `model` section of a recipe. `OscarConfig` explains the other keys.
+
+    Args:
+        bert: Any BERT checkpoint, with or without its masked-word head, or one of OSCAR's own.
+        layers: Keep only the first so many.
+        vocabulary: `bert`, or `spelled`, which keeps case, accents and spacing.
+        normalise_regions: A norm after the region projection.
+        freeze_word_embeddings: They are also the output layer.
+        max_context_length: In tokens. The paper gives no limit, so it is the LSTM's.
+    """
 
     type: Literal["oscar"] = "oscar"
     bert: str = "google-bert/bert-base-uncased"
@@ -61,6 +70,12 @@ class OscarSettings(Settings):
 
 
 class OscarRecipe(RegionRecipe):
+    """The defaults are those of Kreiss et al. (2022).
+
+    Args:
+        drop_worst: After `drop_worst_after` steps, this share of the highest token losses is left out.
+    """
+
     adjustable = frozenset(
         ["dropout", "label_smoothing", "mask_probability", "max_masked_tokens", "freeze_word_embeddings"]
     )
