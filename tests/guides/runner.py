@@ -46,7 +46,7 @@ class Guide:
         """Starts the next block, yields the address that it prints, and ends it with Ctrl+C."""
         with subprocess.Popen(self._next(containing), process_group=0, **self._options()) as server:
             try:
-                address = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())
+                address = re.search(r"http://127\.0\.0\.1:\d+/\S*", server.stdout.readline())
                 assert address
                 yield address[0]
             finally:

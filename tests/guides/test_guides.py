@@ -1,16 +1,14 @@
-"""The guides' own commands, on synthetic rooms and with a tiny random model in SmolVLM's place."""
+"""The guides' own commands, on synthetic rooms. A tiny random model writes in SmolVLM's place."""
 
-import csv
 import json
 import shutil
-from collections import Counter
 
 import pytest
+from playwright.sync_api import expect
 
 from tellmore.records import read_examples
 from tests.guides.runner import Guide
 from tests.hub.loopback import TOKEN, LoopbackHub, serving
-from tests.ratings.simulated import finish, join
 
 pytestmark = pytest.mark.guides
 
@@ -19,50 +17,45 @@ def lines(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def test_comparing_decoders(rooms, chat, tmp_path):
+def test_finding_which_model_invents_least(rooms, chat, tmp_path):
     (tmp_path / "photos").mkdir()
     for example in read_examples(rooms)[:3]:
         shutil.copy(example.image, tmp_path / "photos" / f"{example.id}.png")
-        texts = [reference.sentences[1] for reference in example.references]
-        (tmp_path / "photos" / f"{example.id}.txt").write_text("\n".join(texts))
-    guide, out = Guide("compare-decoders", tmp_path, MODEL=chat), tmp_path / "comparison"
+    for name in ("first", "second"):
+        shutil.copytree(chat, tmp_path / name)
+    guide = Guide("find-which-model-invents-least", tmp_path, FIRST="first", SECOND="second")
+    out = tmp_path / "comparison"
 
     guide.run("--limit 2")
     tried = lines(out / "predictions.jsonl")
-    assert [row["system"] for row in tried] == ["g", "g"]
+    assert [row["system"] for row in tried] == ["first/g"] * 2 + ["second/g"] * 2
 
-    summary = guide.run("--seeds")
-    assert "comparison/report.html" in summary
-    assert "no lead can be significant on fewer than 8" in summary
-    rows, results = lines(out / "predictions.jsonl"), json.loads((out / "results.json").read_bytes())
-    assert Counter(row["system"] for row in rows) == dict.fromkeys(["g", "b2", "n50@0", "n50@1", "db2"], 3)
+    assert "comparison/report.html" in guide.run("--verify --out")
+    rows = lines(out / "predictions.jsonl")
+    assert len(rows) == len(lines(out / "claims.jsonl")) == 6
     assert all(row in rows for row in tried)
-    assert list(results["systems"]) == ["g", "b2", "n50", "db2"]
     assert "data:image/" in (out / "report.html").read_text(encoding="utf-8")
 
-    printed = guide.run("from tellmore.study").splitlines()
-    assert printed == [f"{name} {round(system['scores']['cider'], 2)}" for name, system in results["systems"].items()]
-    assert lines(out / "predictions.jsonl") == rows
+    assert [line.split()[0] for line in guide.run("results.json").splitlines()] == ["first/g", "second/g"]
     assert not guide.blocks_left
 
 
-def test_training_and_publishing(rooms, jsonl, tmp_path):
+def test_fine_tuning_and_publishing(rooms, chat, jsonl, tmp_path):
     examples = read_examples(rooms)[:40]
     sentences = [example.references[0].sentences for example in examples]
     rows = [
         {"id": example.id, "image": str(example.image), "context": said[1], "references": [said[0]]}
         for example, said in zip(examples, sentences, strict=True)
     ]
-    guide = Guide("train-and-publish", tmp_path, ARTICLES=jsonl(rows), IMAGE=examples[0].image, EPOCHS=6)
+    guide = Guide("fine-tune-and-publish", tmp_path, TEXTS=jsonl(rows), BASE=chat, IMAGE=examples[0].image)
 
     guide.run("tellmore train")
     history = json.loads((tmp_path / "run" / "training.json").read_bytes())["history"]
-    assert len(history) == 6
-    assert history[-1]["loss"] < history[0]["loss"]
+    assert history[-1]["loss"] < history[-2]["loss"]
     assert (tmp_path / "run" / "curves.png").is_file()
 
     described = guide.run("tellmore describe").partition("study/report.html")[2]
-    assert len({row["id"] for row in lines(tmp_path / "study" / "predictions.jsonl")}) == len(rows) // 10
+    assert len(lines(tmp_path / "study" / "predictions.jsonl")) == len(rows) // 10
 
     hub = LoopbackHub()
     with serving(hub) as hub.url:
@@ -70,52 +63,38 @@ def test_training_and_publishing(rooms, jsonl, tmp_path):
         guide.environment |= {"HF_HUB_CACHE": str(tmp_path / "hf" / "hub"), "HF_TOKEN": TOKEN}
         guide.run("--dry-run")
         assert not hub.requests
-        assert "license: mit" in (tmp_path / "preview" / "README.md").read_text(encoding="utf-8")
+        assert "license: apache-2.0" in (tmp_path / "preview" / "README.md").read_text(encoding="utf-8")
 
-        assert f"{hub.url}/you/alt-text-lstm" in guide.run("--private")
-        assert hub.repos["model", "you/alt-text-lstm"].private
-        weights = (tmp_path / "preview" / "model.safetensors").read_bytes()
-        assert hub.files("you/alt-text-lstm")["model.safetensors"] == weights
-
-        # This is the reader's own call of transformers, which draws a bar and names the code that it fetches.
-        text = guide.run("pipeline(", clutter="Warning|LOAD REPORT").strip()
-    assert text
-    assert " ".join(text.split()[:2]) in described  # `describe` may take bf16, and later words are near ties
+        assert f"{hub.url}/you/alt-text" in guide.run("--private")
+        assert hub.repos["model", "you/alt-text"].private
+        from_the_hub = guide.run('--model "$REPO"')
+    assert from_the_hub.split()[3:5] == described.split()[3:5]  # after the image, the decoder and the log-probability
     assert not guide.blocks_left
 
 
-def test_checking_alt_text_and_rating_the_drafts(rooms, chat, tmp_path):
-    (tmp_path / "site").mkdir()
+def test_reviewing_alt_text(rooms, chat, browser, tmp_path):
+    (site := tmp_path / "site").mkdir()
     for name, example in zip("abc", read_examples(rooms), strict=False):
-        shutil.copy(example.image, tmp_path / "site" / f"{name}.png")
+        shutil.copy(example.image, site / f"{name}.png")
     page = '<figure><img src="a.png"><figcaption>Our flat</figcaption></figure>\n<img src="b.png" alt="A red stove">\n'
-    (tmp_path / "site" / "index.html").write_text(page)
-    (tmp_path / "site" / "more.md").write_text("# More\n\n![IMG_2041.jpg](c.png)\n")
-    guide, places = Guide("check-alt-text", tmp_path, MODEL=chat, PORT=0), ["site/index.html:1:9", "site/more.md:3:1"]
+    (site / "index.html").write_text(page)
+    (site / "more.md").write_text("# More\n\n![IMG_2041.jpg](c.png)\n")
+    guide, places = Guide("review-alt-text", tmp_path, MODEL=chat), ["site/index.html:1:9", "site/more.md:3:1"]
+    guide.environment["BROWSER"] = "true"
 
     assert [line.partition(": ")[0] for line in guide.run("--check", status=1).splitlines()[:-1]] == places
-    assert "2 drafts" in guide.run("--for-rating")
-    assert (tmp_path / "site" / "index.html").read_text() == page
-    drafts = {row["id"]: row["text"] for row in lines(tmp_path / "drafts" / "review.jsonl")}
+    with guide.serving("--review") as address, browser.new_page() as tab:
+        tab.goto(address)
+        expect(tab.locator("#name")).to_have_text("a.png")
+        tab.keyboard.press("e")
+        tab.get_by_label("Alt text", exact=True).fill("A sofa by a lamp")
+        tab.keyboard.press("Enter")
+        expect(tab.locator("#name")).to_have_text("c.png")
+    assert (site / "index.html").read_text() == page
 
-    guide.run("design.yaml")
-    with guide.serving("ratings serve") as site:
-        for rating in (2, 3, 4):
-            finish(join(site, f"simulated-{rating}"), lambda _, rating=rating: {"q-correct": rating, "q-complete": 5})
-    guide.run("ratings analyze")
-    assert (tmp_path / "analysis" / "ratings-analysis.html").is_file()
-    with (tmp_path / "ratings.csv").open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    assert sorted((row["id"], float(row["correct"])) for row in rows) == [(at, n) for at in places for n in (2, 3, 4)]
-    assert {row["id"]: row["text"] for row in rows} == drafts
-
-    analysis = json.loads((tmp_path / "analysis" / "ratings-analysis.json").read_bytes())
-    assert [(one["id"], one["mean"]) for one in analysis["lowest_rated"][:2]] == [(at, 3) for at in places]
-
-    (tmp_path / "drafts" / "index.html").write_text(page.replace('src="a.png"', 'alt="A sofa" src="a.png"'))
-    assert "1 finding" in guide.run("--unreviewed", status=1)
-    (tmp_path / "drafts" / "more.md").write_text("# More\n\n![A bed](c.png)\n")
-    before = set((tmp_path / "site").iterdir())
-    assert "2 pages changed\n0 findings in 3 images" in guide.run("--apply")
-    assert set((tmp_path / "site").iterdir()) == before
+    assert "1 page changed" in guide.run("--apply")
+    assert 'alt="A sofa by a lamp"' in (site / "index.html").read_text()
+    guide.run("--update-baseline")
+    [left] = json.loads((tmp_path / "alt-text-baseline.json").read_bytes())["baseline"]
+    assert left["src"] == "c.png"
     assert not guide.blocks_left
