@@ -10,7 +10,10 @@ from tellmore.sample import write_sample
 
 _RECIPE = "relation-transformer-tiny"
 _SIZES = {"train": 640, "validation": 24, "test": 60}
-_OVERRIDES = ("epochs=5", "batch_size=8", "regions.backbone_size=128")
+_OVERRIDES = (
+    *("epochs=7", "learning_rate=4e-3", "regions.backbone_size=128"),
+    *("model.decoder_layers=1", "model.normalise_regions=true", "model.feature_dropout=0"),
+)
 # A folder from version 0.1.0 has all of the sample's rooms, and its run resumes only with its own settings.
 _ALL_ROOMS, _OVERRIDES_FOR_ALL = 1360, ("epochs=10", "batch_size=16")
 _log = logging.getLogger(__name__)
