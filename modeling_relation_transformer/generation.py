@@ -28,10 +28,8 @@ _Extras: Any = if_installed("fast_path", "ModelExtras") or _StandaloneModel
 class ImageTextModel(_Extras, PreTrainedModel, GenerationMixin):
     input_modalities = ("image", "text")
 
-    def __call__(self, *inputs: Any, **options: Any) -> Any:
-        if "past_key_values" in options:
-            options["cache"] = options.pop("past_key_values")
-        return super().__call__(*inputs, **options)
+    def __call__(self, *inputs: Any, past_key_values: Any = None, **options: Any) -> Any:
+        return super().__call__(*inputs, **{"cache": past_key_values} | options)
 
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
         shifted = F.pad(labels[:, :-1], (1, 0), value=self.config.decoder_start_token_id)

@@ -215,6 +215,8 @@ class Search(GenerationMixin):
         if not self.shortlists or scores.shape[1] < 256 * count:
             return super()._get_top_k_continuations(accumulated_log_probs, **state)
         best, words = largest(scores, count)
+        if "vocab_size" in state:  # later releases take it from the scores
+            state["vocab_size"] = count
         totals, texts, parents = super()._get_top_k_continuations(best.view(state["batch_size"], -1), **state)
         end = state["cur_len"]
         texts[..., end] = words[parents[..., end - state["decoder_prompt_len"]], texts[..., end]]

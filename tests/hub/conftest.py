@@ -42,7 +42,7 @@ def hub(monkeypatch, tmp_path, not_offline):
             (evaluate.config, "HUB_EVALUATE_URL", url + "/spaces/{path}/resolve/{revision}/{name}"),
             (evaluate.config, "HF_EVALUATE_CACHE", home / "evaluate"),
         ):
-            monkeypatch.setattr(owner, name, value)
+            monkeypatch.setattr(owner, name, value, raising=name != "_hf_api")
         yield server
 
 

@@ -124,7 +124,9 @@ def test_save_then_load_changes_nothing(subject, tmp_path):
     loaded = Subject(AutoModelForImageTextToText.from_pretrained(tmp_path), AutoProcessor.from_pretrained(tmp_path))
     assert (type(loaded.model), type(loaded.processor)) == (type(subject.model), type(subject.processor))
     before, after = (one.model(**one.inputs(targets=True)).logits for one in (subject, loaded))
-    assert torch.equal(before, after)
+    weights = subject.model.state_dict()
+    assert all(torch.equal(weights[name], weight) for name, weight in loaded.model.state_dict().items())
+    torch.testing.assert_close(before, after)  # MKL rounds by where the weights lie in memory
     assert loaded.texts(loaded.inputs(), **SEARCHES["db2"]) == subject.texts(subject.inputs(), **SEARCHES["db2"])
 
     (tokens,) = subject.texts(subject.processor(images=IMAGES[:1], text=["a dog"]))

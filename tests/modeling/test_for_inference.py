@@ -14,6 +14,7 @@ from transformers.generation.utils import GENERATION_MODES_MAPPING
 
 import modeling_relation_transformer as ours
 from modeling_relation_transformer import kernels, packed_weights, search
+from modeling_relation_transformer.configuration_base import CACHE
 from modeling_relation_transformer.steps_relation_transformer import RelationTransformerSteps
 from tellmore.backends import Request
 from tellmore.backends.own_models import RegionBackend
@@ -254,7 +255,7 @@ def test_threads_share_a_model():
 
 def test_what_the_fast_path_lacks_comes_from_forward():
     model, inputs = build(KINDS[0])
-    assert model.generate(**inputs, return_dict_in_generate=True).cache.get_seq_length() > 0
+    assert model.generate(**inputs, return_dict_in_generate=True)[CACHE].get_seq_length() > 0
     found = model.for_inference("int8").generate(**inputs, return_dict_in_generate=True, output_attentions=True)
     assert found.cross_attentions[0][0].shape == (IMAGES, 4, 1, 4)
     calls = []

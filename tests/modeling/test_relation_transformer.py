@@ -6,6 +6,7 @@ import torch
 from transformers import AutoModelForImageTextToText
 
 from modeling_relation_transformer import RelationTransformerConfig, RelationTransformerForConditionalGeneration
+from modeling_relation_transformer.configuration_base import CACHE
 from modeling_relation_transformer.modeling_relation_transformer import dropout, relative_geometry
 
 TEXT = torch.tensor([[1, 4, 5, 6], [1, 7, 8, 9], [1, 3, 3, 10]])
@@ -62,8 +63,8 @@ def test_a_token_sees_no_later_token(make_model, regions):
 def test_the_cache_gives_the_logits_of_the_whole_text(make_model, regions):
     model = make_model()
     first = model(**regions, decoder_input_ids=TEXT[:, :1], use_cache=True)
-    middle = logits(model, regions, TEXT[:, 1:3], cache=first.cache)
-    last = logits(model, regions, TEXT[:, 3:], cache=first.cache)
+    middle = logits(model, regions, TEXT[:, 1:3], cache=first[CACHE])
+    last = logits(model, regions, TEXT[:, 3:], cache=first[CACHE])
     torch.testing.assert_close(torch.cat([first.logits, middle, last], 1), logits(model, regions, use_cache=False))
 
 
