@@ -5,9 +5,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from transformers import PreTrainedConfig
-from transformers.modeling_outputs import Seq2SeqLMOutput
 
-CACHE = "cache" if "cache" in Seq2SeqLMOutput.__annotations__ else "past_key_values"  # renamed in transformers 5.25
 CHECKPOINT_FORMAT = 1
 BUNDLED_KEY = "bundled_files"  # in a processor's settings, the files of an encoder that lies in the checkpoint
 
@@ -20,7 +18,7 @@ class ImageTextConfig(PreTrainedConfig):
         checkpoint_format: The version of the stored layout.
     """
 
-    keys_to_ignore_at_inference = [CACHE]  # noqa: RUF012
+    keys_to_ignore_at_inference = ["cache", "past_key_values"]  # noqa: RUF012
 
     bos_token_id: int | None = None
     decoder_start_token_id: int | None = None

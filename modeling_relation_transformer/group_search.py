@@ -13,8 +13,7 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessor, StoppingCriteriaList, generation
 
-from .configuration_base import CACHE
-
+CACHE = "cache" if "cache" in generation.GenerateDecoderOnlyOutput.__annotations__ else "past_key_values"  # before 5.25
 _DEAD = -1e9  # the stock search's score for a beam that holds no text
 _LARGEST_PENALTY = 1e4  # beyond any gap between scores, yet a penalised beam still outranks a dead one
 _KEPT_SETTINGS = ("eos_token_id", "pad_token_id", "decoder_start_token_id", "output_scores", "output_logits")

@@ -14,9 +14,9 @@ from transformers import initialization as init
 from transformers.modeling_outputs import Seq2SeqLMOutput
 from transformers.models.bert.modeling_bert import BertPredictionHeadTransform
 
-from .configuration_base import CACHE
 from .configuration_oscar import OscarConfig
 from .generation import IGNORED_LABEL, ImageTextModel
+from .group_search import CACHE
 from .oscar_bert import OscarBert, Source, SourceOutput, TextPass
 
 _BECOMES_MASK, _STAYS = 0.8, 0.1  # of the tokens to predict; the rest become a random word

@@ -13,9 +13,9 @@ from transformers import DynamicCache, EncoderDecoderCache
 from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 
-from .configuration_base import CACHE
 from .configuration_relation_transformer import RelationTransformerConfig
 from .generation import IGNORED_LABEL, ImageTextModel
+from .group_search import CACHE
 from .packing import UNPACKED, Packing, checked_boxes
 
 GEOMETRY_SIZE = 64

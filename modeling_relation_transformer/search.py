@@ -20,10 +20,9 @@ from transformers import (
 )
 from transformers.modeling_outputs import Seq2SeqLMOutput
 
-from .configuration_base import CACHE
 from .configuration_relation_transformer import RelationTransformerConfig
 from .generation import ImageTextModel
-from .group_search import GroupPenalty
+from .group_search import CACHE, GroupPenalty
 from .modeling_relation_transformer import RelationTransformerForConditionalGeneration
 from .packed_weights import PackedWeights
 from .shortlists import NucleusWarper, largest

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 from transformers import Cache, DynamicLayer, GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
-from modeling_relation_transformer.configuration_base import CACHE
+from modeling_relation_transformer.group_search import CACHE
 
 FAMILIES = ("idefics3", "smolvlm")
 """Those whose only state for a row is its cache and its mask. Others keep positions or images elsewhere."""

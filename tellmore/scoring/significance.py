@@ -165,9 +165,8 @@ def sign_flip_p(effects: np.ndarray) -> float:
         ways[size:] += ways[:-size]
     excess = 2 * np.arange(len(ways)) - sizes.sum() - abs(np.sign(large) @ sizes + small.sum())
     if len(small):
-        from scipy.special import ndtr
-
-        reached = ndtr((excess + abs(small[0])) / np.linalg.norm(small))  # with a continuity correction
+        deviates = (excess + abs(small[0])) / np.linalg.norm(small)  # with a continuity correction
+        reached = np.fromiter(map(math.erfc, (-deviates / math.sqrt(2)).tolist()), float) / 2  # lite has no SciPy
     else:
         reached = excess >= 0
     return min(1.0, 2 * float(ways @ reached / ways.sum()))

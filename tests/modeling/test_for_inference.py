@@ -14,7 +14,7 @@ from transformers.generation.utils import GENERATION_MODES_MAPPING
 
 import modeling_relation_transformer as ours
 from modeling_relation_transformer import kernels, packed_weights, search
-from modeling_relation_transformer.configuration_base import CACHE
+from modeling_relation_transformer.group_search import CACHE
 from modeling_relation_transformer.steps_relation_transformer import RelationTransformerSteps
 from tellmore.backends import Request
 from tellmore.backends.own_models import RegionBackend

@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModelForImageTextToText
 
 from modeling_relation_transformer import RelationTransformerConfig, RelationTransformerForConditionalGeneration
-from modeling_relation_transformer.configuration_base import CACHE
+from modeling_relation_transformer.group_search import CACHE
 from modeling_relation_transformer.modeling_relation_transformer import dropout, relative_geometry
 
 TEXT = torch.tensor([[1, 4, 5, 6], [1, 7, 8, 9], [1, 3, 3, 10]])
