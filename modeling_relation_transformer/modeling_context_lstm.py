@@ -14,10 +14,11 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
-from .configuration_base import CACHE, if_installed
+from .configuration_base import if_installed
 from .configuration_context_lstm import ContextLSTMConfig
 from .context_pointer import ContextPointer, Copyable, add_copies
 from .generation import IGNORED_LABEL, ImageTextModel
+from .group_search import CACHE
 
 _looped = if_installed("looped_linear", "looped") or (lambda layer: layer)  # which only makes training faster
 
