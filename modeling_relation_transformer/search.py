@@ -63,6 +63,11 @@ def try_fast_search() -> None:
         for beams in (1, 2):
             if not torch.equal(*(each.generate(**inputs, num_beams=beams) for each in (model, fast))):
                 raise RuntimeError("the fast loops wrote other tokens than the plain ones")
+        # A beam with another's history seldom changes so short a text, but it does change the scores.
+        scored = {"num_beams": 4, "num_return_sequences": 4, "output_scores": True, "return_dict_in_generate": True}
+        plain, quick = (each.generate(**inputs, **scored).sequences_scores for each in (model, fast))
+        if not torch.allclose(plain, quick, rtol=0, atol=1e-4):
+            raise RuntimeError("the fast loops gave the beams other scores than the plain ones")
 
 
 def _refuse(*arguments: Any, **options: Any) -> None:
@@ -163,7 +168,7 @@ class Search(GenerationMixin):
         # Diverse beam search predicts the choices, down to how the library breaks ties.
         diverse = any(isinstance(processor, GroupPenalty) for processor in options["logits_processor"])
         self.shortlists = self.prompts.device.type == "cpu" and not (diverse or self.settings.do_sample)
-        return self._beam_search(self.prompts, **options | {CACHE: None})
+        return self._beam_search(self.prompts, **options | {CACHE: self.steps})  # None might not be reordered
 
     @torch.inference_mode()  # the loops copy the logits, so processors get ordinary tensors
     def __call__(self, texts: Tensor, return_dict: bool = True) -> Seq2SeqLMOutput:
@@ -198,9 +203,10 @@ class Search(GenerationMixin):
     def _valid_auto_compile_criteria(self, *_: Any) -> bool:
         return False
 
-    def _reorder_cache(self, _: None, parents: Tensor) -> None:
+    def _reorder_cache(self, steps: Steps, parents: Tensor) -> Steps:
         moves = (parents - torch.arange(len(parents), device=parents.device))[self.rows]
-        self.steps.reorder(torch.arange(len(moves), device=moves.device) + moves)
+        steps.reorder(torch.arange(len(moves), device=moves.device) + moves)
+        return steps
 
     def _check_early_stop_heuristic(self, **state: Any) -> Tensor:
         may_improve = super()._check_early_stop_heuristic(**state)  # [inputs, 1]

@@ -123,6 +123,12 @@ def test_a_library_that_has_moved_costs_a_warning_and_changes_no_text(name, monk
     assert [texts(model, inputs, **settings) for model, inputs in models for settings in searches] == expected
 
 
+def test_a_library_that_no_longer_has_the_beams_reordered_costs_a_warning(monkeypatch):
+    monkeypatch.setattr(search.Search, "_reorder_cache", lambda _, steps, parents: steps)
+    with pytest.warns(UserWarning, match="the fast path does not work"):
+        build(KINDS[0])[0].for_inference()
+
+
 def test_a_fast_path_that_cannot_be_imported_costs_a_warning(monkeypatch):
     model, inputs = build(KINDS[0])
     expected = texts(model, inputs)
