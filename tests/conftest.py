@@ -27,6 +27,7 @@ if _IS_WORKER:  # each has one core, and so have the processes that it starts
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
 _MOST_WORKERS = 4  # more would gain little, since each imports the libraries and loads the models anew
 _BYTES_A_WORKER = 3 << 30
+_SLOW_FILES = ("test_verify", "test_study", "test_comparisons", "test_transformers_serve", "test_choosing")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -39,8 +40,8 @@ def pytest_xdist_auto_num_workers(config):
 
 
 def pytest_collection_modifyitems(items):
-    """Files that launch processes take longest. They go first, so that no worker is left with one at the end."""
-    slow = {item.path for item in items if "launch" in item.fixturenames}
+    """The files that take longest go first, so that no worker is left with one at the end."""
+    slow = {item.path for item in items if "launch" in item.fixturenames or item.path.stem in _SLOW_FILES}
     items.sort(key=lambda item: item.path not in slow)
 
 

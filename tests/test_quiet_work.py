@@ -58,16 +58,16 @@ def test_a_terminal_is_told_once_that_torch_is_starting(cli, monkeypatch):
 
     monkeypatch.setattr(sys, "meta_path", [*sys.meta_path])
     monkeypatch.setattr("tellmore.training.convert", start)
-    assert cli("convert", "weights", "--out", "out").stderr == ""
+    assert cli("convert", __file__, "--out", "out").stderr == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert cli("convert", "weights", "--out", "out").stderr == "Starting PyTorch\n"
+    assert cli("convert", __file__, "--out", "out").stderr == "Starting PyTorch\n"
 
 
 def test_ctrl_c_says_how_to_go_on(cli, monkeypatch, request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores the signal
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.setattr("tellmore.training.convert", lambda *_: signal.default_int_handler(signal.SIGINT, None))
-    done = cli("convert", "weights", "--out", "out")
+    done = cli("convert", __file__, "--out", "out")
     assert (done.returncode, done.stderr.partition(".")[0]) == (130, "Stopped")
 
 
@@ -84,5 +84,5 @@ def test_a_lack_of_memory_is_named_and_not_taken_for_a_damaged_model(cli, monkey
     with pytest.raises(InputError, match=r"out of memory\. It has no room for the model bert"), loading("bert"):
         torch.empty(2**60, dtype=torch.uint8)
     monkeypatch.setattr("tellmore.training.convert", lambda *_: bytearray(2**60))
-    done = cli("convert", "weights", "--out", "out")
+    done = cli("convert", __file__, "--out", "out")
     assert (done.returncode, done.stderr.partition(".")[0]) == (2, "error: the device is out of memory")

@@ -92,7 +92,8 @@ _CHECKS: dict[str, _Check] = {
     **dict.fromkeys(("study.data", "generate.data", "features.data", "train.data", "grid.data", "verify.data"), _data),
     "order_corpus": _data,
     "stats.corpus": lambda name, given: name == "concadia" or _FILE(name, given),
-    **dict.fromkeys(("model", "study.judge", "verify.judge"), _model),
+    **dict.fromkeys(("study.judge", "verify.judge"), _model),
+    "model": lambda name, given: given.get("predictions") or _model(name, given),  # a study refuses both at once
     **dict.fromkeys(("study.detector", "verify.detector", "study.embedding_model"), _frozen_model),
 }
 

@@ -13,6 +13,7 @@ from tellmore.scoring.embeddings import SentenceEncoder
 SAME, NARROWER, WIDER, ALIKE, UNRELATED = 4, 3, 2, 1, 0
 MIN_COSINE = 0.75
 _SHORTEST_MISSPELLING = 7
+_embedded_names: dict[str, np.ndarray] = {}  # the lexicon's, by the encoder's revision, since they take seconds
 
 
 class Matcher:
@@ -27,7 +28,9 @@ class Matcher:
         unknown = sorted(kind.name for kind in kinds if not kind.words and not kind.parent)
         if new := [name for name in unknown if name not in self._guesses]:
             names = sorted(lexicon().senses)
-            cosines = self._encoder.encode(new) @ self._encoder.encode(names).T
+            if (revision := self._encoder.revision) not in _embedded_names:
+                _embedded_names[revision] = self._encoder.encode(names)
+            cosines = self._encoder.encode(new) @ _embedded_names[revision].T
             for word, row in zip(new, cosines.round(3), strict=True):  # rounded, as the last digits vary by machine
                 self._guesses[word] = lexicon().senses.get(_nearest(word, names, row), ())
 

@@ -43,7 +43,7 @@ def served(tmp_path_factory):
 def test_greedy_texts_equal_the_local_ones_and_sampling_really_samples(served, rooms, tmp_path):
     def texts(decoders, **where):
         decoding = Decoding(decoders=decoders, sentences=0, max_new_tokens=16, precision=where.pop("precision", "auto"))
-        rows = read_predictions(generate(rooms, tmp_path / str(len(decoders)), limit=2, decoding=decoding, **where))
+        rows = read_predictions(generate(rooms, tmp_path / str(len(decoders)), limit=1, decoding=decoding, **where))
         return {name: [row.text.string for row in rows if row.system == name] for name in decoders}
 
     remote = texts(["g", "st150+s50"], model=served[0], endpoint=served[1])

@@ -169,10 +169,11 @@ def _denies_giraffes(judge, picture, questions):
     }
 
 
-def test_real_models_find_the_wrong_words_in_a_photograph(real_data):
+def test_real_models_find_the_wrong_words_in_a_photograph(real_data, jsonl):
     """The kitchen has a white stove, and no piano."""
     image = real_data("coco50/images/000000037777.jpg")
-    true, false = (verify_text(image, text).rows[0] for text in ("A white stove.", "A blue stove and a piano."))
+    texts = ("A white stove.", "A blue stove and a piano.")
+    true, false = verify(jsonl([{"id": text, "image": str(image), "text": text} for text in texts])).rows
     assert [claim["support"] > 0.7 for claim in true["claims"]] == [True, True]
     accused = [claim["statement"] for claim in false["claims"] if claim["verdict"] == "unsupported"]
     assert accused == ["The stove is blue.", "There is a piano."]
