@@ -101,6 +101,25 @@ def test_a_slip_is_refused_before_any_large_library_is_imported(folder, monkeypa
     assert not (folder / "out").exists()
 
 
+def test_a_cached_data_set_is_left_to_the_library_though_the_hub_no_longer_has_it(folder, monkeypatch):
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(folder / "datasets"))
+    (folder / "datasets" / "one-split-0" / "you___my_set").mkdir(parents=True)
+    with serving(LoopbackHub()) as url:
+        monkeypatch.setenv("HF_ENDPOINT", url)
+        [(_, _, cached), (_, _, other)] = run_each(
+            [f"generate --data you/{name} --out out" for name in ("MySet", "set")], folder
+        )
+    assert "datasets" in cached - other
+
+
+def test_a_site_that_needs_no_draft_needs_no_model(folder, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (folder / "page.html").write_text('<img src="a.png" alt="Grey noise">')
+    [(status, message, _)] = run_each(["alt-text page.html --model you/absent --out drafts"], folder)
+    assert status == 0, message
+
+
 def test_linking_given_objects_and_studying_given_texts_need_no_torch(folder):
     commands = ["link rows.jsonl", "study --predictions rows.jsonl --metrics cider"]
     for status, message, large in run_each(commands, folder):

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from tellmore.backends.interface import check_precision
-from tellmore.backends.models import check_model
+from tellmore.backends.models import check_model, local_name, model_source
 from tellmore.cli.options import names
 from tellmore.decoding.decoders import Decoder
 from tellmore.grounding.linker_table import linker_entry
@@ -20,9 +20,7 @@ from tellmore.scoring.catalogue import check_metrics
 Arguments = Mapping[str, Any]
 _Check = Callable[[str, Arguments], object]
 _USUAL_DEVICES = ("cpu", "cuda", "mps", "auto")
-# A review goes on without drafts if its model fails.
-_WITHOUT_LOCAL_MODEL = ("endpoint", "judge_endpoint", "check", "review", "apply", "undo", "export", "table")
-_OTHER_DEVICES = ("xpu", "hpu", "npu", "ipu", "musa")
+_OTHER_DEVICES = ("xpu", "hpu", "npu", "ipu", "gcu", "musa")
 
 
 def _exists(kind: str) -> _Check:
@@ -57,8 +55,15 @@ def _recipe(package: str) -> _Check:
 
 
 def _model(name: str, given: Arguments) -> None:
-    if not any(map(given.get, _WITHOUT_LOCAL_MODEL)):
+    if not (given.get("endpoint") or given.get("judge_endpoint")):
         check_model(name)
+
+
+def _drafting_model(name: str, given: Arguments) -> None:
+    """The Hub is not asked, since a site may need no draft. A review goes on without drafts if its model fails."""
+    is_unused = any(map(given.get, ("endpoint", "check", "review", "apply", "undo", "export", "table")))
+    if not is_unused and (source := local_name(name)):
+        model_source(source)
 
 
 def _frozen_model(name: str, _: Arguments) -> None:
@@ -92,8 +97,9 @@ _CHECKS: dict[str, _Check] = {
     **dict.fromkeys(("study.data", "generate.data", "features.data", "train.data", "grid.data", "verify.data"), _data),
     "order_corpus": _data,
     "stats.corpus": lambda name, given: name == "concadia" or _FILE(name, given),
-    **dict.fromkeys(("study.judge", "verify.judge"), _model),
-    "model": lambda name, given: given.get("predictions") or _model(name, given),  # a study refuses both at once
+    **dict.fromkeys(("generate.model", "describe.model", "study.judge", "verify.judge"), _model),
+    "alt-text.model": _drafting_model,
+    "study.model": lambda name, given: given.get("predictions") or _model(name, given),  # a study refuses both at once
     **dict.fromkeys(("study.detector", "verify.detector", "study.embedding_model"), _frozen_model),
 }
 

@@ -70,7 +70,9 @@ Precision = Annotated[
     str,
     typer.Option(metavar="auto|fp32|bf16|int8", help="The precision of the arithmetic. int8 is for a CPU."),
 ]
-BatchSize = Annotated[int | None, typer.Option(min=1, metavar="N", help="Images decoded at once.")]
+BatchSize = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Images decoded at once. Default: 16, or 64 for our models.")
+]
 _LINKER_HELP = "; ".join(
     f"{name} {entry.summary} (needs {' and '.join(entry.needs)})" for name, entry in LINKERS.items()
 )

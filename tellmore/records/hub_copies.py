@@ -14,9 +14,9 @@ from typing import Any
 
 from tellmore.records.fields import split_name
 from tellmore.records.files.text_files import read_json
-from tellmore.runtime.errors import InputError
+from tellmore.runtime.errors import InputError, missing_library
 from tellmore.runtime.offline import cached_if_unreachable
-from tellmore.runtime.storage import digest, file_stamps, write_json
+from tellmore.runtime.storage import digest, file_stamps, user_path, write_json
 
 _log = logging.getLogger(__name__)
 _WHOLE = "whole.json"
@@ -35,16 +35,27 @@ def is_saved(folder: Path) -> bool:
 
 def is_absent(name: str) -> bool:
     """Whether the Hub says that it has no such data set, of which there is no copy here either."""
-    from huggingface_hub import HfApi, try_to_load_from_cache
-    from huggingface_hub.errors import RepositoryNotFoundError
+    try:
+        from huggingface_hub import HfApi, constants
+        from huggingface_hub.errors import RepositoryNotFoundError
+    except ImportError as error:
+        raise InputError(f"{name}: no such file or folder. To look on the Hub, {missing_library(error)}") from error
 
-    with suppress(Exception):  # `load` gives the cause of any other failure
-        try:
-            if try_to_load_from_cache(name, "README.md", repo_type="dataset") is None:
-                HfApi().dataset_info(name, timeout=_SECONDS_TO_ASK, expand=["sha"])
-        except RepositoryNotFoundError as error:
-            return type(error) is RepositoryNotFoundError  # a gated one is there
+    if "datasets" in sys.modules:  # its cache may have been moved since, and asking it costs nothing more
+        return False
+    # `datasets` takes seconds to say where its cache is. It spells a copy's folder in its own way, one or two deep.
+    cache = user_path(os.environ.get("HF_DATASETS_CACHE") or Path(constants.HF_HOME, "datasets"))
+    if _letters(name) in {_letters(path.name) for depth in ("*", "*/*") for path in cache.glob(depth)}:
+        return False
+    try:
+        HfApi().dataset_info(name, timeout=_SECONDS_TO_ASK, expand=["sha"])
+    except Exception as error:  # `load` gives the cause of any other failure, such as a gated repository
+        return type(error) is RepositoryNotFoundError
     return False
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
 
 
 def load(name: str, config: str | None) -> Any:

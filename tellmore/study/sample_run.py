@@ -14,7 +14,7 @@ _OVERRIDES = (
     *("epochs=7", "learning_rate=4e-3", "regions.backbone_size=128"),
     *("model.decoder_layers=1", "model.normalise_regions=true", "model.feature_dropout=0"),
 )
-# A folder from version 0.1.0 has all of the sample's rooms, and its run resumes only with its own settings.
+# A folder from the first release has all of the sample's rooms, and its run resumes only with its own settings.
 _ALL_ROOMS, _OVERRIDES_FOR_ALL = 1360, ("epochs=10", "batch_size=16")
 _log = logging.getLogger(__name__)
 
