@@ -1,7 +1,8 @@
 """PEFT adapters: the model that one adapts, and applying it."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,14 @@ class Adapter:
         """Names the weights of the two together."""
         return digest([revision(self.name), self.base_revision])
 
+    @contextmanager
+    def being_loaded(self) -> Iterator[None]:
+        """PEFT does not check its settings, and fails on one of the wrong type wherever it first uses it."""
+        try:
+            yield
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{self.name}: PEFT cannot use a value in its {ADAPTER_CONFIG}: {error}") from error
+
     def applied_to(self, base: Any) -> tuple[Any, bool]:
         """Gives a model with the adapter's changes, and whether they are all in its language model.
 
@@ -57,7 +66,7 @@ class Adapter:
 
         language = tuple(f"base_model.model.{name}." for name in language_parts(base))
         head, words = base.get_output_embeddings(), base.get_input_embeddings()
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), self.being_loaded():
             warnings.filterwarnings("error", "Found missing adapter keys")  # PEFT would go on without them
             try:
                 adapted = PeftModel.from_pretrained(base, self.name, torch_device="cpu")

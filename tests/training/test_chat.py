@@ -249,6 +249,16 @@ def test_an_adapter_that_cannot_be_used_is_refused(base, tuned, data, tmp_path):
         load_model(weights.parent)
 
 
+@pytest.mark.parametrize("change", [{"peft_type": "lora"}, {"r": "16"}])
+def test_a_wrong_value_in_an_adapters_settings_names_that_file(change, tuned, data, tmp_path):
+    config = shutil.copytree(tuned, tmp_path / "edited") / "adapter_config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(InputError, match=r"a value in its adapter_config\.json"):
+        load_model(config.parent)
+    with pytest.raises(InputError, match=r"a value in its adapter_config\.json"):
+        tune(config.parent, data, tmp_path / "run")
+
+
 def test_an_adapter_of_a_local_model_is_published_merged(tuned, base, data, tmp_path):
     files = publish(tuned.parent, "you/tuned", dry_run=tmp_path / "out").files
     assert "model.safetensors" in files

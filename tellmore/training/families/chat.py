@@ -174,7 +174,9 @@ class ChatRecipe(Recipe):
             for part in parts.values():
                 part.requires_grad_(True)
         elif adapter:
-            if missing := model.load_adapter(adapter.name, is_trainable=True).missing_keys:
+            with adapter.being_loaded():
+                missing = model.load_adapter(adapter.name, is_trainable=True).missing_keys
+            if missing:
                 raise InputError(f"{adapter.name} does not fit {adapter.base}: it lacks {some_of(sorted(missing), 2)}")
         else:
             self._add_lora(model, *next(iter(parts.items())))
