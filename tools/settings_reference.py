@@ -26,7 +26,7 @@ def settings_sections() -> list[str]:
     lines = ["## Keys of a recipe\n", "These are common to all. A kind of model below may have other defaults.\n"]
     lines += _table(*_rows(Recipe, common), *_rows(SelfCriticalSettings, prefix="self_critical."))
     for name, family in FAMILIES.items():
-        defaults, rows = family.model_validate({}), []
+        defaults, rows = family.model_validate({}), list[str]()
         for key, value in defaults:
             if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
                 rows += _rows(type(value), prefix=f"{key}.", values=value, also=_CONFIGS.get(name))

@@ -99,7 +99,7 @@ _CHECKS: dict[str, _Check] = {
     "stats.corpus": lambda name, given: name == "concadia" or _FILE(name, given),
     **dict.fromkeys(("generate.model", "describe.model", "study.judge", "verify.judge"), _model),
     "alt-text.model": _drafting_model,
-    "study.model": lambda name, given: given.get("predictions") or _model(name, given),  # a study refuses both at once
+    "study.model": lambda name, given: None if given.get("predictions") else _model(name, given),  # it refuses the two
     **dict.fromkeys(("study.detector", "verify.detector", "study.embedding_model"), _frozen_model),
 }
 

@@ -2,7 +2,7 @@
 
 from copy import copy
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 from typer.core import TyperCommand, TyperOption
 
@@ -54,7 +54,9 @@ class RecipeCommand(Command):
             name = getattr(error, "option_name", "")
             if name.startswith("--") and name not in options:
                 key = name.removeprefix("--").replace("-", "_")
-                ctx.fail(f"{error.format_message()}\nIf it is a key of the recipe, write {key}=VALUE instead.")
+                ctx.fail(
+                    f"{cast(Any, error).format_message()}\nIf it is a key of the recipe, write {key}=VALUE instead."
+                )
             raise
         for first, second in combinations(ctx.params.get("overrides") or (), 2):
             # The later one would replace the same key, or a whole section that holds it.
