@@ -29,7 +29,7 @@ def findings(results: Results) -> list[Finding]:
     on_scores = (_ranking, _against_copying, _copied_words, _search_against_sampling, _use_of_the_image, _length)
     on_discourse = (_noun_phrases, _shared_objects, _attention, _linking, _hallucination, _recall, _order)
     finders = (*on_scores, *on_discourse) if results["references"] else (_hallucination, *on_discourse, *on_scores)
-    return [finding for finder in dict.fromkeys(finders) if (finding := finder(results))]
+    return [finding for finder in dict.fromkeys((_faithfulness, *finders)) if (finding := finder(results))]
 
 
 def caveats(results: Results) -> list[str]:
@@ -119,6 +119,29 @@ def _values(results: Results, part: str, key: str) -> dict[str, float]:
 def _too_few(results: Results, purpose: str) -> str:
     count = results["images"]["studied"]
     return f"{count} {'image is' if count == 1 else 'images are'} too few {purpose}."
+
+
+def _faithfulness(results: Results) -> Finding | None:
+    """Which system leads by its verdicts, of those that seldom fail to write."""
+    silent = often_silent(results)
+    values = {
+        name: value
+        for name, system in results["systems"].items()
+        if name not in silent and (value := system.get("verdicts", {}).get("faithfulness")) is not None
+    }
+    if len(values) < 2:
+        return None
+    best = max(values, key=values.__getitem__)
+    tests = [row for row in results["verdict_comparisons"] if row["metric"] == "faithfulness"]
+    differing = [{row["first"], row["second"]} for row in tests if row["significant"]]
+    highest = f"{best} has the highest faithfulness, {values[best]:.3f}"
+    if needed := rows_needed(results["images"]["studied"], [row["significant"] for row in tests]):
+        return Finding(f"No lead in faithfulness can be significant on fewer than {needed} images.", f"{highest}.")
+    if not (worse := [name for name in values if {best, name} in differing]):
+        return Finding("No system is significantly the most faithful.", f"{highest}, but its lead is within chance.")
+    tied = [name for name in values if name not in (best, *worse)]
+    rest = f", but not of {listed(tied)}." if tied else "."
+    return Finding(f"{highest}.", f"It is significantly ahead of {listed(worse)}{rest}")
 
 
 def _ranking(results: Results) -> Finding | None:

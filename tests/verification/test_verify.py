@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from tellmore.report.findings import findings
 from tellmore.study import study
 from tellmore.verification import verify, verify_text
 
@@ -124,6 +125,11 @@ def test_a_study_ranks_tests_and_stores_the_verdicts(two_systems, oracle, tmp_pa
     assert careful["verdicts"]["chance"]["faithfulness"] < low <= careful["verdicts"]["faithfulness"] <= high
     assert results["references"]["verdicts"]["faithfulness"] == pytest.approx(careful["verdicts"]["faithfulness"])
     assert all(test["significant"] for test in results["verdict_comparisons"][:2])
+    lead = findings(results)[0]
+    assert lead.headline.startswith(f"{MARKUP} has the highest faithfulness")
+    assert lead.detail == "It is significantly ahead of careless."
+    unproven = [test | {"significant": False} for test in results["verdict_comparisons"]]
+    assert "within chance" in findings(results | {"verdict_comparisons": unproven})[0].detail
     assert len(careless["sentences"]["noun_phrases"]) == len(careful["sentences"]["dice"]) == 7
     for name in ("claims.jsonl", "phrases.jsonl"):
         rows = [json.loads(line) for line in (tmp_path / "out" / name).read_text().splitlines()]
