@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from itertools import islice
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from tellmore.runtime.storage import cache_root
 
 ChatServer = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "chat_server.py"))["ChatServer"]
 SERVER = ChatServer()
+SERVER.bodies = deque(maxlen=1)  # a run inherits this process's peak memory
 
 
 def photographs(data: Path, folder: Path, size: int) -> Path:

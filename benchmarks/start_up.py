@@ -61,7 +61,7 @@ def write_inputs() -> None:
     pair = {"image": "a.png", "description": "Grey noise", "caption": "A television", "context": "Some words."}
     splits = ["train"] * 4 + ["validation", "test"] * 2
     for name, rows in {
-        "rows": [row | {"id": 0, "text": "A dog sleeps."}],
+        "rows": [row | {"id": 0, "text": "A dog sleeps on a zamboni."}],  # a noun that the lexicon lacks
         "many": [row | {"id": number, "split": split} for number, split in enumerate(splits)],
         "pairs": [pair | {"id": number, "split": split} for number, split in enumerate(splits)],
     }.items():

@@ -83,7 +83,17 @@ def folder(tmp_path, jsonl):
     Image.effect_noise((64, 64), 60).save(tmp_path / "a.png")
     (tmp_path / "page.html").write_text('<img src="a.png">')
     objects = [{"label": "dog", "box": [0, 0, 1, 1]}]
-    jsonl([{"id": "1", "image": "a.png", "text": "A dog sleeps.", "references": ["A dog."], "objects": objects}])
+    jsonl(
+        [
+            {
+                "id": "1",
+                "image": "a.png",
+                "text": "A dog sleeps on a zamboni.",
+                "references": ["A dog."],
+                "objects": objects,
+            }
+        ]
+    )
     return tmp_path
 
 

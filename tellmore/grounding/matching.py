@@ -7,13 +7,13 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from tellmore.grounding.word_embeddings import embed_vocabulary, embed_words
 from tellmore.lexicon import Kind, lexicon
 from tellmore.scoring.embeddings import SentenceEncoder
 
 SAME, NARROWER, WIDER, ALIKE, UNRELATED = 4, 3, 2, 1, 0
 MIN_COSINE = 0.75
 _SHORTEST_MISSPELLING = 7
-_embedded_names: dict[str, np.ndarray] = {}  # the lexicon's, by the encoder's revision, since they take seconds
 
 
 class Matcher:
@@ -28,9 +28,7 @@ class Matcher:
         unknown = sorted(kind.name for kind in kinds if not kind.words and not kind.parent)
         if new := [name for name in unknown if name not in self._guesses]:
             names = sorted(lexicon().senses)
-            if (revision := self._encoder.revision) not in _embedded_names:
-                _embedded_names[revision] = self._encoder.encode(names)
-            cosines = self._encoder.encode(new) @ _embedded_names[revision].T
+            cosines = embed_words(new, self._encoder) @ embed_vocabulary(names, self._encoder).T
             for word, row in zip(new, cosines.round(3), strict=True):  # rounded, as the last digits vary by machine
                 self._guesses[word] = lexicon().senses.get(_nearest(word, names, row), ())
 

@@ -22,7 +22,7 @@ def note(kind, keys):
     with (FOLDER / f"{command}.{kind}.{RANK}").open("a") as log:
         log.writelines(f"{key}\n" for key in keys)
     deadline = time.monotonic() + 120
-    shared = command not in ("sample", "grid") and kind not in ("judged", "phrase-embeddings")
+    shared = command not in ("sample", "grid") and kind not in ("judged", "phrase-embeddings", "sentence-embeddings")
     while shared and not (FOLDER / f"{command}.{kind}.{1 - RANK}").exists():
         assert time.monotonic() < deadline, f"the other process took no part in {kind}"
         time.sleep(0.02)
