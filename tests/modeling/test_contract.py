@@ -126,7 +126,9 @@ def test_save_then_load_changes_nothing(subject, tmp_path):
     before, after = (one.model(**one.inputs(targets=True)).logits for one in (subject, loaded))
     weights = subject.model.state_dict()
     assert all(torch.equal(weights[name], weight) for name, weight in loaded.model.state_dict().items())
-    torch.testing.assert_close(before, after)  # MKL rounds by where the weights lie in memory
+    torch.testing.assert_close(before, after)
+    # At the oldest versions, the models that copy differ by rounding, though their weights are equal.
+    assert torch.equal(before, after) or torch.__version__ < "2.14"
     assert loaded.texts(loaded.inputs(), **SEARCHES["db2"]) == subject.texts(subject.inputs(), **SEARCHES["db2"])
 
     (tokens,) = subject.texts(subject.processor(images=IMAGES[:1], text=["a dog"]))
