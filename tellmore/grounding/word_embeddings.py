@@ -22,7 +22,7 @@ _known: dict[tuple[str, str], np.ndarray] = {}
 
 def embed_words(words: Sequence[str], encoder: SentenceEncoder) -> np.ndarray:
     """What `encoder.encode` gives, up to rounding."""
-    return _MiniLM.at(encoder.revision).encode(words) if encoder.name == DEFAULT_ENCODER else encoder.encode(words)
+    return _minilm(encoder.revision).encode(words) if encoder.name == DEFAULT_ENCODER else encoder.encode(words)
 
 
 def embed_vocabulary(words: Sequence[str], encoder: SentenceEncoder) -> np.ndarray:
@@ -46,11 +46,6 @@ class _MiniLM:
             self._tokenizer = Tokenizer.from_file(hf_hub_download(DEFAULT_ENCODER, "tokenizer.json", revision=revision))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MOST_TOKENS)
-
-    @staticmethod
-    @cache
-    def at(revision: str) -> "_MiniLM":
-        return _MiniLM(revision)
 
     def encode(self, words: Sequence[str]) -> np.ndarray:
         """Words with equally many tokens share a batch, which then needs no mask."""
@@ -90,3 +85,6 @@ class _MiniLM:
     def _norm(self, values: np.ndarray, name: str) -> np.ndarray:
         standard = (values - values.mean(-1, keepdims=True)) / np.sqrt(values.var(-1, keepdims=True) + 1e-12)
         return standard * self._weights[f"{name}.LayerNorm.weight"] + self._weights[f"{name}.LayerNorm.bias"]
+
+
+_minilm = cache(_MiniLM)

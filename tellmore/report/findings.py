@@ -131,13 +131,11 @@ def _faithfulness(results: Results) -> Finding | None:
     }
     if len(values) < 2:
         return None
-    best = max(values, key=values.__getitem__)
-    tests = [row for row in results["verdict_comparisons"] if row["metric"] == "faithfulness"]
-    differing = [{row["first"], row["second"]} for row in tests if row["significant"]]
+    best, among = max(values, key=values.__getitem__), "verdict_comparisons"
     highest = f"{best} has the highest faithfulness, {values[best]:.3f}"
-    if needed := rows_needed(results["images"]["studied"], [row["significant"] for row in tests]):
+    if needed := images_needed(results, "faithfulness", among):
         return Finding(f"No lead in faithfulness can be significant on fewer than {needed} images.", f"{highest}.")
-    if not (worse := [name for name in values if {best, name} in differing]):
+    if not (worse := [name for name in values if differ(results, "faithfulness", best, name, among)]):
         return Finding("No system is significantly the most faithful.", f"{highest}, but its lead is within chance.")
     tied = [name for name in values if name not in (best, *worse)]
     rest = f", but not of {listed(tied)}." if tied else "."

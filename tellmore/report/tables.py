@@ -135,19 +135,19 @@ def _is_number(value: float | None) -> TypeGuard[float]:
     return value is not None and not isnan(value)
 
 
-def differ(results: Results, metric: str, first: str, second: str) -> bool:
+def differ(results: Results, metric: str, first: str, second: str, among: str = "comparisons") -> bool:
     """Whether the two systems differ significantly on the metric."""
     pair = {first, second}
     return any(
         row["significant"]
-        for row in results["comparisons"]
+        for row in results[among]
         if row["metric"] == metric and {row["first"], row["second"]} == pair
     )
 
 
-def images_needed(results: Results, metric: str) -> int | None:
+def images_needed(results: Results, metric: str, among: str = "comparisons") -> int | None:
     """How many images a test between the systems needs to reach significance, or None if the study has enough."""
-    passed = [row["significant"] for row in results["comparisons"] if row["metric"] == metric]
+    passed = [row["significant"] for row in results[among] if row["metric"] == metric]
     return rows_needed(results["images"]["studied"], passed)
 
 
